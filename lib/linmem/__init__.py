@@ -1,0 +1,40 @@
+"""When can a linear recurrence stand in for a Bayesian filter, and what does it cost?
+
+The names in `__all__` are the library. Arrays have time on the first axis and the batch on the
+last, and matrices have one row per state.
+"""
+
+from linmem.checks import MISSING
+from linmem.errors import InputError, NotApplicableError, RunError
+from linmem.hmm import HMM, sample
+from linmem.memory.base import Memory, run
+from linmem.memory.bayes import BayesFilter
+from linmem.memory.linearized import LinearizedFilter
+from linmem.memory.memoryless import MemorylessFilter
+from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.metrics import Estimate, evaluate
+from linmem.theory.bounds import error_bounds
+from linmem.train.linearization import fit_linearization
+from linmem.worlds import casino, random_hmm
+
+__all__ = [
+    "HMM",
+    "MISSING",
+    "BayesFilter",
+    "BeliefReadout",
+    "Estimate",
+    "InputError",
+    "LinearizedFilter",
+    "Memory",
+    "MemorylessFilter",
+    "NotApplicableError",
+    "Predictor",
+    "RunError",
+    "casino",
+    "error_bounds",
+    "evaluate",
+    "fit_linearization",
+    "random_hmm",
+    "run",
+    "sample",
+]

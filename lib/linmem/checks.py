@@ -1,0 +1,143 @@
+"""Checks on the arrays that users hand in: probabilities, names and symbols."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.core
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float64, Int
+
+from linmem.errors import InputError
+
+MISSING = int(np.iinfo(np.int32).min)
+"""Stands in a sequence for an observation that was not made. It is not -1, which is an error."""
+
+_SILENT_ROUNDING = 1e-5
+_NOTED_ROUNDING = 5e-3
+
+
+def numbers(name: str, values: Any) -> Float64[np.ndarray, "..."]:
+    """A float64 copy of nested lists or of an array."""
+    try:
+        if np.iscomplexobj(values):
+            raise InputError(f"{name} holds complex numbers. Give real ones.")
+        return np.array(values, dtype=np.float64)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(_why_not_numbers(name, values) or f"{name}: {error}.") from None
+
+
+def _why_not_numbers(name: str, values: Any) -> str | None:
+    if not isinstance(values, list | tuple | np.ndarray):
+        try:
+            float(values)
+        except (TypeError, ValueError, OverflowError):
+            return f"{name} is {values!r:.40}, which is not a number. Give probabilities."
+        return None
+    for index, row in enumerate(values):
+        if reason := _why_not_numbers(f"{name}[{index}]", row):
+            return reason
+        if np.shape(row) != np.shape(values[0]):
+            return (
+                f"{name} row {index} has {np.size(row)} entries, but row 0 has "
+                f"{np.size(values[0])}. Give every row the same length."
+            )
+    return None
+
+
+def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.ndarray, "..."]:
+    """Rows of probabilities, rescaled where they miss a sum of 1 by rounding alone."""
+
+    def row(index: Sequence[int]) -> str:
+        if len(index) == 2:
+            return f"{name} row {index[1]} of action {index[0]}"
+        return f"{name} row {index[0]}" if len(index) else name
+
+    for *index, column in np.argwhere(~(np.isfinite(rows) & (rows >= 0)))[:1]:
+        raise InputError(
+            f"{row(index)} holds {rows[*index, column]:g} at position {column} (counting from 0). "
+            "Probabilities must lie between 0 and 1."
+        )
+    with np.errstate(over="ignore"):
+        sums = rows.sum(-1)
+        transposed = rows.ndim > 1 and np.abs(rows.sum(-2) - 1).max() <= _NOTED_ROUNDING
+    misses = np.abs(sums - 1)
+    worst = np.unravel_index(misses.argmax(), misses.shape)
+    fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.6g}"
+    if misses[worst] > _NOTED_ROUNDING + 1e-12:
+        if transposed:
+            raise InputError(
+                f"{fault}, but its columns sum to 1: it looks transposed. Give one row per state."
+            )
+        raise InputError(f"{fault} (counting from 0). Make it sum to 1.")
+    if misses[worst] > _SILENT_ROUNDING:
+        warnings.warn(f"{fault}. Taking that for rounding, rows were rescaled.", stacklevel=4)
+    return rows / sums[..., None]
+
+
+def names(kind: str, given: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
+    """One distinct name for each of `count` items, or None if they are unnamed."""
+    if given is None:
+        return None
+    listed = tuple(str(name) for name in given)
+    if len(listed) != count:
+        raise InputError(
+            f"{kind} lists {len(listed)} names, but the matrices have {count} {kind}. "
+            "Give one name for each."
+        )
+    for name, uses in Counter(listed).most_common(1):
+        if uses > 1:
+            raise InputError(f"{kind} lists {name!r} {uses} times. Give each its own name.")
+    return listed
+
+
+def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> Int[Array, "..."]:
+    """Whole numbers below `count`. JAX itself would wrap or clamp any others in silence."""
+    if isinstance(values, jax.core.Tracer):
+        wrong = (values < 0) | (values >= count) | (values != jnp.round(values))
+        wrong &= ~(may_miss & (values == MISSING))
+        message = f"A value among the {kind}s is not a whole number from 0 to {count - 1}."
+        return eqx.error_if(values, wrong, message).astype(jnp.int32)
+
+    try:
+        host = np.asarray(values)
+    except ValueError:
+        raise InputError(
+            f"The sequences of {kind}s differ in length. Run them one at a time, "
+            "or pad the observations with linmem.MISSING."
+        ) from None
+    if host.dtype.kind not in "biuf":
+        raise InputError(f"The {kind}s must be numbers from 0 to {count - 1}, not names.")
+    if host.dtype.kind == "f" or (host.size and not 0 <= host.min() <= host.max() < count):
+        right = (host >= 0) & (host < count) & (host == np.round(host))
+        right |= may_miss & (host == np.int64(MISSING))
+        for where in np.argwhere(~right)[:1]:
+            from_one = host.min() >= 1 and host.max() == count
+            hint = f" The {kind}s seem to count from 1: subtract 1." if from_one else ""
+            raise InputError(
+                f"The {kind} {host[*where]} at position {where.tolist()} is out of range: "
+                f"the model's {kind}s are the whole numbers from 0 to {count - 1}.{hint}"
+            )
+    return jnp.asarray(values if isinstance(values, jax.Array) else host.astype(np.int32), "int32")
+
+
+def action_indices(actions: Any, count: int, shape: tuple[int, ...]) -> Int[Array, "..."] | None:
+    """One action for each observation if the model has actions, and none if it has none."""
+    if actions is None:
+        if count:
+            raise InputError(f"The model has {count} actions. Give one for each observation.")
+        return None
+    if not count:
+        raise InputError("Actions were given, but the model has none. Leave them out.")
+    checked = indices("action", actions, count)
+    if checked.shape != shape:
+        raise InputError(
+            f"The actions have shape {checked.shape}. Give one for each observation: {shape}."
+        )
+    return checked

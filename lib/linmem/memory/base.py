@@ -1,0 +1,131 @@
+"""The interface that every filter and network shares, and the function that runs it."""
+
+import abc
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from linmem import checks
+from linmem.errors import InputError
+
+State = TypeVar("State")
+Index = Int[Array, ""]
+
+
+class Inputs(NamedTuple):
+    """What a memory is fed, for a batch of whole sequences."""
+
+    observations: Int[Array, "time batch"]
+    actions: Int[Array, "time batch"] | None = None
+    resets: Bool[Array, "time batch"] | None = None
+
+
+class Run(NamedTuple):
+    """What a memory read after each observation, and the state that it ended in."""
+
+    features: Float[Array, "time features *batch"]
+    state: Any
+
+
+class Memory(eqx.Module, Generic[State]):
+    """Takes one observation, and the action before it, and updates a state.
+
+    A subclass sets `n_symbols` and `n_actions` (0 if it takes none), and writes `init`, `step` and
+    `read` for one step of one sequence. `run` does the rest.
+    """
+
+    n_symbols: eqx.AbstractVar[int]
+    n_actions: eqx.AbstractVar[int]
+
+    @abc.abstractmethod
+    def init(self) -> State:
+        """The state before any observation."""
+
+    @abc.abstractmethod
+    def step(self, state: State, observation: Index, action: Index | None = None) -> State:
+        """The state after one more observation, which may be `MISSING`."""
+
+    @abc.abstractmethod
+    def read(self, state: State) -> Float[Array, " features"]:
+        """The features that a readout sees. A filter's are logits over the hidden states."""
+
+    def scan(self, state: State, inputs: Inputs) -> Run:
+        """Run a batch of sequences from a batch of states; the batch is every array's last axis.
+
+        `step` is the definition. Override this only with a faster way to the same result.
+        """
+
+        def one(state: State, now: Inputs) -> tuple[State, Array]:
+            if now.resets is not None:
+                state = select(now.resets, self.init(), state)
+            state = self.step(state, now.observations, now.actions)
+            return state, self.read(state)
+
+        state, features = jax.lax.scan(jax.vmap(one, in_axes=-1, out_axes=-1), state, inputs)
+        return Run(features, state)
+
+
+def run(
+    memory: Memory,
+    observations: Any,
+    actions: Any = None,
+    *,
+    resets: Any = None,
+    state: Any = None,
+    check: bool = True,
+) -> Run:
+    """Run a memory over one sequence or a batch. Time is the first axis and the batch the last.
+
+    Args:
+        memory: Any filter or network.
+        observations: Symbols from 0, or `MISSING`, shaped `(time,)` or `(time, batch)`.
+        actions: The action before each observation, if the memory takes actions.
+        resets: True where an observation is the first of a new episode.
+        state: The `state` of an earlier run, to go on from it.
+        check: Whether to check the symbols and actions. Turn it off only for those that the
+            model itself sampled, in an inner loop.
+
+    Returns:
+        Features shaped `(time, features)` or `(time, features, batch)`, and the last state.
+
+    Raises:
+        InputError: A symbol or an action is out of range, or the shapes disagree.
+    """
+    if check:
+        observations = checks.indices("symbol", observations, memory.n_symbols, may_miss=True)
+        shape = observations.shape
+        if len(shape) not in (1, 2) or 0 in shape:
+            raise InputError(
+                f"The observations have shape {shape}. Give (time,) or (time, batch), not empty."
+            )
+        actions = checks.action_indices(actions, memory.n_actions, shape)
+        if resets is not None and np.shape(resets) != shape:
+            raise InputError(
+                f"resets has shape {np.shape(resets)}. Give one for each observation: {shape}."
+            )
+    resets = None if resets is None else jnp.asarray(resets, bool)
+    return _run(memory, Inputs(observations, actions, resets), state)
+
+
+@eqx.filter_jit
+def _run(memory: Memory, inputs: Inputs, state: Any) -> Run:
+    if inputs.observations.ndim == 1:
+        batched = jax.tree.map(lambda leaf: leaf[..., None], (inputs, state))
+        return jax.tree.map(lambda leaf: leaf[..., 0], _run(memory, *batched))
+    if state is None:
+        state = fresh(memory, inputs.observations.shape[1])
+    return memory.scan(state, inputs)
+
+
+def fresh(memory: Memory[State], batch: int) -> State:
+    """A batch of initial states."""
+    return jax.vmap(memory.init, axis_size=batch, out_axes=-1)()
+
+
+def select(condition: Bool[Array, "..."], if_true: State, if_false: State) -> State:
+    """`jnp.where` on every array of two states."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

@@ -1,0 +1,146 @@
+"""The Bayes filter: Paper A's reference, and Paper B's optimal logit filter (LOF)."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from linmem.hmm import HMM, under
+from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.numerics import (
+    Compensated,
+    apply,
+    columns,
+    finite,
+    host_log,
+    logsumexp,
+    lookup,
+    peak,
+)
+
+
+class BayesState(NamedTuple):
+    """The log-belief and the log-likelihood so far, and whether the next step moves first."""
+
+    logits: Compensated
+    evidence: Compensated
+    moving: Bool[Array, "*batch"]
+
+    @property
+    def log_likelihood(self) -> Float[Array, "*batch"]:
+        """log P(observations | actions) since the last reset; −∞ if they are impossible."""
+        return self.evidence.value
+
+
+class BayesFilter(Memory[BayesState]):
+    """The exact posterior over the hidden state, read as log-probabilities.
+
+    Nothing is floored. A state that is ruled out reads −∞, and one that is merely very unlikely
+    can come back. After an impossible observation every state reads −∞.
+    """
+
+    log_transition: Float[Array, "*actions states states"]
+    log_emission: Float[Array, "*actions states symbols"]
+    log_initial: Float[Array, " states"]
+    transition_first: bool = eqx.field(static=True)
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+
+    def __init__(self, hmm: HMM) -> None:
+        self.log_transition = jnp.asarray(host_log(hmm.transition))
+        self.log_emission = jnp.asarray(host_log(hmm.emission))
+        self.log_initial = jnp.asarray(host_log(hmm.initial))
+        self.transition_first = hmm.transition_first
+        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
+
+    def init(self) -> BayesState:
+        zero = jnp.zeros((), self.log_initial.dtype)
+        logits = Compensated(self.log_initial, jnp.zeros_like(self.log_initial))
+        return BayesState(logits, Compensated(zero, zero), jnp.asarray(self.transition_first))
+
+    def step(
+        self, state: BayesState, observation: Index, action: Index | None = None
+    ) -> BayesState:
+        # A logit can be thousands below 0 and still matter later. So each is handled as a large
+        # constant plus a small remainder, and only the remainders meet rounding.
+        value, error = state.logits
+        stay = jnp.where(jnp.eye(len(value), dtype=bool), 0, -jnp.inf)
+        moves = jnp.where(state.moving, under(action, self.log_transition), stay)
+        large = peak(value[:, None] + moves, axis=0)
+        small = logsumexp((value[:, None] - large) + error[:, None] + moves, axis=0)
+        joint = Compensated.sum(large[0], small + lookup(self.log_emission, observation, action))
+
+        top = peak(joint.value, axis=0)
+        shifted = joint.add(-top)
+        rest = logsumexp(shifted.value, axis=0)
+        evidence = state.evidence.add(top[0] + rest)
+        return BayesState(shifted.add(-finite(rest)[None]), evidence, jnp.asarray(True))
+
+    def read(self, state: BayesState) -> Float[Array, " states"]:
+        return state.logits.value
+
+    def scan(self, state: BayesState, inputs: Inputs) -> Run:
+        if inputs.resets is not None:
+            return _in_log_space(self, state, inputs)
+        return _fast_or_safe(self, state, inputs)
+
+
+def _in_log_space(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+    return Memory.scan(bayes, state, inputs)
+
+
+@jax.custom_jvp
+def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+    """Filter in probabilities, and redo the batch in log space if they could have underflowed."""
+    fast = _in_probabilities(bayes, state, inputs)
+    spoiled = jnp.isnan(fast.state.log_likelihood).any()
+    return jax.lax.cond(spoiled, lambda: _in_log_space(bayes, state, inputs), lambda: fast)
+
+
+@_fast_or_safe.defjvp
+def _differentiate_in_log_space(primals: tuple, tangents: tuple) -> tuple[Any, ...]:
+    return jax.jvp(_in_log_space, primals, tangents)
+
+
+def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+    """The rescaled forward algorithm. A weight that is about to underflow is replaced with NaN.
+
+    The NaN spreads to the log-likelihood and so tells the caller. So does an impossible symbol.
+    """
+    rarest_step = finite(bayes.log_transition).min() + finite(bayes.log_emission).min()
+    log_limit = jnp.log(4 * jnp.finfo(rarest_step.dtype).tiny) - rarest_step
+    limit = jnp.exp(log_limit)
+    # With a row of ones under the transposed T, one product both moves the weights and sums them.
+    moves = jnp.exp(bayes.log_transition).mT
+    moves = jnp.concatenate([moves, jnp.ones_like(moves[..., :1, :])], axis=-2)
+    likelihood = columns(jnp.exp(bayes.log_emission), missing=1)
+    observations, actions, _ = inputs
+    # A batch is checked and logged inside the loop, while it is in cache. One sequence alone is too
+    # narrow to vectorize there, so it waits until the loop ends.
+    alone = observations.shape[1] == 1
+
+    def checked(weights: Array) -> Array:
+        return jnp.where((weights > 0) & (weights < limit), jnp.nan, weights)
+
+    def step(prior: Array, now: tuple) -> tuple[Array, tuple[Array, Array]]:
+        observation, action, next_action = now
+        weights = prior[:-1] * (1 / prior[-1:]) * likelihood(observation, action)
+        weights = weights if alone else checked(weights)
+        prior = apply(moves, weights, next_action)
+        return prior, (weights if alone else jnp.log(weights * (1 / prior[-1:])), prior[-1:])
+
+    logits = state.logits.value
+    belief = jnp.where((logits > -jnp.inf) & (logits < log_limit), jnp.nan, jnp.exp(logits))
+    moved = apply(moves, belief, None if actions is None else actions[0])
+    prior = jnp.where(state.moving[None], moved, moved.at[:-1].set(belief))
+    next_actions = None if actions is None else jnp.roll(actions, -1, axis=0)
+    _, (read, totals) = jax.lax.scan(step, prior, (observations, actions, next_actions))
+    gained = jnp.log(totals).sum((0, 1))
+    if alone:
+        read = jnp.log(checked(read) / totals)
+        gained = jnp.where(jnp.isnan(read).any(), jnp.nan, gained)
+    last = Compensated(read[-1], jnp.zeros_like(belief))
+    evidence = state.evidence.add(jnp.where(gained == -jnp.inf, jnp.nan, gained))
+    return Run(read, BayesState(last, evidence, jnp.ones_like(state.moving)))

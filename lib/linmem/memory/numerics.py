@@ -1,0 +1,111 @@
+"""Arithmetic in which a probability of zero stays zero and yields no NaN, forward or backward."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Float64, Int
+
+from linmem.checks import MISSING
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """A matrix product at full precision. A GPU's default, TF32, would swamp a KL of 1e-5."""
+    return jnp.matmul(a, b, precision="highest")
+
+
+def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Float64[np.ndarray, "*shape"]:
+    """Logarithms taken in float64, so that 1e-60 does not turn into a zero in float32."""
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def log(probabilities: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """A logarithm that is −∞ at 0, with a gradient of 0 there."""
+    zero = probabilities == 0
+    return jnp.where(zero, -jnp.inf, jnp.log(jnp.where(zero, 1, probabilities)))
+
+
+def finite(logits: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The logits, with 0 in place of −∞."""
+    return jnp.where(logits == -jnp.inf, 0, logits)
+
+
+def peak(logits: Array, axis: int) -> Array:
+    """A finite constant to subtract before exponentiating: the largest logit, if there is one."""
+    return jax.lax.stop_gradient(finite(logits.max(axis, keepdims=True)))
+
+
+def logsumexp(logits: Array, axis: int) -> Array:
+    """A log-sum-exp that is −∞, with a gradient of 0, where every logit is −∞."""
+    top = peak(logits, axis)
+    return log(jnp.exp(logits - top).sum(axis)) + top.squeeze(axis)
+
+
+def softmax(logits: Array, axis: int) -> Array:
+    """A softmax that is all zeros where every logit is −∞."""
+    weights = jnp.exp(logits - peak(logits, axis))
+    total = weights.sum(axis, keepdims=True)
+    return weights / jnp.where(total == 0, 1, total)
+
+
+def lookup(
+    table: Float[Array, "*actions rows symbols"],
+    observation: Int[Array, ""],
+    action: Int[Array, ""] | None = None,
+) -> Float[Array, " rows"]:
+    """An observation's column of a table; zeros for a missing observation."""
+    missing = observation == MISSING
+    symbol = jnp.where(missing, 0, observation)
+    column = table[:, symbol] if action is None else table[action, :, symbol]
+    return jnp.where(missing, 0, column)
+
+
+def columns(table: Float[Array, "*actions rows symbols"], missing: float) -> Callable:
+    """`lookup` for one step of a batch: a function from symbols and actions to `(rows, batch)`."""
+    n_rows, n_symbols = table.shape[-2:]
+    padded = jnp.concatenate([table, jnp.full_like(table[..., :1], missing)], axis=-1)
+    flat = jnp.moveaxis(padded, -2, 0).reshape(n_rows, -1)
+
+    def pick(symbols: Int[Array, " batch"], actions: Int[Array, " batch"] | None) -> Array:
+        index = jnp.where(symbols == MISSING, n_symbols, symbols)
+        index = index if actions is None else index + actions * (n_symbols + 1)
+        return flat.at[:, index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return pick
+
+
+def apply(
+    matrix: Float[Array, "*actions rows columns"],
+    vectors: Float[Array, "columns batch"],
+    actions: Int[Array, " batch"] | None,
+) -> Float[Array, "rows batch"]:
+    """Multiply each vector of a batch by its action's matrix."""
+    if actions is not None:
+        return (matrix.T[:, :, actions] * vectors[:, None]).sum(0)
+    if vectors.shape[1] == 1 and len(vectors) <= 16:  # A call to a matrix kernel would cost more.
+        return (matrix.T[:, :, None] * vectors[:, None]).sum(0)
+    return matmul(matrix, vectors)
+
+
+class Compensated(NamedTuple):
+    """A float, and what rounding it left out. Small terms can be added to a large one for long."""
+
+    value: Float[Array, "*shape"]
+    error: Float[Array, "*shape"]
+
+    @staticmethod
+    def sum(a: Array, b: Array) -> "Compensated":
+        """a + b, exactly (Knuth's two-sum). The barrier keeps the compiler from simplifying it."""
+        value = jax.lax.optimization_barrier(a + b)
+        a, b, total = finite(a), finite(b), finite(value)
+        b_kept = total - a
+        error = (a - (total - b_kept)) + (b - b_kept)
+        return Compensated(value, jnp.where(value == -jnp.inf, 0, error))
+
+    def add(self, term: Array) -> "Compensated":
+        """This number plus one more term."""
+        rough = Compensated.sum(self.value, term)
+        return Compensated.sum(rough.value, rough.error + self.error)

@@ -1,0 +1,1 @@
+"""Fitting: the linearization point, next-symbol predictors and policies."""

@@ -1,0 +1,126 @@
+"""Choosing α*, the one free parameter of the linearized filter."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.optimize
+from jaxtyping import Array, Float, Float64, PRNGKeyArray
+
+from linmem.errors import InputError
+from linmem.hmm import HMM, Trajectories, sample
+from linmem.memory.linearized import LinearizedFilter
+from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.metrics import bayes_predictor, kl_divergence
+
+_GRADIENT_TOLERANCE = 1e-7
+_FARTHEST = 30.0  # Odds of 1e13 to 1: beyond them the loss is flat.
+
+
+class Descent(NamedTuple):
+    """The points that the optimizer visited from one start, and the loss at each."""
+
+    points: Float64[np.ndarray, "steps *actions states-1"]
+    losses: Float64[np.ndarray, " steps"]
+    converged: bool
+
+
+class Linearization(NamedTuple):
+    """The best point found, its loss on the fitting data, and every descent."""
+
+    point: Float64[np.ndarray, "*actions states-1"]
+    loss: float
+    converged: bool
+    descents: tuple[Descent, ...]
+
+
+def fit_linearization(
+    hmm: HMM,
+    *,
+    key: PRNGKeyArray,
+    sequences: int = 128,
+    length: int = 512,
+    starts: Sequence[Any] | None = None,
+    max_steps: int = 200,
+) -> Linearization:
+    """Find the α* whose next-symbol predictions are closest to the Bayes filter's.
+
+    Paper A minimizes the cross-entropy to the true next-symbol distribution. We minimize the KL,
+    which differs from it by a constant, with L-BFGS in float64. The loss can have several minima,
+    and 0 can be a maximum, so the default is to descend from four starts.
+
+    Args:
+        hmm: The model.
+        key: Draws the fitting data. Evaluate with another.
+        sequences: How many sequences to fit on.
+        length: Symbols in each.
+        starts: Points to descend from. The default: the log ratios of the states' frequencies, 0,
+            and a random point on either side of the first.
+        max_steps: Iterations allowed to each descent. One that needs more is not `converged`.
+    """
+    if sequences < 1 or length < 2 or (starts is not None and len(starts) == 0):
+        raise InputError("Give at least one start, and one sequence of two symbols, to fit on.")
+    data_key, start_key = jax.random.split(key)
+    with jax.enable_x64():
+        paths = sample(hmm, length, sequences, key=data_key)
+        if starts is None:
+            counts = 1 + np.bincount(np.ravel(paths.states), minlength=hmm.n_states)
+            typical = np.log(counts[1:] / counts[0])
+            direction = np.asarray(jax.random.rademacher(start_key, typical.shape))
+            starts = [typical, 0.0, typical + 2 * direction, typical - 2 * direction]
+        loss = kl_objective(hmm, paths)
+        points = [np.asarray(LinearizedFilter(hmm, start).point) for start in starts]
+        descents = tuple(_descend(loss, point, max_steps) for point in points)
+    best = min(descents, key=lambda descent: descent.losses[-1])
+    return Linearization(best.points[-1], float(best.losses[-1]), best.converged, descents)
+
+
+def kl_objective(hmm: HMM, paths: Trajectories) -> Callable[[Any], Float[Array, ""]]:
+    """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
+    truth = _bayes_predictions(bayes_predictor(hmm), paths)
+    return eqx.Partial(_mean_kl, LinearizedFilter(hmm, 0.0), BeliefReadout(hmm), paths, truth)
+
+
+@eqx.filter_jit
+def _bayes_predictions(bayes: Predictor, paths: Trajectories) -> Array:
+    return bayes(paths.observations, paths.actions, check=False)
+
+
+@eqx.filter_jit
+def _mean_kl(
+    memory: LinearizedFilter, readout: BeliefReadout, paths: Trajectories, truth: Array, point: Any
+) -> Array:
+    predictor = Predictor(memory.at(jnp.asarray(point)), readout)
+    return kl_divergence(truth, predictor(paths.observations, paths.actions, check=False)).mean()
+
+
+@eqx.filter_jit
+def _with_gradient(loss: Callable, point: Any) -> tuple[Array, Array]:
+    return jax.value_and_grad(loss)(point)
+
+
+def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
+    def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = _with_gradient(loss, flat.reshape(start.shape))
+        return float(value), np.ravel(gradient)
+
+    def visit(intermediate_result: scipy.optimize.OptimizeResult) -> None:
+        points.append(intermediate_result.x.reshape(start.shape).copy())
+        losses.append(intermediate_result.fun)
+
+    points, losses = [start], [evaluate(start.ravel())[0]]
+    if start.size == 0:
+        return Descent(np.array(points), np.array(losses), True)
+    result = scipy.optimize.minimize(
+        evaluate,
+        start.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-_FARTHEST, _FARTHEST)] * start.size,
+        callback=visit,
+        options={"gtol": _GRADIENT_TOLERANCE, "ftol": 0, "maxiter": max_steps},
+    )
+    return Descent(np.array(points), np.array(losses), bool(result.success))

@@ -1,0 +1,40 @@
+import jax
+import numpy as np
+import pytest
+
+import linmem
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """An empty store for each test."""
+    monkeypatch.setenv("LINMEM_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64():
+        yield
+
+
+@pytest.fixture
+def make_model():
+    """Seeded random models, with structural zeros if `sparse`."""
+
+    def make(seed, states=3, symbols=4, actions=0, sparse=False, transition_first=False):
+        generator = np.random.default_rng(seed)
+
+        def rows(*shape):
+            values = generator.dirichlet(np.ones(shape[-1]), shape[:-1])
+            if sparse:
+                values *= (generator.random(shape) < 0.5) | (values == values.max(-1)[..., None])
+            return values / values.sum(-1, keepdims=True)
+
+        lead = (actions,) if actions else ()
+        matrices = rows(*lead, states, states), rows(*lead, states, symbols), rows(states)
+        return linmem.HMM(*matrices, transition_first=transition_first)
+
+    return make
