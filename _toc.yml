@@ -1,0 +1,15 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Linearizing the filter (Paper A)
+    numbered: 1
+    chapters:
+      - file: notebooks/01_bayes_filter
+      - file: notebooks/02_linearization_point
+      - file: notebooks/03_error_bound
+  - caption: Manual
+    chapters:
+      - file: book/manual/running
+      - file: book/manual/editing
+      - file: book/manual/library
+      - file: book/manual/benchmarks

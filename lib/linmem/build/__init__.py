@@ -1,0 +1,1 @@
+"""Executing the chapters with papermill, and rendering them with Jupyter Book."""

@@ -1,0 +1,63 @@
+"""`linmem build`, from the first check to the last file."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from linmem import files
+from linmem.build import chapters, device, outputs
+from linmem.build.execute import execute
+from linmem.build.folder import OutputFolder
+from linmem.build.render import render
+from linmem.experiments.profiles import get_profile
+
+
+def build(
+    root: Path, names: Sequence[str], given: Mapping[str, str], out: Path, wanted_device: str
+) -> Path:
+    """Execute the named chapters (or all) of the book at `root`, and return its front page.
+
+    Args:
+        root: The folder that holds `_toc.yml`. Nothing in it is changed.
+        names: Chapters to execute. The others keep the pages that `out` has for them.
+        given: Parameters as typed, `profile` among them.
+        out: The output folder. It changes only once everything has succeeded.
+        wanted_device: `auto`, `cpu` or `gpu`.
+    """
+    profile = get_profile(given["profile"])
+    everything = chapters.listed(root)
+    chosen = [chapters.Chapter(*twins.edited()) for twins in chapters.choose(everything, names)]
+    parameters = chapters.assign(chosen, given)
+    folder = OutputFolder(out)
+    paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
+    folder.claim(["html/index.html", "results.csv", *paths.values()])
+    where = device.select(wanted_device)
+    print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
+
+    fresh: dict[str, NotebookNode] = {}
+    for index, (chapter, own) in enumerate(zip(chosen, parameters, strict=True), start=1):
+        title, start = f"[{index}/{len(chosen)}] {chapter.name}", time.monotonic()
+        fresh[chapter.name], stored = execute(chapter, own, where, title)
+        print(title, "unchanged" if stored else f"{time.monotonic() - start:.0f} s", flush=True)
+
+    executed = {}
+    for name, path in paths.items():
+        with contextlib.suppress(FileNotFoundError, ValueError):  # Then it gets a placeholder.
+            executed[name] = fresh[name] if name in fresh else nbformat.read(out / path, 4)
+    contents = {paths[name]: nbformat.writes(ran).encode() for name, ran in executed.items()}
+    contents["results.csv"] = outputs.results_csv(outputs.results(executed.values())).encode()
+    for name, (image, _) in outputs.figures(executed.values()).items():
+        contents[f"figures/{name}.png"] = image
+
+    print("Rendering the pages", flush=True)
+    with tempfile.TemporaryDirectory() as stage:
+        html = render(root, Path(stage).resolve(), everything, executed)
+        for path in filter(Path.is_file, html.rglob("*")):
+            contents[f"html/{path.relative_to(html).as_posix()}"] = path.read_bytes()
+    folder.publish(contents)
+    return out / "html" / "index.html"

@@ -1,0 +1,129 @@
+"""Executing one chapter, unless the store has its outputs already."""
+
+import copy
+import hashlib
+import importlib.metadata
+import logging
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from linmem import files
+from linmem.build.chapters import Chapter
+from linmem.errors import InputError, RunError
+from linmem.experiments.fingerprint import digest
+
+_FORMAT = 1
+_PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "matplotlib", "seaborn")
+
+
+def execute(
+    chapter: Chapter, parameters: dict[str, Any], device: str, title: str
+) -> tuple[NotebookNode, bool]:
+    """The chapter with its outputs, and whether they came from the store.
+
+    Outputs are kept under the code cells alone, so an edit to the prose runs nothing.
+    """
+    code = [cell.source for cell in chapter.notebook.cells if cell.cell_type == "code"]
+    key = digest([_FORMAT, code, parameters, device, _surroundings(chapter)])
+    path = files.store() / "notebooks" / f"{chapter.name}-{key}.ipynb"
+    try:
+        return _with_outputs(chapter.notebook, nbformat.read(path, 4)), True
+    except (FileNotFoundError, ValueError):
+        executed = _papermill(chapter, parameters, title)
+    files.write(path, nbformat.writes(executed))
+    return _with_outputs(chapter.notebook, executed), False
+
+
+def _surroundings(chapter: Chapter) -> list:
+    """Everything outside a chapter that its outputs depend on."""
+    library = [p for p in files.PACKAGE.rglob("*.py") if not {"build", "_sources"} & _folders(p)]
+    data = (chapter.path.parent.parent / "book").rglob("*.csv")
+    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted([*library, *data])]
+    versions = [importlib.metadata.version(name) for name in _PACKAGES]
+    return [contents, versions, os.environ.get("JAX_ENABLE_X64")]
+
+
+def _folders(path: Path) -> set[str]:
+    return set(path.relative_to(files.PACKAGE).parent.parts)
+
+
+def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> NotebookNode:
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # Or another environment's kernel may run.
+    terminal = sys.stderr.isatty()
+    os.environ["TQDM_POSITION" if terminal else "TQDM_DISABLE"] = "1"  # For the kernel's own bars.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "source.ipynb"), Path(folder, "output.ipynb")
+        nbformat.write(chapter.notebook, source)
+        bar: Any = terminal and {"desc": title, "leave": False, "position": 0, "disable": False}
+        try:
+            executed = papermill.execute_notebook(
+                source,
+                output,
+                parameters,
+                kernel_name="python3",
+                cwd=Path.cwd(),
+                progress_bar=bar,
+                stderr_file=sys.stderr,
+                request_save_on_cell_execute=False,
+                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            )
+        except papermill.PapermillExecutionError as error:
+            kind = InputError if error.ename in ("InputError", "NotApplicableError") else RunError
+            raise kind(_explain(chapter, error)) from None
+        except DeadKernelError:
+            raise RunError(
+                f"The kernel died in {chapter.name}, perhaps for lack of memory. "
+                "Finished runs are kept: build again, or try a smaller profile."
+            ) from None
+    for cell in executed.cells:  # papermill takes an interrupt for a reason to return early.
+        if cell.metadata.papermill.status != "completed":
+            raise KeyboardInterrupt
+    return executed
+
+
+def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:
+    """Where a cell failed, as a line of the twin that was edited."""
+    trace = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error.traceback))
+    found = re.search(rf"Cell In\[{error.exec_count}\], line (\d+)", trace)
+    lines = error.source.split("\n")
+    line = min(int(found[1]), len(lines)) if found else 1
+    text = chapter.path.read_text(encoding="utf-8") if chapter.path.suffix == ".py" else ""
+    cells = [cell.source for cell in chapter.notebook.cells]
+    if (start := text.find(f"\n{error.source}\n")) >= 0:
+        place = f"line {text.count(chr(10), 0, start) + 1 + line}"
+    else:
+        cell = cells.index(error.source) + 1 if error.source in cells else error.cell_index + 1
+        place = f"cell {cell}, line {line}"
+    return (
+        f"{chapter.name} failed at {chapter.path}, {place}:\n"
+        f"    {lines[line - 1].strip()}\n{error.ename}: {error.evalue}\n"
+        "The last good book is unchanged. Mend the cause and build again."
+    )
+
+
+def _with_outputs(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
+    """Today's prose and tags around the code cells that ran."""
+    ran = [cell for cell in executed.cells if cell.cell_type == "code"]
+    notebook = copy.deepcopy(source)
+    notebook.metadata = executed.metadata
+    notebook.metadata.pop("jupytext", None)  # An executed copy has no twin.
+    cells = []
+    for cell in notebook.cells:
+        cells.append(cell)
+        if cell.cell_type == "code":
+            done = ran.pop(0)
+            cell.update(outputs=done.outputs, execution_count=done.execution_count)
+            if ran and "injected-parameters" in ran[0].metadata.tags:
+                cells.append(ran.pop(0))
+    notebook.cells = cells
+    return notebook

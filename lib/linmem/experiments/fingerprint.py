@@ -1,0 +1,80 @@
+"""Digests of configs and of the code that they run, by which the store knows a run."""
+
+import ast
+import dataclasses
+import functools
+import hashlib
+import inspect
+import json
+from typing import Any
+
+import jax
+import numpy as np
+
+from linmem.files import PACKAGE
+
+
+def digest(value: Any) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def describe(value: Any) -> Any:
+    """A config as JSON. Arrays stand as digests, and classes with a digest of their code."""
+    if isinstance(value, functools.partial):
+        return describe([value.func, value.args, value.keywords])
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return f"{value.__qualname__}@{_code_digest(value)}"
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return describe({"class": type(value), **fields})
+    if isinstance(value, dict):
+        return {key: describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, np.ndarray | jax.Array):
+        return digest([value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()])
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _code_digest(definition: Any) -> str:
+    module = definition.__module__
+    if module.startswith("linmem."):
+        return digest({name: _module(name)[0] for name in _imported_by(module)})
+    # A reader's own code. A notebook keeps the source of functions, but not of classes.
+    if inspect.isfunction(definition):
+        return digest(inspect.getsource(definition))
+    ancestors = [base for base in definition.__mro__[1:] if base.__module__.startswith("linmem.")]
+    written = [
+        inspect.unwrap(getattr(member, "method", member))
+        for base in definition.__mro__
+        if base.__module__ == module
+        for member in vars(base).values()
+    ]
+    functions = [f for f in written if inspect.isfunction(f) and f.__code__.co_filename[0] != "<"]
+    return digest([describe(ancestors), [inspect.getsource(f) for f in functions]])
+
+
+def _imported_by(module: str) -> set[str]:
+    """A module of ours, and every other that it imports, directly or not."""
+    found, waiting = set(), [module]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting.extend(_module(name)[1])
+    return found
+
+
+@functools.cache
+def _module(name: str) -> tuple[str, list[str]]:
+    """A module's code without comments, docstrings or layout, and what it imports of ours."""
+    path = PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
+    tree = ast.parse(path.read_bytes())
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value = ast.Constant(None)
+        if isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[0] == "linmem":
+            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    modules = [m for m in imports if (PACKAGE.parent / f"{m.replace('.', '/')}.py").is_file()]
+    return ast.unparse(tree), modules

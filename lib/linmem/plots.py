@@ -1,0 +1,78 @@
+"""One figure style for the book: each method has one name and one color throughout."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
+BLACK, ORANGE, SKY, GREEN = "#222222", "#E69F00", "#56B4E9", "#009E73"
+BLUE, RED, PINK, GRAY = "#0072B2", "#D55E00", "#CC79A7", "#8A8A8A"
+
+METHODS = {
+    "bayes": ("Bayes filter", BLACK),
+    "linear_filter": ("Linearized filter", BLUE),
+    "linear_filter_stationary": ("At the stationary point", SKY),
+    "linear_filter_zero": ("At 0", PINK),
+    "memoryless": ("No memory", GRAY),
+}
+
+
+def use_style() -> None:
+    """Make matplotlib draw in the book's style."""
+    sns.set_theme(
+        context="notebook",
+        style="ticks",
+        palette=[BLUE, ORANGE, GREEN, RED, PINK, SKY, GRAY],
+        rc={
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlesize": 11,
+            "axes.labelsize": 11,
+            "xtick.labelsize": 10,
+            "ytick.labelsize": 10,
+            "legend.fontsize": 10,
+            "legend.frameon": False,
+            "figure.constrained_layout.use": True,
+        },
+    )
+
+
+def style(method: str) -> dict[str, Any]:
+    """A method's label and color, as keywords for a matplotlib call."""
+    label, color = METHODS[method]
+    return {"label": label, "color": color}
+
+
+def panels(rows: int = 1, columns: int = 1, *, height: float = 3.2, **options: Any) -> tuple:
+    """A figure as wide as the page's text, and its axes."""
+    return plt.subplots(rows, columns, figsize=(7.2, height), **options)
+
+
+def legend(figure: Figure, columns: int = 3) -> None:
+    """One legend above all panels, where it covers no data."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
+
+
+def shade(axes: Axes, where: Any, label: str) -> None:
+    """Shade the steps, counted from 1, at which something is true."""
+    edges = np.arange(len(where) + 1) + 0.5
+    axes.fill_between(
+        edges,
+        0,
+        np.append(where, where[-1]).astype(float),
+        step="post",
+        color=ORANGE,
+        alpha=0.22,
+        linewidth=0,
+        label=label,
+        transform=axes.get_xaxis_transform(),
+    )
+    axes.set_xlim(edges[0], edges[-1])

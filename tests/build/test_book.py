@@ -1,0 +1,80 @@
+import csv
+
+import pytest
+
+from linmem.build.folder import OutputFolder
+from linmem.cli import main
+
+
+def build(*arguments):
+    return main(["build", "--device", "cpu", *arguments])
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_book_through_its_life(book, edit, capsys):
+    out = book / "_build"
+
+    def results():
+        with (out / "results.csv").open() as file:
+            return {row["id"]: (row["value"], row["profile"]) for row in csv.DictReader(file)}
+
+    sources = snapshot(book / "notebooks")
+    assert build("one", "--profile", "smoke", "-p", "one_size", "7") == 0
+    assert results() == {"one.size": ("7.0", "smoke")}
+    assert "not been built" in (out / "html/notebooks/02_two.html").read_text()
+    assert "Two is (not built)" in (out / "html/book/index.html").read_text()
+    assert snapshot(book / "notebooks") == sources
+
+    (out / "html/notes.txt").write_text("mine")
+    assert build("02_two") == 0
+    assert results() == {"one.size": ("7.0", "smoke"), "two.size": ("1.0", "quick")}
+    assert "Two is 1.00" in (out / "html/book/index.html").read_text()
+
+    edit("notebooks/02_two.ipynb", "first draft", "second draft")
+    assert build("two") == 0
+    assert "second draft" in (out / "html/notebooks/02_two.html").read_text()
+    assert (book / "ran.log").read_text() == "one two "
+    assert (out / "html/notes.txt").read_text() == "mine"
+
+    good = snapshot(out)
+    edit("notebooks/02_two.ipynb", "second draft", "[draft](nowhere.md)")
+    assert build("two") == 1
+    assert "nowhere.md" in capsys.readouterr().err
+
+    edit("notebooks/01_one.py", "Page(profile)", "1 / 0\nPage(profile)")
+    line = (book / "notebooks/01_one.py").read_text().splitlines().index("1 / 0") + 1
+    assert build("one") == 1
+    assert f"01_one.py, line {line}:\n    1 / 0\nZeroDivisionError" in capsys.readouterr().err
+    assert snapshot(out) == good
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["01_onne"], "Did you mean '01_one'"),
+        (["--profile", "smok"], "Did you mean 'smoke'"),
+        (["-p", "profile", "smok"], "Did you mean 'smoke'"),
+        (["-p", "one_sise", "2"], "Did you mean 'one_size'"),
+        (["two", "-p", "one_size", "2"], "no parameter 'one_size'"),
+        (["-p", "two_size", "2.5"], "whole number"),
+        (["--out", "."], "was not written by a build"),
+        (["--out", "_toc.yml"], "is a file"),
+        (["--device", "gpu"], ".[cuda]"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_anything_runs(book, capsys, arguments, message):
+    before = snapshot(book)
+    assert build(*arguments) == 2
+    assert message in capsys.readouterr().err
+    assert snapshot(book) == before
+
+
+def test_only_the_builds_own_files_are_removed(tmp_path):
+    folder = OutputFolder(tmp_path / "out")
+    folder.publish({"html/old.html": b"old"})
+    (tmp_path / "out/html/mine.html").write_text("mine")
+    folder.publish({"html/new.html": b"new"})
+    assert {path.name for path in (tmp_path / "out/html").iterdir()} == {"mine.html", "new.html"}
