@@ -1,0 +1,37 @@
+# Each target sets up .venv by itself, from any Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: book test lint sync bench constraints
+
+book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
+	$(BIN)/linmem build $(ARGS)
+
+test: .venv/.installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/linmem sync --check
+
+sync: .venv/.installed
+	$(BIN)/linmem sync $(ARGS)
+
+bench: .venv/.installed
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
+	$(BIN)/python benchmarks/filtering.py
+	$(BIN)/python benchmarks/evaluation.py
+
+constraints:  ## Needs uv.
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev --extra bench pyproject.toml -o constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"linmem needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing into .venv; the first time takes a few minutes."
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	@touch $@

@@ -1,0 +1,408 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # The linearization point
+#
+# Paper A claims that a *linear* recurrence, built by hand from the model, predicts the casino's
+# rolls almost as well as the Bayes filter. The recipe is to replace the filter's one nonlinear
+# function with a tangent. That leaves a single choice, where to take the tangent, and the choice
+# matters more than one might expect.
+
+# %% tags=["parameters"]
+profile = "quick"
+seed = 0
+
+# %% tags=["hide-input"]
+import jax
+import jax.numpy as jnp
+import numpy as np
+from matplotlib.colors import LogNorm
+
+import linmem
+from linmem import plots
+from linmem.experiments.filters import FilterRun
+from linmem.experiments.seeds import stream
+from linmem.experiments.store import results
+from linmem.experiments.tasks import casino_task
+from linmem.page import Page, number, plus_minus, published
+from linmem.train.linearization import kl_objective
+
+page = Page(profile, seed=seed)
+sizes = page.sizes
+
+
+# %% [markdown]
+# ## A filter without the curve
+#
+# The [last chapter](01_bayes_filter.ipynb) wrote the Bayes filter as
+# $\alpha_t = f(\alpha_{t-1}) + \ell(x_t)$. The vector $\alpha_t$ holds the log odds of each loaded die
+# against the fair one, $\ell(x_t)$ is the evidence of roll $x_t$, and $f$ allows for a switch of dice.
+# Pick a point $\alpha^*$, and let $J$ be the Jacobian of $f$ there. The **linearized filter** is
+#
+# $$
+# \tilde\alpha_t = f(\alpha^*) + J\,(\tilde\alpha_{t-1} - \alpha^*) + \ell(x_t).
+# $$
+#
+# This is a linear recurrent network with one unit for each loaded die. Its recurrent weights are
+# $J$, its input embedding is $\ell$, and the rest is a bias. To predict the next roll, we treat
+# $\tilde\alpha_t$ as a belief and take $\operatorname{softmax}([0, \tilde\alpha_t])\, T E$, with $T$
+# and $E$ the transition and emission matrices. (That readout is our reconstruction.)
+
+# %%
+def logratio(b):
+    return jnp.log(b[1:] / b[0])
+
+
+def linearized_filter(hmm, point, rolls):
+    def f(alpha):
+        return logratio(jax.nn.softmax(jnp.append(0, alpha)) @ hmm.transition)
+
+    def step(alpha, evidence):
+        alpha = f(point) + J @ (alpha - point) + evidence
+        return alpha, alpha
+
+    J, evidence = jax.jacobian(f)(point), logratio(hmm.emission).T[rolls]
+    first = logratio(hmm.initial) + evidence[0]
+    return jnp.vstack([first, jax.lax.scan(step, first, evidence[1:])[1]])
+
+
+# %% tags=["hide-input"]
+one, two = linmem.casino(1), linmem.casino(2)
+with jax.enable_x64():
+    point = jnp.array([-1.0, -2.0])
+    rolls = linmem.sample(
+        two, 1_000, key=stream(seed, "illustration")
+    ).observations
+    library = linmem.run(linmem.LinearizedFilter(two, point), rolls).features[
+        :, 1:
+    ]
+    gap = abs(linearized_filter(two, point, rolls) - library).max()
+page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
+
+# %% [markdown]
+# ## The loss over $\alpha^*$
+#
+# We score a filter by how far its prediction $q_t$ of the next roll is from the Bayes filter's
+# $p_t$. The measure is the **KL divergence**, averaged over steps:
+#
+# $$
+# \mathrm{KL} = \operatorname{mean}_t \sum_x p_t(x) \log \frac{p_t(x)}{q_t(x)}.
+# $$
+#
+# It is the log-likelihood that each roll loses, in nats, and it is 0 only for a perfect match.
+# Paper A chooses $\alpha^*$ to minimize the cross-entropy, which is this plus a constant.
+#
+# Two guesses come to mind. One is $\alpha^* = 0$, where all dice are equally likely. The other is
+# the **stationary point**, the log ratios of the dice's long-run frequencies. It is where the belief
+# settles without evidence, so $f$ leaves it fixed. With one loaded die we can simply try every point.
+
+# %%
+fitting = dict(key=stream(seed, "fit"), sequences=sizes.fit_sequences)
+fit = linmem.fit_linearization(one, **fitting)  # L-BFGS, from four starts.
+
+# %% tags=["hide-input"]
+paths = linmem.sample(
+    one, 512, sizes.fit_sequences, key=stream(seed, "illustration")
+)
+loss = kl_objective(one, paths)
+grid = np.linspace(-3.5, 3, 5 * sizes.grid_points)
+stationary = float(logratio(one.stationary())[0])
+ends = sorted(
+    {round(float(descent.points[-1, 0]), 2) for descent in fit.descents}
+)
+
+figure, axes = plots.panels()
+axes.semilogy(grid, [loss(np.array([a])) for a in grid], color=plots.BLACK)
+for points, method, label in [
+    (ends, "linear_filter", "Where the optimizer ends"),
+    ([stationary], "linear_filter_stationary", "The stationary point"),
+    ([0.0], "linear_filter_zero", "0"),
+]:
+    losses = [loss(np.array([a])) for a in points]
+    axes.plot(points, losses, "o", ms=8, **plots.style(method) | {"label": label})
+axes.set(xlabel=r"Linearization point $\alpha^*$", ylabel="KL (nats)")
+plots.legend(figure)
+page.figure(
+    figure,
+    "One loaded die. The loss has two valleys, and both natural guesses sit on the ridge between "
+    "them. The curve is drawn on other sequences than the optimizer saw.",
+    alt="The KL against the linearization point: a W-shaped curve with two minima of nearly equal "
+    "depth. The stationary point and zero lie near the local maximum between them.",
+)
+page.glue(
+    valleys=" and ".join(number(end) for end in ends),
+    steepest=grid[
+        np.argmax([linmem.LinearizedFilter(one, a).jacobian[0, 0] for a in grid])
+    ],
+)
+
+# %% [markdown]
+# Why two valleys? The function $f$ is S-shaped, and steepest near {glue:text}`steepest`. Both
+# guesses are close to there. A tangent at the steepest point overshoots the curve on both sides, so
+# that filter forgets too slowly and grows overconfident. The line that serves best over the whole
+# range is flatter, and an S has a tangent of that slope on *each* side of its middle. The
+# optimizer's starts end at {glue:text}`valleys`. It pays to have more than one.
+#
+# Here is the best of them at work.
+
+# %% tags=["hide-input"]
+dice, rolls, _ = linmem.sample(one, 300, key=stream(seed, "illustration"))
+figure, axes = plots.panels(height=3)
+plots.shade(axes, np.asarray(dice) > 0, "Loaded die on the table")
+for method, memory, width in [
+    ("bayes", linmem.BayesFilter(one), 2.6),
+    ("linear_filter", linmem.LinearizedFilter(one, fit.point), 1.2),
+]:
+    belief = jax.nn.softmax(linmem.run(memory, rolls).features)[:, 1]
+    faded = {"alpha": 0.35} if method == "bayes" else {}
+    axes.plot(np.arange(1, 301), belief, lw=width, **plots.style(method), **faded)
+axes.set(xlabel="Roll", ylabel="P(loaded | rolls so far)", ylim=(0, 1))
+plots.legend(figure)
+page.figure(
+    figure,
+    "A single linear unit and a softmax follow the exact belief closely.",
+    alt="The belief that the loaded die is in use over 300 rolls. The linearized filter's line "
+    "lies almost on top of the Bayes filter's.",
+    name="answer",
+)
+
+# %% [markdown]
+# With two loaded dice, $\alpha^*$ has two coordinates and the loss is a surface.
+
+# %% tags=["hide-input"]
+fit_two = linmem.fit_linearization(two, **fitting)
+paths = linmem.sample(
+    two, 512, sizes.fit_sequences // 4, key=stream(seed, "illustration")
+)
+loss = kl_objective(two, paths)
+grid = np.linspace(-4.5, 2, sizes.grid_points)
+surface = np.array([[loss(np.array([a, b])) for a in grid] for b in grid])
+
+figure, axes = plots.panels(height=4.8)
+levels = np.geomspace(surface.min(), surface.max(), 16)
+filled = axes.contourf(
+    grid, grid, surface, levels, norm=LogNorm(), cmap="Greys", alpha=0.75
+)
+figure.colorbar(
+    filled, label="KL (nats)", ticks=[1e-3, 3e-3, 1e-2, 3e-2], format="%g"
+)
+for descent in fit_two.descents:
+    axes.plot(*descent.points.T, ".-", color=plots.RED, lw=1, label="A descent")
+    axes.plot(
+        *descent.points[0], "o", mfc="white", color=plots.RED, label="Its start"
+    )
+axes.plot(*fit_two.point, "*", ms=16, color=plots.BLUE, label="The best end")
+axes.set(xlabel=r"$\alpha^*_1$", ylabel=r"$\alpha^*_2$", aspect="equal")
+plots.legend(figure)
+page.figure(
+    figure,
+    "Two loaded dice, and the optimizer's four paths. One starts near the stationary point and "
+    "one at 0. The deepest valley treats the two dice alike; a start elsewhere can end in a "
+    "shallower one that favors one die.",
+    alt="A contour map of the KL over two coordinates, with four optimizer paths. The best ends on "
+    "the diagonal, at negative values of both coordinates.",
+)
+
+# %% [markdown]
+# ## The experiment
+#
+# Now every casino, from $N = 1$ loaded die to $N = 6$. For each we fit $\alpha^*$ on
+# {glue:text}`fit_sequences` sequences of 512 rolls, and score it on {glue:text}`test_sequences`
+# others. For scale we add a filter with no memory, which applies Bayes' rule to the last roll alone.
+
+# %%
+runs = [
+    FilterRun(casino_task(n), sizes.fit_sequences, sizes.test_sequences, seed)
+    for n in sizes.casinos
+]
+found = results(runs, "Fitting α*")
+ours = {
+    name: estimate for run in found for name, estimate in run.estimates.items()
+}
+
+# %% tags=["hide-input"]
+paper = published()
+page.report(ours)
+page.glue(fit_sequences=sizes.fit_sequences, test_sequences=sizes.test_sequences)
+
+figure, axes = plots.panels(height=3.8)
+for method in (
+    "memoryless",
+    "linear_filter_zero",
+    "linear_filter_stationary",
+    "linear_filter",
+):
+    kl = [ours[f"casino.n{n}.{method}.kl"] for n in sizes.casinos]
+    look = plots.style(method) | (
+        {"label": "At the optimum"} if method == "linear_filter" else {}
+    )
+    axes.errorbar(
+        sizes.casinos,
+        [e.value for e in kl],
+        [2 * e.stderr for e in kl],
+        fmt="o-",
+        **look,
+    )
+theirs = [paper[f"casino.n{n}.linear_filter.kl"].value for n in sizes.casinos]
+axes.plot(
+    sizes.casinos, theirs, "s", mfc="none", color=plots.BLUE, label="Published"
+)
+axes.set(
+    xlabel="Loaded dice, $N$",
+    ylabel="KL (nats)",
+    yscale="log",
+    xticks=sizes.casinos,
+)
+plots.legend(figure)
+page.figure(
+    figure,
+    "The optimum against the two guesses, on test sequences. Bars of two standard errors are "
+    "drawn, but are mostly smaller than the markers.",
+    alt="KL against the number of loaded dice. The optimized filter is lowest, just under the "
+    "published values. The stationary point and zero are higher.",
+)
+
+# %% [markdown]
+# Paper A reports these filters in its Tables 2 and 3. Table 2 gives **perplexity**, the exponential
+# of the mean of $-\log q_t(x_{t+1})$ over a sequence. Guessing at random scores 6, and lower is
+# better. (The paper's formula omits the logarithm; its numbers do not.)
+
+# %% tags=["hide-input"]
+page.table(
+    [
+        {"N": n}
+        | {
+            f"{plots.METHODS[method][0]}: {source}": plus_minus(
+                scores[f"casino.n{n}.{method}.perplexity"], 3
+            )
+            for method in ("bayes", "linear_filter")
+            for source, scores in (("ours", ours), ("published", paper))
+        }
+        for n in sizes.casinos
+    ],
+    "**Table 2, the filters' columns.** Mean perplexity ± its standard deviation over sequences, "
+    "with our standard error in brackets.",
+)
+
+# %% tags=["hide-input"]
+page.table(
+    [
+        {
+            "N": n,
+            "KL × 10⁴: ours": plus_minus(
+                ours[f"casino.n{n}.linear_filter.kl"], 2, 1e-4
+            ),
+            "KL × 10⁴: published": plus_minus(
+                paper[f"casino.n{n}.linear_filter.kl"], 2, 1e-4
+            ),
+            "Our α*: mean coordinate": number(run.arrays["point"].mean()),
+            "Our α*: converged": "yes" if run.arrays["converged"] else "no",
+        }
+        for n, run in zip(sizes.casinos, found, strict=True)
+    ],
+    "**Table 3, the linearized filter's column.** Mean KL ± its standard deviation over rolls, with "
+    "our standard error in brackets. The paper does not say what its ± is over; these readings are "
+    "the ones that match its sizes.",
+)
+
+
+# %% [markdown]
+# ## Verdict
+
+# %% tags=["remove-input"]
+def values(scores, suffix):
+    return np.array(
+        [scores[f"casino.n{n}.{suffix}"].value for n in sizes.casinos]
+    )
+
+
+perplexities = "bayes.perplexity", "linear_filter.perplexity"
+worst = max(
+    abs(values(ours, name) - values(paper, name)).max() for name in perplexities
+)
+kl = values(ours, "linear_filter.kl")
+ratios = kl / values(paper, "linear_filter.kl")
+kept = 1 - kl / values(ours, "memoryless.kl")
+guesses = (
+    np.minimum(
+        *(values(ours, f"linear_filter_{g}.kl") for g in ("zero", "stationary"))
+    )
+    / kl
+)
+page.report(
+    {
+        f"casino.n{n}.linear_filter.percent_kept": 100 * share
+        for n, share in zip(sizes.casinos, kept, strict=True)
+    }
+)
+page.verdict(
+    "Both filters reach the perplexities of Table 2.",
+    worst <= 0.02,
+    f"The largest difference is {worst:.3f}. We allow 0.02.",
+)
+page.verdict(
+    "The linearized filter is as close to Bayes as Table 3 says.",
+    ratios.max() <= 1,
+    f"Our KLs are {ratios.min():.2f} to {ratios.max():.2f} times the published ones. The linear "
+    f"filter keeps at least {kept.min():.1%} of what an exact memory gains over none.",
+)
+page.verdict(
+    "The point is worth optimizing (our finding).",
+    guesses.min() > 1.25,
+    f"The better of the two guesses has {guesses.min():.1f} to {guesses.max():.1f} times the "
+    "optimum's KL. We ask for 1.25.",
+)
+
+# %% [markdown]
+# The paper does not give its $\alpha^*$ or its optimizer, so we cannot tell why its KLs differ from
+# ours. The [next chapter](03_error_bound.ipynb) asks what can be *proved* about the error.
+#
+# ## Exercises
+#
+# **1.** Suppose that the casino picks a die afresh for each roll, so that all rows of $T$ are equal.
+# What is $J$, and how good is the linearized filter?
+#
+# ```{dropdown} Solution
+# $bT$ no longer depends on $b$, so $f$ is constant and $J = 0$. A constant is its own tangent, so
+# the filter is exact for every $\alpha^*$.
+# ```
+
+# %% tags=["hide-cell"]
+afresh = linmem.HMM([[0.7, 0.3], [0.7, 0.3]], one.emission)
+linear = jax.nn.softmax(
+    linmem.run(linmem.LinearizedFilter(afresh, 2.0), rolls).features
+)
+exact = jnp.exp(linmem.run(linmem.BayesFilter(afresh), rolls).features)
+page.check("The linearized filter is exact", abs(linear - exact).max(), 1e-5)
+
+# %% [markdown]
+# **2.** With one loaded die, $J$ is a number, and a roll's evidence fades like $J^k$ after $k$ more
+# rolls. Find its half-life at the optimum and at the stationary point.
+#
+# ```{dropdown} Solution
+# Solve $J^k = 1/2$, as the cell below does. The optimum forgets sooner. A linear filter cannot
+# saturate, so a shorter memory is its only guard against overconfidence.
+# ```
+
+# %% tags=["hide-cell"]
+for name, point in (
+    ("the optimum", fit.point),
+    ("the stationary point", stationary),
+):
+    J = float(linmem.LinearizedFilter(one, point).jacobian[0, 0])
+    print(
+        f"At {name}, J = {J:.2f} and the half-life is {np.log(0.5) / np.log(J):.1f} rolls."
+    )
