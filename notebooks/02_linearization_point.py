@@ -61,6 +61,7 @@ sizes = page.sizes
 # $\tilde\alpha_t$ as a belief and take $\operatorname{softmax}([0, \tilde\alpha_t])\, T E$, with $T$
 # and $E$ the transition and emission matrices. (That readout is our reconstruction.)
 
+
 # %%
 def logratio(b):
     return jnp.log(b[1:] / b[0])
@@ -321,6 +322,7 @@ page.table(
 
 # %% [markdown]
 # ## Verdict
+
 
 # %% tags=["remove-input"]
 def values(scores, suffix):

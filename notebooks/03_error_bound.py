@@ -122,6 +122,7 @@ e, d = norm(miss, axis=1), norm(alpha - point, axis=1)
 # \alpha_t - \tilde\alpha_t = J\,(\alpha_{t-1} - \tilde\alpha_{t-1}) + R(\alpha_{t-1}).
 # $$
 
+
 # %%
 def remainder(alphas):
     with jax.enable_x64():
@@ -211,7 +212,7 @@ axes.loglog(
     radii, C * radii**4 / 2, color=plots.RED, label="The bound, $(n-1)\\,d^4/16$"
 )
 axes.loglog(radii, along, color=plots.BLACK, lw=1, label="Along one ray")
-visited = d[:2000], norm(R[:2000], axis=1) ** 2
+visited = d[:-1][:2000], norm(R[:2000], axis=1) ** 2
 axes.scatter(
     *visited, s=7, color=plots.BLUE, alpha=0.3, lw=0, label="Steps of the filter"
 )

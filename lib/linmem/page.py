@@ -54,6 +54,10 @@ class Page:
         _show({"text/html": f'<div class="results">{table}</div>'}, text)
         _block("figure-caption", caption)
 
+    def note(self, text: str) -> None:
+        """Show a remark in Markdown, such as that something was not run."""
+        _block("run-note", text)
+
     def glue(self, **values: Any) -> None:
         """Hand text or numbers to the prose, where {glue:text}`name` stands for each."""
         for name, value in values.items():
@@ -79,8 +83,9 @@ class Page:
 
     def check(self, claim: str, gap: Any, tolerance: float) -> None:
         """Stop the chapter unless two computations agree, and say how closely they do."""
-        if not float(gap) <= tolerance:
-            raise AssertionError(f"{claim}: off by {float(gap):.3g}, more than {tolerance:g}.")
+        gap = float(gap)
+        if not gap <= tolerance:
+            raise AssertionError(f"{claim}: off by {gap:.3g}, more than {tolerance:g}.")
         off = f" (to within {number(gap, 2)})" if gap > 0 else ""
         _block("check", f"✓ {claim}{off}.")
 
@@ -108,6 +113,12 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{mantissa}\u00a0×\u00a010{power}".replace("-", "−")
 
 
+def span(values: Any, digits: int = 3) -> str:
+    """The least and the greatest of some numbers, as prose."""
+    ends = (number(end(values), digits) for end in (min, max)) if len(values) else ["not run"]
+    return " to ".join(dict.fromkeys(ends))
+
+
 def plus_minus(estimate: Estimate | None, decimals: int, unit: float = 1) -> str:
     """`value ± spread`, as Paper A prints it, and then the standard error in brackets."""
     if estimate is None:
@@ -116,7 +127,8 @@ def plus_minus(estimate: Estimate | None, decimals: int, unit: float = 1) -> str
     if estimate.spread is not None:
         text += f" ± {estimate.spread / unit:.{decimals}f}"
     if estimate.stderr is not None:
-        text += f" ({estimate.stderr / unit:.{decimals}f})"
+        stderr = estimate.stderr / unit
+        text += f" ({stderr:.{decimals}f})" if stderr > 10**-decimals / 2 else f" ({stderr:.1g})"
     return text
 
 

@@ -70,14 +70,13 @@ class Twins:
         )
 
     def sync(self, keep: str | None = None) -> None:
-        """Write both twins from the edited one, or from the one whose suffix is `keep`."""
-        notebook = _clean(_read(self.script.with_suffix(f".{keep}"))) if keep else self.edited()[1]
-        script = jupytext.writes(notebook, "py:percent")
-        notebook = _clean(jupytext.reads(script, "py:percent"))
+        """Bring the other twin into line with the edited one, or the one whose suffix is `keep`."""
+        source = self.script.with_suffix(f".{keep}") if keep else self.edited()[0]
+        if source != self.script or not self.notebook.exists():  # Else keep the script's layout.
+            files.write(self.script, jupytext.writes(_clean(_read(source)), "py:percent"))
+        notebook = _clean(_read(self.script))
         notebook.metadata["linmem"] = {"agreed": _digest(notebook)}
-        for path, text in (self.script, script), (self.notebook, nbformat.writes(notebook) + "\n"):
-            if not path.exists() or path.read_bytes() != text.encode():
-                files.write(path, text)
+        files.write(self.notebook, nbformat.writes(notebook) + "\n")
 
     def fault(self) -> str | None:
         """Why the pair is not fit to commit, if it is not."""
