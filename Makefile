@@ -23,6 +23,7 @@ bench: .venv/.installed
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
 	$(BIN)/python benchmarks/filtering.py
 	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/training.py
 
 constraints:  ## Needs uv.
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

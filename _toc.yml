@@ -7,6 +7,8 @@ parts:
       - file: notebooks/01_bayes_filter
       - file: notebooks/02_linearization_point
       - file: notebooks/03_error_bound
+      - file: notebooks/04_tables
+      - file: notebooks/05_inside_the_networks
   - caption: Manual
     chapters:
       - file: book/manual/running

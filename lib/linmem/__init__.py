@@ -11,30 +11,41 @@ from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.networks import LSTM, LinearRNN
+from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
 from linmem.metrics import Estimate, evaluate
 from linmem.theory.bounds import error_bounds
 from linmem.train.linearization import fit_linearization
+from linmem.train.next_token import TrainingConfig, train_predictor
+from linmem.weights import load, save
 from linmem.worlds import casino, random_hmm
 
 __all__ = [
     "HMM",
+    "LSTM",
     "MISSING",
     "BayesFilter",
     "BeliefReadout",
     "Estimate",
     "InputError",
+    "LinearRNN",
+    "LinearReadout",
     "LinearizedFilter",
     "Memory",
     "MemorylessFilter",
+    "MixtureReadout",
     "NotApplicableError",
     "Predictor",
     "RunError",
+    "TrainingConfig",
     "casino",
     "error_bounds",
     "evaluate",
     "fit_linearization",
+    "load",
     "random_hmm",
     "run",
     "sample",
+    "save",
+    "train_predictor",
 ]

@@ -14,7 +14,7 @@ from linmem.hmm import HMM, sample
 from linmem.memory.base import run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import finite
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.readout import BeliefReadout, Predictor, predict
 
 _NUMBERS_PER_BATCH = 2**22
 
@@ -43,12 +43,14 @@ class Scores(NamedTuple):
     """How well a predictor did. Standard errors are over sequences, which are independent.
 
     Attributes:
+        cross_entropy: The mean of −log q(next symbol), in nats.
         perplexity: Of each sequence, averaged. Its spread is over sequences, as in Table 2.
         kl: KL(Bayes ‖ predictor) of the next symbol, in nats. Its spread is over symbols, as in
             Table 3.
         decoding_error: How often the largest logit is not the true state's. Only filters have it.
     """
 
+    cross_entropy: Estimate
     perplexity: Estimate
     kl: Estimate
     decoding_error: Estimate | None
@@ -75,6 +77,16 @@ def bayes_predictor(hmm: HMM) -> Predictor:
     return Predictor(BayesFilter(hmm), BeliefReadout(hmm))
 
 
+def check_fits(name: str, predictor: Predictor, hmm: HMM) -> None:
+    """Refuse a predictor that was built for other symbols or actions."""
+    takes = predictor.memory.n_symbols, predictor.memory.n_actions
+    if takes != (hmm.n_symbols, hmm.n_actions):
+        raise InputError(
+            f"{name} takes {takes[0]} symbols and {takes[1]} actions, but the model has "
+            f"{hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
+        )
+
+
 def evaluate(
     hmm: HMM,
     predictors: Mapping[str, Predictor],
@@ -91,14 +103,9 @@ def evaluate(
     if sequences < 1 or length < 2:
         raise InputError(f"Give at least 1 sequence of 2 symbols, not {sequences} of {length}.")
     for name, predictor in predictors.items():
-        takes = predictor.memory.n_symbols, predictor.memory.n_actions
         if name == "bayes":
             raise InputError('The name "bayes" is kept for the reference. Choose another.')
-        if takes != (hmm.n_symbols, hmm.n_actions):
-            raise InputError(
-                f"{name!r} takes {takes[0]} symbols and {takes[1]} actions, but the model has "
-                f"{hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
-            )
+        check_fits(repr(name), predictor, hmm)
     everyone = {"bayes": bayes_predictor(hmm), **predictors}
     width = max(hmm.n_states, hmm.n_symbols, 16)
     batch = min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
@@ -117,10 +124,12 @@ def evaluate(
 def _predict(
     predictor: Predictor, states: Array, observations: Array, actions: Array | None
 ) -> tuple[Array, Array | None]:
-    features = run(predictor.memory, observations, actions, check=False).features
-    decodes = isinstance(predictor.readout, BeliefReadout)
-    errors = (features.argmax(1) != states).mean(0, dtype=features.dtype) if decodes else None
-    return predictor.predict(features, actions), errors
+    with jax.default_matmul_precision("highest"):  # Networks too are scored without TF32.
+        if not isinstance(predictor.readout, BeliefReadout):
+            return predictor(observations, actions, check=False), None
+        logits = run(predictor.memory, observations, actions, check=False).features
+        errors = (logits.argmax(1) != states).mean(0, dtype=logits.dtype)
+        return predict(predictor.readout, logits, actions), errors
 
 
 @jax.jit
@@ -138,4 +147,4 @@ def _summarize(parts: list[tuple], sequences: int) -> Scores:
         variance = max(kl_squared.mean() - divergence.value**2, 0)
         divergence = divergence._replace(spread=float(variance**0.5))
     decoding_error = None if errors is None else Estimate.of(errors)
-    return Scores(Estimate.of(np.exp(loss)), divergence, decoding_error)
+    return Scores(Estimate.of(loss), Estimate.of(np.exp(loss)), divergence, decoding_error)

@@ -17,6 +17,9 @@ METHODS = {
     "linear_filter": ("Linearized filter", BLUE),
     "linear_filter_stationary": ("At the stationary point", SKY),
     "linear_filter_zero": ("At 0", PINK),
+    "linear_rnn": ("Linear RNN", ORANGE),
+    "lstm": ("LSTM", GREEN),
+    "linear_rnn_mixture": ("Linear RNN, mixture readout", RED),
     "memoryless": ("No memory", GRAY),
 }
 

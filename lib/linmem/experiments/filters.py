@@ -28,7 +28,7 @@ class FilterRun(Experiment):
 
     def compute(self, checkpoints: Checkpoints) -> Result:
         hmm, key = self.task.hmm, stream(self.seed, "fit")
-        fit = fit_linearization(hmm, key=key, sequences=self.fit_sequences, length=self.task.length)
+        fit = fit_linearization(hmm, key=key, sequences=self.fit_sequences)
         stationary = np.log(hmm.stationary())
         points = {
             "linear_filter": fit.point,

@@ -1,8 +1,13 @@
 """How much to compute. A profile is a set of values: no code branches on its name."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from linmem.errors import unknown
+from linmem.experiments.tasks import TASKS
+from linmem.train.next_token import TrainingConfig
+
+_CASINOS = tuple(name for name in TASKS if name.startswith("casino"))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -13,11 +18,20 @@ class Profile:
         name: What `--profile` calls it.
         earns_verdicts: Whether its numbers are good enough to judge a claim by.
         casinos: The numbers of loaded dice whose filters are scored.
-        fit_sequences: Sequences on which α* is fitted.
+        fit_sequences: Sequences of 512 symbols on which α* is fitted.
         test_sequences: Sequences on which predictors are scored.
         grid_points: Points along each axis of a loss surface.
         bound_steps: Steps along which each model's error bounds are checked.
         bound_models: Random HMMs on which they are checked.
+        random_draws: Random HMMs of each size in Table 4.
+        linear_training: How every predictor with a linear memory is trained.
+        lstm_training: How the LSTM is trained.
+        trained_on: The tasks on which each of the two networks is trained.
+        weight_decays: Those to choose among, by validation KL.
+        probed: The casinos whose linear RNNs are looked into.
+        probe_sequences: Sequences on which a probe is fitted, and as many to score it.
+        crossed: The casinos on which memories and readouts are crossed.
+        widths: Numbers of units, beside the paper's 64, to try on the last of those casinos.
     """
 
     name: str
@@ -28,6 +42,15 @@ class Profile:
     grid_points: int
     bound_steps: int
     bound_models: int
+    random_draws: int = 5
+    linear_training: TrainingConfig
+    lstm_training: TrainingConfig
+    trained_on: Mapping[str, tuple[str, ...]]
+    weight_decays: tuple[float, ...] = (0.0,)
+    probed: tuple[int, ...]
+    probe_sequences: int
+    crossed: tuple[int, ...]
+    widths: tuple[int, ...] = ()
 
 
 _SMOKE = Profile(
@@ -39,6 +62,15 @@ _SMOKE = Profile(
     grid_points=9,
     bound_steps=2_000,
     bound_models=2,
+    random_draws=1,
+    linear_training=TrainingConfig.short(2),
+    lstm_training=TrainingConfig.short(2),
+    trained_on={"linear_rnn": ("casino.n1", "casino.n2", "random.h1"), "lstm": ("casino.n1",)},
+    weight_decays=(0.0,),
+    probed=(1, 2),
+    probe_sequences=4,
+    crossed=(2,),
+    widths=(2,),
 )
 _QUICK = Profile(
     name="quick",
@@ -47,6 +79,15 @@ _QUICK = Profile(
     grid_points=25,
     bound_steps=50_000,
     bound_models=20,
+    linear_training=TrainingConfig.short(2_000),
+    lstm_training=TrainingConfig.short(800),
+    trained_on={
+        "linear_rnn": ("casino.n1", "casino.n2", "casino.n6", "random.h1"),
+        "lstm": ("casino.n1", "casino.n6"),
+    },
+    probed=(1, 2, 6),
+    probe_sequences=64,
+    crossed=(6,),
 )
 _LONG = dataclasses.replace(
     _QUICK,
@@ -56,8 +97,17 @@ _LONG = dataclasses.replace(
     grid_points=41,
     bound_steps=200_000,
     bound_models=100,
+    linear_training=TrainingConfig.short(5_000),
+    lstm_training=TrainingConfig.short(2_500),
+    trained_on={"linear_rnn": tuple(TASKS), "lstm": _CASINOS},
+    weight_decays=(1e-9, 1e-7, 1e-5),
+    probed=(1, 2, 3, 4, 5, 6),
+    crossed=(1, 2, 3, 4, 5, 6),
+    widths=(1, 2, 3, 4, 5, 6, 8, 16, 32),
 )
-_PAPER = dataclasses.replace(_LONG, name="paper")
+_PAPER = dataclasses.replace(
+    _LONG, name="paper", linear_training=TrainingConfig(), lstm_training=TrainingConfig()
+)
 
 PROFILES = {profile.name: profile for profile in (_SMOKE, _QUICK, _LONG, _PAPER)}
 

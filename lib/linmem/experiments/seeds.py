@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import jax
 from jaxtyping import PRNGKeyArray
 
-Purpose = Literal["test", "fit", "validation", "weights", "illustration"]
+Purpose = Literal["test", "fit", "training", "weights", "illustration"]
 
 
 def stream(seed: int, purpose: Purpose) -> PRNGKeyArray:

@@ -103,6 +103,12 @@ def results(experiments: Iterable[Experiment], description: str) -> list[Result]
     return [run.result() for run in tqdm(list(experiments), description, leave=False, unit="run")]
 
 
+def estimates(experiments: Iterable[Experiment], description: str) -> dict[str, Estimate]:
+    """All the estimates of independent runs, by id."""
+    found = results(experiments, description)
+    return {name: estimate for result in found for name, estimate in result.estimates.items()}
+
+
 def _encode(result: Result) -> bytes:
     header = {"format": FORMAT, "estimates": result.estimates, "seconds": result.seconds}
     buffer = io.BytesIO()

@@ -1,7 +1,7 @@
 """The interface that every filter and network shares, and the function that runs it."""
 
 import abc
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -35,9 +35,11 @@ class Memory(eqx.Module, Generic[State]):
     """Takes one observation, and the action before it, and updates a state.
 
     A subclass sets `n_symbols` and `n_actions` (0 if it takes none), and writes `init`, `step` and
-    `read` for one step of one sequence. `run` does the rest.
+    `read` for one step of one sequence. `run` does the rest. Training changes all of its
+    floating-point arrays, unless it sets `learns = False`, as the filters do.
     """
 
+    learns: ClassVar[bool] = True
     n_symbols: eqx.AbstractVar[int]
     n_actions: eqx.AbstractVar[int]
 

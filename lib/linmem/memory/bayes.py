@@ -47,6 +47,7 @@ class BayesFilter(Memory[BayesState]):
     transition_first: bool = eqx.field(static=True)
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
+    learns = False
 
     def __init__(self, hmm: HMM) -> None:
         self.log_transition = jnp.asarray(host_log(hmm.transition))

@@ -42,6 +42,7 @@ class LinearizedFilter(Memory[FilterState]):
     transition_first: bool = eqx.field(static=True)
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
+    learns = False
 
     def __init__(self, hmm: HMM, point: Any) -> None:
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
@@ -67,8 +68,7 @@ class LinearizedFilter(Memory[FilterState]):
     @property
     def jacobian(self) -> Float[Array, "*actions states-1 states-1"]:
         """J, the derivative of f at α*."""
-        _, _, slope = self._tangent()
-        return slope[..., 1:, 1:] - slope[..., :1, 1:]
+        return _jacobian(self)
 
     def _tangent(self) -> tuple[Array, Array, Array]:
         """The point as logits, and the value and the slope there of `w ↦ log(exp(w) @ T)`."""
@@ -96,6 +96,12 @@ class LinearizedFilter(Memory[FilterState]):
 
     def read(self, state: FilterState) -> Float[Array, " states"]:
         return state.logits
+
+
+@eqx.filter_jit
+def _jacobian(memory: LinearizedFilter) -> Array:
+    _, _, slope = memory._tangent()
+    return slope[..., 1:, 1:] - slope[..., :1, 1:]
 
 
 def _relative(logits: Float[Array, " states"]) -> Float[Array, " states"]:

@@ -24,6 +24,7 @@ class MemorylessFilter(Memory[Array]):
     log_emission: Float[Array, "*actions states symbols"]
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
+    learns = False
 
     def __init__(self, hmm: HMM, prior: Any = None) -> None:
         prior = hmm.stationary() if prior is None else np.asarray(prior)

@@ -1,24 +1,28 @@
 """From a memory's features to a prediction of the next symbol."""
 
 import abc
+from collections.abc import Callable
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from linmem.hmm import HMM
 from linmem.memory.base import Memory, run
+from linmem.memory.networks import Network
 from linmem.memory.numerics import apply, log, softmax
+
+Features = Float[Array, "features batch"]
+Actions = Int[Array, " batch"] | None
+LogProbabilities = Float[Array, "symbols batch"]
 
 
 class Readout(eqx.Module):
-    """Turns one step's features into log-probabilities of the next symbol."""
+    """Turns a batch of features into log-probabilities of the next symbol."""
 
     @abc.abstractmethod
-    def __call__(
-        self, features: Float[Array, "features batch"], actions: Int[Array, " batch"] | None
-    ) -> Float[Array, "symbols batch"]:
+    def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         """Predict the symbol that follows `actions`."""
 
 
@@ -30,10 +34,83 @@ class BeliefReadout(Readout):
     def __init__(self, hmm: HMM) -> None:
         self.next_symbol = jnp.asarray((hmm.transition @ hmm.emission).mT)
 
-    def __call__(
-        self, features: Float[Array, "states batch"], actions: Int[Array, " batch"] | None
-    ) -> Float[Array, "symbols batch"]:
+    def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         return log(apply(self.next_symbol, softmax(features, axis=0), actions))
+
+
+class FittedReadout(Readout):
+    """A learned matrix, and then a function of the few numbers that it leaves."""
+
+    weights: eqx.AbstractVar[Float[Array, "outputs features"]]
+
+    @abc.abstractmethod
+    def finish(self, outputs: Float[Array, "outputs batch"], actions: Actions) -> LogProbabilities:
+        """What follows the matrix."""
+
+    def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
+        return self.finish(self.weights @ features, actions)
+
+
+def _uniform(rows: int, columns: int, key: PRNGKeyArray) -> Float[Array, "rows columns"]:
+    return jax.random.uniform(key, (rows, columns), minval=-1, maxval=1) / columns**0.5
+
+
+class LinearReadout(FittedReadout):
+    """Paper A's readout: `softmax(W h)`, with W uniform on ±1/√features at first.
+
+    With `n_actions`, each action has its own W. The paper has no `bias`.
+    """
+
+    weights: Float[Array, "actions*symbols features"]
+    bias: Float[Array, "actions*symbols 1"] | None
+    n_symbols: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        n_features: int,
+        n_symbols: int,
+        n_actions: int = 0,
+        *,
+        bias: bool = False,
+        key: PRNGKeyArray,
+    ) -> None:
+        self.weights = _uniform(max(n_actions, 1) * n_symbols, n_features, key)
+        self.bias = jnp.zeros_like(self.weights[:, :1]) if bias else None
+        self.n_symbols = n_symbols
+
+    def finish(self, outputs: Array, actions: Actions) -> LogProbabilities:
+        logits = outputs if self.bias is None else outputs + self.bias
+        if actions is not None:
+            by_action = logits.reshape(-1, self.n_symbols, len(actions))
+            logits = jnp.take_along_axis(by_action, actions[None, None], axis=0)[0]
+        return jax.nn.log_softmax(logits, axis=0)
+
+
+class MixtureReadout(FittedReadout):
+    """Ours: a readout shaped like a belief, `softmax(W h + b) @ emissions`, all of it learned."""
+
+    weights: Float[Array, "components features"]
+    bias: Float[Array, "components 1"]
+    emission_logits: Float[Array, "*actions symbols components"]
+
+    def __init__(
+        self,
+        n_features: int,
+        n_symbols: int,
+        n_actions: int = 0,
+        *,
+        components: int = 8,
+        key: PRNGKeyArray,
+    ) -> None:
+        weights_key, emission_key = jax.random.split(key)
+        shape = (n_actions,) * bool(n_actions) + (n_symbols, components)
+        self.weights = _uniform(components, n_features, weights_key)
+        self.bias = jnp.zeros_like(self.weights[:, :1])
+        self.emission_logits = 0.1 * jax.random.normal(emission_key, shape)
+
+    def finish(self, outputs: Array, actions: Actions) -> LogProbabilities:
+        emissions = jax.nn.softmax(self.emission_logits, axis=-2)
+        return jnp.log(apply(emissions, jax.nn.softmax(outputs + self.bias, axis=0), actions))
 
 
 class Predictor(eqx.Module):
@@ -44,20 +121,25 @@ class Predictor(eqx.Module):
 
     def __call__(
         self,
-        observations: Int[Array, "time batch"],
-        actions: Int[Array, "time batch"] | None = None,
+        observations: Int[Array, "time *batch"],
+        actions: Int[Array, "time *batch"] | None = None,
         *,
         check: bool = True,
-    ) -> Float[Array, "time-1 symbols batch"]:
-        """Log-probabilities for every symbol after the first, each from those before it."""
-        return self.predict(run(self.memory, observations, actions, check=check).features, actions)
-
-    def predict(
-        self, features: Float[Array, "time features *batch"], actions: Array | None = None
     ) -> Float[Array, "time-1 symbols *batch"]:
-        """The same, from features that were already computed."""
-        actions = None if actions is None else jnp.asarray(actions)
-        if features.ndim == 2:
-            return self.predict(*jax.tree.map(lambda x: x[..., None], (features, actions)))[..., 0]
-        next_actions = None if actions is None else jnp.roll(actions, -1, axis=0)
-        return jax.lax.map(lambda now: self.readout(*now), (features, next_actions))[:-1]
+        """Log-probabilities for every symbol after the first, each from those before it."""
+        memory, readout = self.memory, self.readout
+        if isinstance(memory, Network) and isinstance(readout, FittedReadout):
+            memory, readout = memory.projected(readout.weights), readout.finish
+        return predict(readout, run(memory, observations, actions, check=check).features, actions)
+
+
+def predict(
+    readout: Callable[[Features, Actions], LogProbabilities],
+    features: Float[Array, "time features *batch"],
+    actions: Int[Array, "time *batch"] | None,
+) -> Float[Array, "time-1 symbols *batch"]:
+    """Apply a readout at every step that has a next symbol."""
+    flat = jnp.moveaxis(features, 1, 0).reshape(features.shape[1], -1)
+    following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0).ravel()
+    log_q = readout(flat, following).reshape(-1, len(features), *features.shape[2:])
+    return jnp.moveaxis(log_q, 0, 1)[:-1]

@@ -1,0 +1,162 @@
+"""Paper A's trained memories: a linear RNN and an LSTM, with its sizes and initializations."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from linmem.errors import InputError
+from linmem.memory.base import Index, Inputs, Memory, Run, State
+
+_CHUNK = 16
+
+
+class Network(Memory[State]):
+    """A memory whose input is embedded, and whose output can absorb a readout's first matrix."""
+
+    embedding: eqx.AbstractVar[Float[Array, "symbols+actions units"]]
+    projection: eqx.AbstractVar[Float[Array, "features units"] | None]
+
+    def projected(self, matrix: Float[Array, "features units"]) -> "Network":
+        """The same network, read through a matrix. Its hidden states then need not be stored."""
+        return eqx.tree_at(lambda net: net.projection, self, matrix, is_leaf=lambda x: x is None)
+
+    def _project(self, hidden: Array) -> Array:
+        return hidden if self.projection is None else self.projection @ hidden
+
+    def _one_hot(self, observations: Array, actions: Array | None, axis: int) -> Array:
+        """A 1 for the symbol, unless it is missing, and a 1 for the action, if there is one."""
+        size, dtype = len(self.embedding), self.embedding.dtype
+        hot = jax.nn.one_hot(observations, size, dtype=dtype, axis=axis)
+        if actions is None:
+            return hot
+        return hot + jax.nn.one_hot(self.n_symbols + actions, size, dtype=dtype, axis=axis)
+
+
+def _unit_rows(rows: int, units: int, key: PRNGKeyArray) -> Float[Array, "rows units"]:
+    if rows < 1 or units < 1:
+        raise InputError(f"A network needs a symbol and a unit at least, not {rows} and {units}.")
+    gaussian = jax.random.normal(key, (rows, units))
+    return gaussian / jnp.linalg.norm(gaussian, axis=1, keepdims=True)
+
+
+class LinearRNN(Network[Array]):
+    """`h ← W h + embedding[x]`, from h = 0. W starts as 0.1 times an orthogonal matrix.
+
+    Paper A has no actions. If `n_actions` is given, the action's embedding is added too.
+    """
+
+    embedding: Float[Array, "symbols+actions units"]
+    recurrence: Float[Array, "units units"]
+    projection: Float[Array, "features units"] | None
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+
+    def __init__(
+        self, n_symbols: int, n_actions: int = 0, *, units: int = 64, key: PRNGKeyArray
+    ) -> None:
+        embedding_key, recurrence_key = jax.random.split(key)
+        self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
+        self.recurrence = 0.1 * jax.random.orthogonal(recurrence_key, units)
+        self.projection = None
+        self.n_symbols, self.n_actions = n_symbols, n_actions
+
+    def init(self) -> Float[Array, " units"]:
+        return jnp.zeros_like(self.recurrence[0])
+
+    def step(self, state: Array, observation: Index, action: Index | None = None) -> Array:
+        return self.recurrence @ state + self._one_hot(observation, action, 0) @ self.embedding
+
+    def read(self, state: Array) -> Float[Array, " features"]:
+        return self._project(state)
+
+    def scan(self, state: Array, inputs: Inputs) -> Run:
+        """Within a chunk of steps the recurrence is a convolution, and so one matrix product.
+
+        Only the state between chunks is scanned.
+        """
+        length, batch = inputs.observations.shape
+        if inputs.resets is not None or length < _CHUNK:
+            return super().scan(state, inputs)
+        if rest := length % _CHUNK:
+            head = self.scan(state, jax.tree.map(lambda x: x[:-rest], inputs))
+            tail = self.scan(head.state, jax.tree.map(lambda x: x[-rest:], inputs))
+            return Run(jnp.concatenate([head.features, tail.features]), tail.state)
+
+        # Doubling gives W⁰B … W¹⁵B for the embedding B, and CW⁰ … CW¹⁵ for the projection C.
+        fed, seen = self.embedding.T[None], self._project(jnp.diag(1 + self.init()))[None]
+        power = self.recurrence
+        while len(fed) < _CHUNK:
+            fed = jnp.concatenate([fed, jnp.einsum("uv,kvi->kui", power, fed)])
+            seen = jnp.concatenate([seen, seen @ power])
+            power = power @ power
+        response = jnp.einsum("kfu,iu->kfi", seen, self.embedding)
+        lags = jnp.arange(_CHUNK)[:, None] - jnp.arange(_CHUNK)[None]
+        toeplitz = jnp.einsum("tsk,kfi->ftsi", jax.nn.one_hot(lags, _CHUNK), response)
+
+        chunks = jax.tree.map(lambda x: x.reshape(-1, _CHUNK, batch).swapaxes(0, 1), inputs)
+        hot = self._one_hot(chunks.observations, chunks.actions, axis=1)
+        added = jnp.einsum("sui,sicb->cub", fed[::-1], hot)
+        state, starts = jax.lax.scan(lambda h, new: (power @ h + new, h), state, added)
+        features = jnp.einsum("ftsi,sicb->ftcb", toeplitz, hot)
+        features += jnp.einsum("tfu,cub->ftcb", seen @ self.recurrence, starts)
+        return Run(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
+
+
+class LSTM(Network[tuple[Array, Array]]):
+    """Equinox's LSTM cell with its default initialization, after an embedding."""
+
+    embedding: Float[Array, "symbols+actions units"]
+    cell: eqx.nn.LSTMCell
+    projection: Float[Array, "features units"] | None
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+
+    def __init__(
+        self, n_symbols: int, n_actions: int = 0, *, units: int = 64, key: PRNGKeyArray
+    ) -> None:
+        embedding_key, cell_key = jax.random.split(key)
+        self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
+        self.cell = eqx.nn.LSTMCell(units, units, key=cell_key)
+        self.projection = None
+        self.n_symbols, self.n_actions = n_symbols, n_actions
+
+    def init(self) -> tuple[Array, Array]:
+        zeros = jnp.zeros_like(self.embedding[0])
+        return zeros, zeros
+
+    def step(
+        self, state: tuple[Array, Array], observation: Index, action: Index | None = None
+    ) -> tuple[Array, Array]:
+        return self.cell(self._one_hot(observation, action, 0) @ self.embedding, state)
+
+    def read(self, state: tuple[Array, Array]) -> Float[Array, " features"]:
+        return self._project(state[0])
+
+    def scan(self, state: tuple[Array, Array], inputs: Inputs) -> Run:
+        """The embedding and the bias are folded into the gates, which then take one product.
+
+        The backward pass computes each step's gates again, which is faster than storing them.
+        """
+        if inputs.resets is not None or self.cell.bias is None:
+            return super().scan(state, inputs)
+        folded = [self.cell.weight_hh, self.cell.weight_ih @ self.embedding.T]
+        weights = jnp.concatenate([*folded, self.cell.bias[:, None]], axis=1)
+
+        def step(state: tuple[Array, Array], now: Inputs) -> tuple[tuple[Array, Array], Array]:
+            hidden, cell = state
+            hot = self._one_hot(now.observations, now.actions, axis=0)
+            gates = weights @ jnp.concatenate([hidden, hot, jnp.ones_like(hot[:1])])
+            write, keep, new, show = jnp.split(gates, 4)
+            cell = _sigmoid(keep) * cell + _sigmoid(write) * jnp.tanh(new)
+            hidden = _sigmoid(show) * jnp.tanh(cell)
+            return (hidden, cell), self._project(hidden)
+
+        state, features = jax.lax.scan(
+            eqx.filter_checkpoint(step, prevent_cse=False), state, inputs
+        )
+        return Run(features, state)
+
+
+def _sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)

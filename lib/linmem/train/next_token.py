@@ -1,0 +1,262 @@
+"""The one loop that trains any predictor on a model's sequences."""
+
+import dataclasses
+import math
+import time
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+from tqdm import tqdm
+
+from linmem.errors import InputError, RunError
+from linmem.hmm import HMM, sample
+from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.metrics import check_fits, evaluate, surprisal
+from linmem.train.resume import SECONDS_BETWEEN_SAVES, Resumable
+
+_STEPS_PER_CALL = 50
+_SAMPLED_AT_ONCE = 2**22
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    """How to train. The defaults are Paper A's protocol, less its unreadable weight decay.
+
+    Attributes:
+        train_sequences: The size of the fixed training set, which is shuffled on each pass.
+        validation_sequences: The size of the fixed validation set.
+        batch: Sequences in a step.
+        learning_rate: Adam's.
+        recurrence_rate: The fraction of that rate at which an array named `recurrence` learns. A
+            linear RNN overflows once an eigenvalue passes 1, which a high rate soon brings about.
+        weight_decay: This times the sum of the squared weights is added to the loss.
+        epoch_steps: Steps between validations. The default is one pass over the training set.
+        max_epochs: A limit on the epochs, if any.
+        patience: Stop after this many epochs in a row without a new best validation loss.
+        halve: Whether each such epoch halves the learning rate.
+        anneal: Whether the rate warms up and then falls to 0 along a cosine, over `max_epochs`.
+        clip: A limit on the gradient's norm, if any.
+    """
+
+    train_sequences: int = 400_000
+    validation_sequences: int = 50_000
+    batch: int = 64
+    learning_rate: float = 1e-3
+    recurrence_rate: float = 1.0
+    weight_decay: float = 0.0
+    epoch_steps: int | None = None
+    max_epochs: int | None = None
+    patience: int | None = 3
+    halve: bool = True
+    anneal: bool = False
+    clip: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in dataclasses.asdict(self).items():
+            may_be_zero = name in ("weight_decay", "halve", "anneal")
+            if value is not None and not (value > 0 or (may_be_zero and value == 0)):
+                raise InputError(f"{name} is {value}. Give a positive number.")
+        if self.train_sequences < self.batch:
+            raise InputError(f"Give at least one batch ({self.batch}) of train_sequences.")
+        if self.max_epochs is None and (self.anneal or self.patience is None):
+            raise InputError("To anneal, or to train without `patience`, give `max_epochs`.")
+
+    @staticmethod
+    def short(steps: int, learning_rate: float = 1e-2) -> "TrainingConfig":
+        """Our schedule for a CPU: one annealed pass over fresh sequences, validated ten times."""
+        epochs = min(steps, 10)
+        return TrainingConfig(
+            train_sequences=64 * steps,
+            validation_sequences=min(steps, 512),
+            learning_rate=learning_rate,
+            recurrence_rate=0.03,
+            epoch_steps=steps // max(epochs, 1),
+            max_epochs=epochs,
+            patience=None,
+            halve=False,
+            anneal=True,
+            clip=1.0,
+        )
+
+
+class Trained(NamedTuple):
+    """The predictor with the best validation loss, and the validation scores after each epoch."""
+
+    predictor: Predictor
+    steps: np.ndarray
+    losses: np.ndarray
+    kls: np.ndarray
+
+
+def plateau(config: TrainingConfig, losses: Any) -> tuple[float, bool]:
+    """From the validation losses so far: what multiplies the rate now, and whether to stop."""
+    best, in_a_row, in_all = math.inf, 0, 0
+    for loss in losses:
+        in_a_row, in_all = (0, in_all) if loss < best else (in_a_row + 1, in_all + 1)
+        best = min(best, loss)
+    stop = in_a_row == config.patience or len(losses) == config.max_epochs
+    return 0.5**in_all if config.halve else 1.0, stop
+
+
+class _State(NamedTuple):
+    step: Any
+    weights: Any
+    optimizer: Any
+    best: Any
+    losses: np.ndarray
+    kls: np.ndarray
+
+
+def train_predictor(
+    predictor: Predictor,
+    hmm: HMM,
+    config: TrainingConfig,
+    *,
+    length: int = 512,
+    key: PRNGKeyArray,
+    checkpoints: Resumable | None = None,
+) -> Trained:
+    """Minimize the cross-entropy of each next symbol. The predictor never sees a hidden state.
+
+    A filter and a `BeliefReadout` are left as they are; everything else is trained.
+
+    Args:
+        predictor: Where to start.
+        hmm: The source of the sequences, under random actions if it has any.
+        config: How to train.
+        length: Symbols in a sequence.
+        key: Decides the training set, its order, and the validation set. Test with another.
+        checkpoints: Where to save progress, and to resume from.
+
+    Raises:
+        RunError: The loss stopped being finite.
+    """
+    check_fits("The predictor", predictor, hmm)
+    weights, fixed = _learnable(predictor)
+    if length < 2 or not jax.tree.leaves(weights):
+        raise InputError("Give sequences of two or more symbols, and something to learn.")
+    data_key, order_key, validation_key = jax.random.split(key, 3)
+    data = _dataset(hmm, config.train_sequences, length, data_key)
+    per_pass = config.train_sequences // config.batch
+    per_epoch = config.epoch_steps or per_pass
+    state = _State(0, weights, _adam(config).init(weights), weights, np.zeros(0), np.zeros(0))
+    state = checkpoints.restore(state) if checkpoints else state
+
+    step, saved, order = int(state.step), time.monotonic(), None
+    total = config.max_epochs and config.max_epochs * per_epoch
+    with tqdm(desc="Training", total=total, initial=step, leave=False, unit="step") as bar:
+        while not (rule := plateau(config, state.losses))[1]:
+            if order is None or step % per_pass == 0:
+                shuffle_key = jax.random.fold_in(order_key, step // per_pass)
+                order = jax.random.permutation(shuffle_key, config.train_sequences)
+            count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
+            span = jnp.array([step, step + count])
+            weights, optimizer, loss = _steps(
+                state.weights, state.optimizer, fixed, data, order, span, jnp.array(rule[0]), config
+            )
+            step += count
+            _refuse_divergence(float(loss), step, config)
+            state = state._replace(step=step, weights=weights, optimizer=optimizer)
+            if step % per_epoch == 0:
+                trained = {"trained": eqx.combine(weights, fixed)}
+                sizes = {"sequences": config.validation_sequences, "length": length}
+                scores = evaluate(hmm, trained, key=validation_key, **sizes)["trained"]
+                _refuse_divergence(loss := scores.cross_entropy.value, step, config)
+                state = state._replace(
+                    best=weights if (loss < state.losses).all() else state.best,
+                    losses=np.append(state.losses, loss),
+                    kls=np.append(state.kls, scores.kl.value),
+                )
+                bar.set_postfix_str(f"validation KL {scores.kl.value:.2e}", refresh=False)
+            due = step % per_epoch == 0 or time.monotonic() - saved > SECONDS_BETWEEN_SAVES
+            if checkpoints and due:
+                checkpoints.save(state)
+                saved = time.monotonic()
+            bar.update(count)
+    steps = per_epoch * np.arange(1, len(state.losses) + 1)
+    best = jax.tree.map(jnp.asarray, state.best)
+    return Trained(eqx.combine(best, fixed), steps, state.losses, state.kls)
+
+
+def cross_entropy(
+    predictor: Predictor, observations: Array, actions: Array | None = None
+) -> Float[Array, ""]:
+    """The training loss: the mean surprisal of each symbol after the first."""
+    return surprisal(predictor(observations, actions, check=False), observations).mean()
+
+
+def _learnable(predictor: Predictor) -> tuple[Any, Any]:
+    learns = Predictor(
+        predictor.memory.learns and eqx.is_inexact_array,  # pyright: ignore[reportArgumentType]
+        not isinstance(predictor.readout, BeliefReadout) and eqx.is_inexact_array,  # pyright: ignore
+    )
+    return eqx.partition(predictor, learns)
+
+
+def _dataset(
+    hmm: HMM, sequences: int, length: int, key: PRNGKeyArray
+) -> tuple[Array, Array | None]:
+    """Symbols and actions, a sequence to a row, in the smallest type that holds them."""
+    small = np.min_scalar_type(max(hmm.n_symbols, hmm.n_actions))
+    batch = min(sequences, max(1, _SAMPLED_AT_ONCE // length))
+    parts = [
+        jax.tree.map(lambda x: x.T.astype(small), sample(hmm, length, batch, key=part)[1:])
+        for part in jax.random.split(key, -(-sequences // batch))
+    ]
+    return jax.tree.map(lambda *rows: jnp.concatenate(rows), *parts)
+
+
+def _adam(config: TrainingConfig) -> optax.GradientTransformation:
+    rate: Any = config.learning_rate
+    if config.anneal and config.max_epochs:
+        steps = config.max_epochs * (config.epoch_steps or config.train_sequences // config.batch)
+        rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps)
+    clip = optax.clip_by_global_norm(config.clip) if config.clip else optax.identity()
+
+    def recurrences(weights: Any) -> Any:
+        return jax.tree.map_with_path(lambda path, _: str(path[-1]) == ".recurrence", weights)
+
+    slower = optax.masked(optax.scale(config.recurrence_rate), recurrences)
+    return optax.chain(clip, optax.adam(rate), slower)
+
+
+@eqx.filter_jit
+def _steps(
+    weights: Any,
+    optimizer: Any,
+    fixed: Any,
+    data: tuple,
+    order: Array,
+    span: Array,
+    scale: Array,
+    config: TrainingConfig,
+) -> tuple[Any, Any, Array]:
+    """Take the steps in `span` without returning to the host, and sum their losses."""
+
+    def objective(weights: Any, batch: tuple) -> Array:
+        penalty = config.weight_decay * sum((leaf**2).sum() for leaf in jax.tree.leaves(weights))
+        return cross_entropy(eqx.combine(weights, fixed), *batch) + penalty
+
+    def step(index: Array, carry: tuple) -> tuple:
+        weights, optimizer, total = carry
+        start = index % (config.train_sequences // config.batch) * config.batch
+        rows = jax.lax.dynamic_slice_in_dim(order, start, config.batch)
+        batch = jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
+        loss, gradient = jax.value_and_grad(objective)(weights, batch)
+        updates, optimizer = _adam(config).update(gradient, optimizer)
+        return jax.tree.map(lambda w, u: w + scale * u, weights, updates), optimizer, total + loss
+
+    return jax.lax.fori_loop(span[0], span[1], step, (weights, optimizer, jnp.zeros(())))
+
+
+def _refuse_divergence(loss: float, step: int, config: TrainingConfig) -> None:
+    if not math.isfinite(loss):
+        raise RunError(
+            f"Training diverged: the loss was {loss} by step {step}. Lower `learning_rate` "
+            f"(now {config.learning_rate:g}), or set `clip` (now {config.clip})."
+        )
