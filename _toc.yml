@@ -2,13 +2,16 @@ format: jb-book
 root: book/index
 parts:
   - caption: Linearizing the filter (Paper A)
-    numbered: 1
     chapters:
       - file: notebooks/01_bayes_filter
       - file: notebooks/02_linearization_point
       - file: notebooks/03_error_bound
       - file: notebooks/04_tables
       - file: notebooks/05_inside_the_networks
+  - caption: Nearly deterministic worlds (Paper B)
+    chapters:
+      - file: notebooks/06_exact_linear_filter
+      - file: notebooks/07_state_decoding
   - caption: Manual
     chapters:
       - file: book/manual/running

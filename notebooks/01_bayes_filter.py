@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # The Bayes filter
+# # 1. The Bayes filter
 #
 # To predict a sequence that comes from a hidden Markov model, it is enough to remember one thing:
 # how probable each hidden state is now. The **Bayes filter** keeps that belief up to date, exactly.

@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # The linearization point
+# # 2. The linearization point
 #
 # Paper A claims that a *linear* recurrence, built by hand from the model, predicts the casino's
 # rolls almost as well as the Bayes filter. The recipe is to replace the filter's one nonlinear

@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # A bound on the error
+# # 3. A bound on the error
 #
 # The linearized filter makes a small mistake at every step, and then builds on it. Do the mistakes
 # pile up? Paper A answers with a theorem: each step's error is bounded by the last one's, plus a

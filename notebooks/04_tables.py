@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # Trained networks
+# # 4. Trained networks
 #
 # So far we built the linear filter by hand, from the model's matrices. Paper A's second claim is that
 # the matrices are not needed: a linear recurrent network that sees only rolls, and is trained to

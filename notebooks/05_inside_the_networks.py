@@ -14,7 +14,7 @@
 # ---
 
 # %% [markdown]
-# # Inside the networks
+# # 5. Inside the networks
 #
 # The linear RNN was trained on rolls alone. Nobody told it that there are dice. Paper A claims that it
 # finds them anyway: its hidden state holds a low-dimensional copy of the Bayes filter's belief. We

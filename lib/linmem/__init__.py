@@ -4,29 +4,36 @@ The names in `__all__` are the library. Arrays have time on the first axis and t
 last, and matrices have one row per state.
 """
 
+from linmem.backbone import backbone
 from linmem.checks import MISSING
 from linmem.errors import InputError, NotApplicableError, RunError
 from linmem.hmm import HMM, sample
+from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
+from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
 from linmem.metrics import Estimate, evaluate
 from linmem.theory.bounds import error_bounds
+from linmem.theory.delta import best_delta, xi
+from linmem.theory.long_run import long_run_error
 from linmem.train.linearization import fit_linearization
 from linmem.train.next_token import TrainingConfig, train_predictor
 from linmem.weights import load, save
-from linmem.worlds import casino, random_hmm
+from linmem.worlds import casino, random_hmm, two_state
 
 __all__ = [
+    "ALF",
     "HMM",
     "LSTM",
     "MISSING",
     "BayesFilter",
     "BeliefReadout",
     "Estimate",
+    "ExactLinearFilter",
     "InputError",
     "LinearRNN",
     "LinearReadout",
@@ -38,14 +45,19 @@ __all__ = [
     "Predictor",
     "RunError",
     "TrainingConfig",
+    "backbone",
+    "best_delta",
     "casino",
     "error_bounds",
     "evaluate",
     "fit_linearization",
     "load",
+    "long_run_error",
     "random_hmm",
     "run",
     "sample",
     "save",
     "train_predictor",
+    "two_state",
+    "xi",
 ]

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.hmm import HMM, sample
@@ -72,6 +72,14 @@ def surprisal(
     return -jnp.where(came, log_q, 0).sum(1)
 
 
+def misdecoded(
+    logits: Float[Array, "time states batch"], states: Int[Array, "time batch"]
+) -> Bool[Array, "time batch"]:
+    """Where the largest logit is not the true state's. A tie goes to the first state."""
+    decoded = logits[:, 1] > logits[:, 0] if logits.shape[1] == 2 else logits.argmax(1)
+    return decoded != states
+
+
 def bayes_predictor(hmm: HMM) -> Predictor:
     """The best possible predictor of a model's next symbol."""
     return Predictor(BayesFilter(hmm), BeliefReadout(hmm))
@@ -128,7 +136,7 @@ def _predict(
         if not isinstance(predictor.readout, BeliefReadout):
             return predictor(observations, actions, check=False), None
         logits = run(predictor.memory, observations, actions, check=False).features
-        errors = (logits.argmax(1) != states).mean(0, dtype=logits.dtype)
+        errors = misdecoded(logits, states).mean(0, dtype=logits.dtype)
         return predict(predictor.readout, logits, actions), errors
 
 

@@ -6,6 +6,7 @@ Everything works in a notebook and in a plain script, where it prints text and o
 import csv
 import html
 import io
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,6 +53,13 @@ class Page:
         table = f"<table><thead>{_header(keys)}</thead><tbody>{body}</tbody></table>"
         text = "\n".join(" | ".join(row) for row in [keys, *cells])
         _show({"text/html": f'<div class="results">{table}</div>'}, text)
+        _block("figure-caption", caption)
+
+    def interactive(self, name: str, data: Any, caption: str) -> None:
+        """Show `interactive/NAME.html` with its `DATA`. It needs no kernel and no network."""
+        template = (files.PACKAGE / "interactive" / f"{name}.html").read_text(encoding="utf-8")
+        filled = template.replace("DATA", json.dumps(data).replace("<", "\\u003c"))
+        _show({"text/html": filled}, "[An interactive figure, for a browser.]")
         _block("figure-caption", caption)
 
     def note(self, text: str) -> None:

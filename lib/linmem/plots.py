@@ -6,11 +6,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 BLACK, ORANGE, SKY, GREEN = "#222222", "#E69F00", "#56B4E9", "#009E73"
 BLUE, RED, PINK, GRAY = "#0072B2", "#D55E00", "#CC79A7", "#8A8A8A"
+# And from Paul Tol's muted one, for Paper B.
+INDIGO, WINE, TEAL = "#332288", "#AA4499", "#117733"
+SAND, ROSE, CYAN = "#B8A534", "#CC6677", "#88CCEE"
 
 METHODS = {
     "bayes": ("Bayes filter", BLACK),
@@ -20,6 +24,15 @@ METHODS = {
     "linear_rnn": ("Linear RNN", ORANGE),
     "lstm": ("LSTM", GREEN),
     "linear_rnn_mixture": ("Linear RNN, mixture readout", RED),
+    "lof": ("LOF", BLACK),
+    "exact": ("Exact linear filter", INDIGO),
+    "alf": ("ALF", WINE),
+    "alf_best": ("ALF, best δ", WINE),
+    "alf_log": ("δ = 0.7/log(1/ε)", TEAL),
+    "alf_sqrt": ("δ = √ε", SAND),
+    "alf_square": ("δ = ε²", ROSE),
+    "alf_zero": ("δ = 0", CYAN),
+    "alf_one": ("δ = 1", GRAY),
     "memoryless": ("No memory", GRAY),
 }
 
@@ -48,6 +61,11 @@ def style(method: str) -> dict[str, Any]:
     """A method's label and color, as keywords for a matplotlib call."""
     label, color = METHODS[method]
     return {"label": label, "color": color}
+
+
+def blend(color: str, strength: float) -> tuple[float, ...]:
+    """A paler shade of a color, for one method at several settings."""
+    return tuple(1 - strength * (1 - channel) for channel in to_rgb(color))
 
 
 def panels(rows: int = 1, columns: int = 1, *, height: float = 3.2, **options: Any) -> tuple:

@@ -35,3 +35,16 @@ def random_hmm(n_states: int = 10, n_symbols: int = 15, *, seed: int) -> HMM:
     generator = np.random.default_rng(seed)
     transition = generator.dirichlet(np.ones(n_states), n_states)
     return HMM(transition, generator.dirichlet(np.ones(n_symbols), n_states))
+
+
+def two_state(epsilon: float, accuracy: float = 0.9, *, alternating: bool = True) -> HMM:
+    """Paper B's two states, which swap at each step (or else stay) but for a slip.
+
+    Args:
+        epsilon: The probability of a slip.
+        accuracy: The probability that a state shows its own symbol.
+        alternating: Figure 1's model swaps. Figure 5's stays, and has an accuracy of 0.8.
+    """
+    stay = np.array([[1 - epsilon, epsilon], [epsilon, 1 - epsilon]])
+    emission = [[accuracy, 1 - accuracy], [1 - accuracy, accuracy]]
+    return HMM(stay[::-1] if alternating else stay, emission, [0.5, 0.5], transition_first=True)

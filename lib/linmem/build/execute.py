@@ -45,7 +45,8 @@ def execute(
 
 def _surroundings(chapter: Chapter) -> list:
     """Everything outside a chapter that its outputs depend on."""
-    library = [p for p in files.PACKAGE.rglob("*.py") if not {"build", "_sources"} & _folders(p)]
+    library = [*files.PACKAGE.rglob("*.py"), *files.PACKAGE.rglob("*.html")]
+    library = [path for path in library if not {"build", "_sources"} & _folders(path)]
     data = (chapter.path.parent.parent / "book").rglob("*.csv")
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted([*library, *data])]
     versions = [importlib.metadata.version(name) for name in _PACKAGES]

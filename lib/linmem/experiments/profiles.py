@@ -32,6 +32,12 @@ class Profile:
         probe_sequences: Sequences on which a probe is fitted, and as many to score it.
         crossed: The casinos on which memories and readouts are crossed.
         widths: Numbers of units, beside the paper's 64, to try on the last of those casinos.
+        exact_runs: Runs over which the exact filter's loss of exactness is averaged.
+        inverse_epsilons: Figure 1's values of 1/ε. Figure 7 needs 200 among them.
+        decoding_runs: Runs at each.
+        decoding_sequences: Sequences on which other models' decoding errors are scored.
+        long_run_inverse_epsilons: Values of 1/ε at which errors are found without sampling.
+        long_run_points: Points on the grid that finds them.
     """
 
     name: str
@@ -51,6 +57,12 @@ class Profile:
     probe_sequences: int
     crossed: tuple[int, ...]
     widths: tuple[int, ...] = ()
+    exact_runs: int = 2_000
+    inverse_epsilons: tuple[int, ...] = tuple(range(30, 251, 10))
+    decoding_runs: int = 20_000
+    decoding_sequences: int = 512
+    long_run_inverse_epsilons: tuple[int, ...] = (30, 100, 250, 10**3, 10**4, 10**5, 10**6)
+    long_run_points: int = 4_001
 
 
 _SMOKE = Profile(
@@ -71,6 +83,12 @@ _SMOKE = Profile(
     probe_sequences=4,
     crossed=(2,),
     widths=(2,),
+    exact_runs=16,
+    inverse_epsilons=(30, 200),
+    decoding_runs=100,
+    decoding_sequences=8,
+    long_run_inverse_epsilons=(30, 1_000),
+    long_run_points=201,
 )
 _QUICK = Profile(
     name="quick",

@@ -39,17 +39,24 @@ class BayesFilter(Memory[BayesState]):
 
     Nothing is floored. A state that is ruled out reads −∞, and one that is merely very unlikely
     can come back. After an impossible observation every state reads −∞.
+
+    Args:
+        hmm: The model.
+        normalized: If false, the logits are log P(state, observations), Paper B's raw LOF. They
+            differ from the log-belief by the log-likelihood, which falls without limit.
     """
 
     log_transition: Float[Array, "*actions states states"]
     log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
+    normalized: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
 
-    def __init__(self, hmm: HMM) -> None:
+    def __init__(self, hmm: HMM, *, normalized: bool = True) -> None:
+        self.normalized = normalized
         self.log_transition = jnp.asarray(host_log(hmm.transition))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
@@ -80,10 +87,10 @@ class BayesFilter(Memory[BayesState]):
         return BayesState(shifted.add(-finite(rest)[None]), evidence, jnp.asarray(True))
 
     def read(self, state: BayesState) -> Float[Array, " states"]:
-        return state.logits.value
+        return state.logits.value + (0 if self.normalized else state.log_likelihood)
 
     def scan(self, state: BayesState, inputs: Inputs) -> Run:
-        if inputs.resets is not None:
+        if inputs.resets is not None or not self.normalized:
             return _in_log_space(self, state, inputs)
         return _fast_or_safe(self, state, inputs)
 

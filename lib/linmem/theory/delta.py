@@ -1,0 +1,87 @@
+"""Choosing ALF's δ: the paper's schedules, the constant ξ that limits them, and a search."""
+
+import math
+from collections.abc import Callable
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from linmem.backbone import alf_fault, backbone
+from linmem.errors import InputError, NotApplicableError
+from linmem.hmm import HMM, Trajectories, sample
+from linmem.memory.alf import ALF
+from linmem.memory.base import run
+from linmem.metrics import misdecoded
+
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "log": lambda epsilon: 0.7 / math.log(1 / epsilon),
+    "sqrt": math.sqrt,
+    "square": lambda epsilon: epsilon**2,
+    "zero": lambda epsilon: 0.0,
+    "one": lambda epsilon: 1.0,
+}
+"""Figure 1's five choices of δ for each ε. Theorem 5.7 allows the first two."""
+
+
+def xi(hmm: HMM) -> float:
+    """ξ: with δ = λ / log(1/ε) and any λ below it, ALF's error is O(ε log(1/ε)) (Theorem 5.7).
+
+    It is the least, over ordered pairs of recurrent states, of ½ Σₘ ∫ Λₘ(τ)/τ dτ from −1/M to 0.
+    Here m runs over the backbone's order M, Λₘ(τ) = log Σ p (p/q)^τ, and p and q are the pair's
+    emissions after m steps. With a single recurrent state it is ∞.
+
+    Raises:
+        NotApplicableError: The model has actions, or fails Assumption 5.6.
+    """
+    if fault := "the model has actions" if hmm.n_actions else alf_fault(hmm):
+        raise NotApplicableError(f"ξ is not defined: {fault}. Use `best_delta` instead.")
+    found = backbone(hmm)
+    order, states = float(found.order()), np.flatnonzero(found.recurrent)
+    emission = hmm.emission[states]
+    nodes, weights = np.polynomial.legendre.leggauss(48)
+    taus, weights = (nodes - 1) / (2 * order), weights / (2 * order)
+
+    def integrals(p: np.ndarray) -> np.ndarray:
+        powers = np.expm1(taus[:, None, None] * np.log(p / emission))
+        return (weights / taus) @ np.log1p(powers @ p)
+
+    by_pair = np.array([integrals(p) for p in emission])
+    cycles = [np.searchsorted(states, cycle) for cycle in found.cycles()]
+    least = math.inf
+    for first in cycles:
+        for second in cycles:  # A pair repeats after this period, which divides M.
+            steps = np.arange(math.lcm(len(first), len(second)))
+            for shift in range(first is second, math.gcd(len(first), len(second))):
+                orbit = by_pair[first[steps % len(first)], second[(steps + shift) % len(second)]]
+                least = min(least, order * float(orbit.mean()) / 2)
+    return least
+
+
+def best_delta(
+    hmm: HMM, *, key: PRNGKeyArray, sequences: int = 256, length: int = 1_024, strict: bool = True
+) -> float:
+    """The δ with the least decoding error on sampled sequences. Evaluate it with another key.
+
+    The error is a step function of δ, so we search a grid from 1/length to 1, and then a finer one.
+    """
+    if length < 2:
+        raise InputError(f"The length is {length}. Give 2 or more.")
+    memory, paths = ALF(hmm, 1.0, strict=strict), sample(hmm, length, sequences, key=key)
+    low, high = 1 / length, 1.0
+    best = high
+    for _ in range(2):
+        grid = np.geomspace(low, high, 17)
+        errors = np.array([_error(memory, jnp.asarray(delta), paths) for delta in grid])
+        tied = np.flatnonzero(errors == errors.min())
+        index = tied[len(tied) // 2]
+        low, best, high = grid[max(index - 1, 0)], grid[index], grid[min(index + 1, 16)]
+    return float(best)
+
+
+@eqx.filter_jit
+def _error(memory: ALF, delta: Array, paths: Trajectories) -> Array:
+    memory = eqx.tree_at(lambda alf: alf.delta, memory, delta)
+    logits = run(memory, paths.observations, paths.actions, check=False).features
+    return misdecoded(logits, paths.states).sum()
