@@ -12,6 +12,8 @@ parts:
     chapters:
       - file: notebooks/06_exact_linear_filter
       - file: notebooks/07_state_decoding
+      - file: notebooks/08_ringworld
+      - file: notebooks/09_learned_memories
   - caption: Manual
     chapters:
       - file: book/manual/running

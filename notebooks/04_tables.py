@@ -120,16 +120,20 @@ page.table(
     + [
         {"": f"Our {plots.METHODS[m][0]}"} | in_words(c)
         for m, c in configs.items()
-    ],
+    ]
+    + [{"": "Ours on random models"} | in_words(sizes.random_training)],
     "The protocols. All use batches of 64 and keep the weights with the best validation loss.",
 )
 
 # %%
-runs = [
-    TrainingRun(TASKS[task], method, getattr(networks, method), config, seed)
-    for method, config in configs.items()
-    for task in sizes.trained_on[method]
-]
+runs = []
+for method, config in configs.items():
+    for task in sizes.trained_on[method]:
+        own = config if task.startswith("casino") else sizes.random_training
+        runs += [
+            TrainingRun(TASKS[task], method, getattr(networks, method), own, seed)
+        ]
+
 runs = best_decays(runs, sizes.weight_decays)  # Chosen on validation data.
 ours = estimates([TestRun(run, sizes.test_sequences) for run in runs], "Testing")
 
@@ -375,17 +379,17 @@ page.verdict(
     f"{'overlaps' if swapped else 'misses'} ours for the swapped ones. The range of its filter KLs "
     f"overlaps ours for {' and for '.join(fits) or 'neither'}.",
 )
-on_random = [run.task.name for run in runs if run.task.name.startswith("random")]
-kl = {
-    m: np.array([ours[f"{task}.{m}.kl"].value for task in on_random])
-    for m in methods[:2]
-}
-ratios = kl["linear_rnn"] / kl["linear_filter"]
-page.verdict(
-    "On random models, the trained linear RNN beats the hand-built filter (Table 4).",
-    ratios.max() < 1,
-    f"On {len(ratios)} of our draws, its KL is {span(ratios, 2)} times the filter's.",
-)
+for reading, label in readings.items():
+    rnn, by_hand = (column(ours, reading, f"{m}.kl") for m in methods[:2])
+    if rnn:
+        ratios = np.divide(rnn, by_hand[: len(rnn)])
+        page.verdict(
+            f"With {label}, the trained linear RNN beats the hand-built filter (Table 4).",
+            ratios.max() < 1,
+            f"On {len(ratios)} of our draws its KL is {span(rnn, 2)}, or {span(ratios, 2)} times the filter's. "
+            f"The published KLs are {span(column(paper, 'random', 'linear_rnn.kl'), 2)}. We trained on "
+            f"{sizes.random_training.train_sequences:,} sequences, and the paper on 400,000.",
+        )
 
 # %% [markdown]
 # One result should bother us. With six loaded dice, a trained linear network of 64 units does much

@@ -281,9 +281,10 @@ else:
 # **readout**.
 #
 # The network's is *plain*, $\operatorname{softmax}(W h)$. Each face's log-probability is linear in the
-# evidence, so more evidence always buys the same increase. But the truth saturates at both ends. A face
-# never becomes less likely than 0.1 or more likely than 0.5, whatever the evidence. The hand-built
-# filter's readout knows this. It is a *mixture*, which first forms a belief and then averages the dice:
+# evidence. The truth is not. While a loaded die is unlikely, more evidence for it changes almost nothing.
+# Past a threshold its face's probability climbs steeply, and then it stops at 0.5. A plain readout must
+# make do with one slope for all of that. The hand-built filter's readout has the right shape. It is a
+# *mixture*, which first forms a belief and then averages the dice:
 #
 # $$
 # q = \operatorname{softmax}(W h + b)\; M, \qquad \text{each row of } M \text{ a distribution over faces.}
@@ -352,7 +353,7 @@ both[0].set(ylabel="Network's P(next is a 6)")
 page.figure(
     figure,
     f"The same kind of linear memory under each readout, with {n} loaded dice. The plain readout "
-    "cannot level off, so it errs at both ends. The mixture follows the diagonal.",
+    "has one slope, so it makes too much of weak evidence and too little of strong. The mixture follows the diagonal.",
     alt="Predicted against true probability of a six. The plain readout's points bend away from the "
     "diagonal; the mixture readout's lie along it.",
     name="readouts",
@@ -362,16 +363,21 @@ page.figure(
 # ## Verdict
 
 # %% tags=["remove-input"]
-trained, untrained = (
-    np.array([probes[k, name]["components", "belief"] for k in runs])
-    for name in ("trained", "untrained")
-)
-page.verdict(
-    "A trained linear RNN holds a low-dimensional copy of the belief.",
-    (trained > 0.8).all() and (trained > untrained + 0.2).all(),
-    f"From $N$ principal components a probe explains {span(trained, 2)} of the belief's variance, "
-    f"against {span(untrained, 2)} before training. We ask for 0.8, and for a gain of 0.2.",
-)
+for target, words in (
+    ("belief", "the belief's probabilities"),
+    ("log_ratios", "the belief's log ratios"),
+):
+    trained, untrained = (
+        np.array([probes[k, name]["components", target] for k in runs])
+        for name in ("trained", "untrained")
+    )
+    page.verdict(
+        f"A trained linear RNN holds a low-dimensional, linear copy of {words}.",
+        (trained > 0.8).all() and (trained > untrained + 0.2).all(),
+        f"From $N$ principal components a probe explains {trained[0]:.2f} of their variance with one loaded die and "
+        f"{trained[-1]:.2f} with {max(runs)}, against {span(untrained, 2)} before training. We ask for 0.8 on every casino, "
+        "and for a gain of 0.2.",
+    )
 page.verdict(
     "Training finds the hand-built filter's time scales (our finding).",
     max(modes.values()) < 0.05,
@@ -407,18 +413,25 @@ page.verdict(
 # %% [markdown]
 # ## Exercises
 #
-# **1.** The trained state is a poor copy of the belief in one respect: it is linear in the rolls, and
-# the belief is not. With one loaded die, is it closer to the belief or to its log ratio?
+# **1.** A linear probe for the probabilities does badly with many dice. Recover them from the probe for the log
+# ratios instead. Does that do better?
 #
 # ```{dropdown} Solution
-# Compare the two probes on all units. The hand-built filter is linear in log ratios, so we expect
-# those to win.
+# Probe for the log ratios, and take their softmax. The belief is one softmax away from the hidden state, which is
+# the lesson of the mixture readout again.
 # ```
 
 # %% tags=["hide-cell"]
-for target in "belief", "log_ratios":
-    missed = 1 - probes[1, "trained"]["all_units", target]
-    print(f"A probe for the {target.replace('_', ' ')} misses {missed:.1%}.")
+run = runs[max(runs)]
+(h, b), (new_h, new_b) = (
+    states_and_beliefs(run.trained(), run.task.hmm, p) for p in ("fit", "test")
+)
+weights = np.linalg.lstsq(np.c_[h, np.ones(len(h))], np.log(b / b[:, :1]))[0]
+recovered = np.array(jax.nn.softmax(np.c_[new_h, np.ones(len(h))] @ weights))
+r2 = 1 - ((recovered - new_b) ** 2).mean(0).sum() / new_b.var(0).sum()
+print(
+    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['all_units', 'belief']:.2f}."
+)
 
 # %% [markdown]
 # **2.** Feed the two networks thirty sixes in a row. What is the most that the probability of another six

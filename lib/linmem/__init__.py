@@ -6,32 +6,42 @@ last, and matrices have one row per state.
 
 from linmem.backbone import backbone
 from linmem.checks import MISSING
+from linmem.environment import Environment
 from linmem.errors import InputError, NotApplicableError, RunError
 from linmem.hmm import HMM, sample
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
+from linmem.memory.deep_alf import DeepALF
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
+from linmem.memory.s5 import S5
 from linmem.metrics import Estimate, evaluate
 from linmem.theory.bounds import error_bounds
 from linmem.theory.delta import best_delta, xi
 from linmem.theory.long_run import long_run_error
+from linmem.train.agents import Agent, play
 from linmem.train.linearization import fit_linearization
 from linmem.train.next_token import TrainingConfig, train_predictor
+from linmem.train.ppo import PPOConfig, train_agent
+from linmem.train.yardsticks import Planner, random_return, visible_return
 from linmem.weights import load, save
-from linmem.worlds import casino, random_hmm, two_state
+from linmem.worlds import casino, random_hmm, ringworld, two_state
 
 __all__ = [
     "ALF",
     "HMM",
     "LSTM",
     "MISSING",
+    "S5",
+    "Agent",
     "BayesFilter",
     "BeliefReadout",
+    "DeepALF",
+    "Environment",
     "Estimate",
     "ExactLinearFilter",
     "InputError",
@@ -42,6 +52,8 @@ __all__ = [
     "MemorylessFilter",
     "MixtureReadout",
     "NotApplicableError",
+    "PPOConfig",
+    "Planner",
     "Predictor",
     "RunError",
     "TrainingConfig",
@@ -53,11 +65,16 @@ __all__ = [
     "fit_linearization",
     "load",
     "long_run_error",
+    "play",
     "random_hmm",
+    "random_return",
+    "ringworld",
     "run",
     "sample",
     "save",
+    "train_agent",
     "train_predictor",
     "two_state",
+    "visible_return",
     "xi",
 ]

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.hmm import HMM, sample
-from linmem.memory.base import run
+from linmem.memory.base import check_takes, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import finite
 from linmem.memory.readout import BeliefReadout, Predictor, predict
@@ -85,16 +85,6 @@ def bayes_predictor(hmm: HMM) -> Predictor:
     return Predictor(BayesFilter(hmm), BeliefReadout(hmm))
 
 
-def check_fits(name: str, predictor: Predictor, hmm: HMM) -> None:
-    """Refuse a predictor that was built for other symbols or actions."""
-    takes = predictor.memory.n_symbols, predictor.memory.n_actions
-    if takes != (hmm.n_symbols, hmm.n_actions):
-        raise InputError(
-            f"{name} takes {takes[0]} symbols and {takes[1]} actions, but the model has "
-            f"{hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
-        )
-
-
 def evaluate(
     hmm: HMM,
     predictors: Mapping[str, Predictor],
@@ -113,7 +103,7 @@ def evaluate(
     for name, predictor in predictors.items():
         if name == "bayes":
             raise InputError('The name "bayes" is kept for the reference. Choose another.')
-        check_fits(repr(name), predictor, hmm)
+        check_takes(predictor.memory, hmm, repr(name))
     everyone = {"bayes": bayes_predictor(hmm), **predictors}
     width = max(hmm.n_states, hmm.n_symbols, 16)
     batch = min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))

@@ -135,8 +135,8 @@ def plus_minus(estimate: Estimate | None, decimals: int, unit: float = 1) -> str
     if estimate.spread is not None:
         text += f" ± {estimate.spread / unit:.{decimals}f}"
     if estimate.stderr is not None:
-        stderr = estimate.stderr / unit
-        text += f" ({stderr:.{decimals}f})" if stderr > 10**-decimals / 2 else f" ({stderr:.1g})"
+        stderr, least = estimate.stderr / unit, 10**-decimals
+        text += f" ({stderr:.{decimals}f})" if stderr >= least / 2 else f" (<{least:.{decimals}f})"
     return text
 
 

@@ -1,5 +1,6 @@
 """One figure style for the book: each method has one name and one color throughout."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,12 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from linmem.metrics import Estimate
+
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 BLACK, ORANGE, SKY, GREEN = "#222222", "#E69F00", "#56B4E9", "#009E73"
 BLUE, RED, PINK, GRAY = "#0072B2", "#D55E00", "#CC79A7", "#8A8A8A"
 # And from Paul Tol's muted one, for Paper B.
 INDIGO, WINE, TEAL = "#332288", "#AA4499", "#117733"
 SAND, ROSE, CYAN = "#B8A534", "#CC6677", "#88CCEE"
+PALE_GREEN, PALE_RED = "#B3E2D5", "#F2CFB3"
 
 METHODS = {
     "bayes": ("Bayes filter", BLACK),
@@ -33,6 +37,18 @@ METHODS = {
     "alf_square": ("δ = ε²", ROSE),
     "alf_zero": ("δ = 0", CYAN),
     "alf_one": ("δ = 1", GRAY),
+    "softmax_lof": ("Softmax LOF", GREEN),
+    "softmax_alf": ("Softmax ALF", ROSE),
+    "s5_12": ("S5, width 12", SKY),
+    "s5_256": ("S5, width 256", BLUE),
+    "deep_alf_true": ("Deep ALF, true start", TEAL),
+    "deep_alf_random_e": ("Deep ALF, random E", SAND),
+    "deep_alf_random_delta": ("Deep ALF, random δ", CYAN),
+    "deep_alf_random_lambda": ("Deep ALF, random Λ", INDIGO),
+    "deep_alf_random": ("Deep ALF, all random", RED),
+    "random": ("Random", GRAY),
+    "planner": ("Planner", GRAY),
+    "visible": ("State visible", GRAY),
     "memoryless": ("No memory", GRAY),
 }
 
@@ -97,3 +113,26 @@ def shade(axes: Axes, where: Any, label: str) -> None:
         transform=axes.get_xaxis_transform(),
     )
     axes.set_xlim(edges[0], edges[-1])
+
+
+def estimates(axes: Axes, x: Any, found: Sequence[Estimate], **look: Any) -> None:
+    """Draw estimates against x, with bars of two standard errors."""
+    errors = [2 * (estimate.stderr or 0) for estimate in found]
+    axes.errorbar(x, [estimate.value for estimate in found], errors, **{"marker": ".", **look})
+
+
+def learning_curve(axes: Axes, curves: np.ndarray, method: str) -> None:
+    """The mean of a curve for each seed, shaded by their standard deviation."""
+    updates, mean = np.arange(1, curves.shape[1] + 1), curves.mean(0)
+    spread = curves.std(0, ddof=min(1, len(curves) - 1))
+    (line,) = axes.plot(updates, mean, lw=1.3, **style(method))
+    axes.fill_between(
+        updates, mean - spread, mean + spread, color=line.get_color(), alpha=0.2, lw=0
+    )
+    axes.set(xlabel="PPO update", ylabel="Return")
+
+
+def level(axes: Axes, value: float, label: str) -> None:
+    """A yardstick: a dotted line, named in the right margin."""
+    axes.axhline(value, color=GRAY, ls=":", lw=1)
+    axes.text(1.01, value, label, transform=axes.get_yaxis_transform(), va="center", size=9)

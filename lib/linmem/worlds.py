@@ -1,7 +1,11 @@
 """The models that the two papers study."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from linmem.environment import Environment
 from linmem.errors import InputError
 from linmem.hmm import HMM
 
@@ -48,3 +52,48 @@ def two_state(epsilon: float, accuracy: float = 0.9, *, alternating: bool = True
     stay = np.array([[1 - epsilon, epsilon], [epsilon, 1 - epsilon]])
     emission = [[accuracy, 1 - accuracy], [1 - accuracy, accuracy]]
     return HMM(stay[::-1] if alternating else stay, emission, [0.5, 0.5], transition_first=True)
+
+
+def ringworld(
+    *,
+    slip: float = 0.05,
+    overshoot: float = 0.05,
+    miss_by: int = 1,
+    episode_length: int = 128,
+    beacons: Sequence[float] = (0, 90, 180, 270),
+    initial: Any = None,
+) -> Environment:
+    """Paper B's game: 12 cells on a ring, of which 2 and 3 are goals and 6, 11 and 12 are traps.
+
+    The first two arguments are the paper's. The defaults of the others are our reconstruction.
+
+    Args:
+        slip: The probability that a move falls short.
+        overshoot: The probability that it goes too far.
+        miss_by: By how many cells, in either case.
+        episode_length: K. Arriving in a goal or a trap pays ±1/K.
+        beacons: Their angles in degrees, with cell 1 at 0. Each is heard in proportion to the
+            exponential of the cosine of its angle to the agent.
+        initial: The distribution of the first cell. The default is uniform.
+    """
+    if min(slip, overshoot) < 0 or not slip + overshoot <= 1:
+        raise InputError(
+            f"slip and overshoot are {slip} and {overshoot}. Keep their sum in [0, 1]."
+        )
+    moves = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
+    chances = (-miss_by, slip), (0, 1 - (slip + overshoot)), (miss_by, overshoot)
+    transition = [
+        sum(p * np.roll(np.eye(12), move + np.sign(move) * miss, axis=1) for miss, p in chances)
+        for move in moves.values()
+    ]
+    loudness = np.exp(np.cos(np.radians(np.subtract.outer(30 * np.arange(12), beacons))))
+    hmm = HMM(
+        transition,
+        loudness / loudness.sum(1, keepdims=True),
+        np.full(12, 1 / 12) if initial is None else initial,
+        transition_first=True,
+        states=[str(cell) for cell in range(1, 13)],
+        actions=list(moves),
+    )
+    pay = np.array([0, 1, 1, 0, 0, -1, 0, 0, 0, 0, -1, -1])
+    return Environment(hmm, pay / max(episode_length, 1), episode_length)

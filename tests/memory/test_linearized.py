@@ -33,6 +33,20 @@ def test_equals_the_papers_recurrence(x64, make_model, actions, transition_first
         np.testing.assert_allclose(memory.jacobian[a], jacobian, atol=1e-12)
 
 
+@pytest.mark.parametrize("transition_first", [False, True])
+def test_the_fast_path_equals_the_steps_with_gradients(x64, make_model, transition_first):
+    hmm = make_model(0, transition_first=transition_first)
+    symbols = linmem.sample(hmm, 9, 2, key=KEY).observations.at[3, 0].set(linmem.MISSING)
+
+    def total(point, resets):
+        found = run(LinearizedFilter(hmm, 0.0).at(point), symbols, resets=resets)
+        return jnp.sin(found.features).sum() + found.state.logits.sum()
+
+    point = jnp.array([0.3, -1.0])
+    fast, slow = (jax.value_and_grad(total)(point, r) for r in (None, np.zeros((9, 2), bool)))
+    np.testing.assert_allclose(np.hstack(fast), np.hstack(slow), rtol=1e-10)
+
+
 def test_keeps_the_zeros_of_the_bayes_filter_without_nan(make_model):
     def total(point, memory, symbols, actions):
         logits = run(memory.at(point), symbols, actions, check=False).features

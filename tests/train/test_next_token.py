@@ -62,7 +62,7 @@ def test_the_loop_obeys_the_rules_and_returns_the_best_weights(monkeypatch):
 def test_the_paper_profile_is_the_published_protocol():
     profile = get_profile("paper")
     assert profile.test_sequences == 50_000
-    for config in profile.linear_training, profile.lstm_training:
+    for config in profile.linear_training, profile.random_training, profile.lstm_training:
         expected = (400_000, 50_000, 64, 1e-3, 1, 0, None, None, 3, True, False, None)
         assert dataclasses.astuple(config) == expected
 

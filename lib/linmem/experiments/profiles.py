@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Mapping
 
 from linmem.errors import unknown
+from linmem.experiments.agents import AGENTS
 from linmem.experiments.tasks import TASKS
 from linmem.train.next_token import TrainingConfig
+from linmem.train.ppo import PPOConfig
 
 _CASINOS = tuple(name for name in TASKS if name.startswith("casino"))
+_LEARNED = tuple(name for name in AGENTS if name.startswith(("s5", "deep_alf")))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,7 @@ class Profile:
         bound_models: Random HMMs on which they are checked.
         random_draws: Random HMMs of each size in Table 4.
         linear_training: How every predictor with a linear memory is trained.
+        random_training: The same on random HMMs, whose sequences are twice as long.
         lstm_training: How the LSTM is trained.
         trained_on: The tasks on which each of the two networks is trained.
         weight_decays: Those to choose among, by validation KL.
@@ -38,6 +42,15 @@ class Profile:
         decoding_sequences: Sequences on which other models' decoding errors are scored.
         long_run_inverse_epsilons: Values of 1/ε at which errors are found without sampling.
         long_run_points: Points on the grid that finds them.
+        ppo: How every agent is trained.
+        learning_rates: Those to choose among for each agent, on a seed that is not reported.
+        episodes: Fresh episodes on which a policy is scored.
+        filter_seeds: Seeds for each agent on a fixed filter.
+        learned_agents: The agents with learned memories to train.
+        learned_seeds: Seeds for each of them.
+        swept_deltas: Values of ALF's δ at which to train agents.
+        swept_slips: Probabilities of a slip at which to train agents.
+        sweep_seeds: Seeds at each point of those sweeps.
     """
 
     name: str
@@ -50,6 +63,7 @@ class Profile:
     bound_models: int
     random_draws: int = 5
     linear_training: TrainingConfig
+    random_training: TrainingConfig
     lstm_training: TrainingConfig
     trained_on: Mapping[str, tuple[str, ...]]
     weight_decays: tuple[float, ...] = (0.0,)
@@ -63,6 +77,15 @@ class Profile:
     decoding_sequences: int = 512
     long_run_inverse_epsilons: tuple[int, ...] = (30, 100, 250, 10**3, 10**4, 10**5, 10**6)
     long_run_points: int = 4_001
+    ppo: PPOConfig
+    learning_rates: tuple[float, ...] = ()
+    episodes: int = 4_096
+    filter_seeds: int
+    learned_agents: tuple[str, ...] = _LEARNED
+    learned_seeds: int
+    swept_deltas: tuple[float, ...] = ()
+    swept_slips: tuple[float, ...] = ()
+    sweep_seeds: int = 1
 
 
 _SMOKE = Profile(
@@ -76,6 +99,7 @@ _SMOKE = Profile(
     bound_models=2,
     random_draws=1,
     linear_training=TrainingConfig.short(2),
+    random_training=TrainingConfig.short(2),
     lstm_training=TrainingConfig.short(2),
     trained_on={"linear_rnn": ("casino.n1", "casino.n2", "random.h1"), "lstm": ("casino.n1",)},
     weight_decays=(0.0,),
@@ -89,23 +113,35 @@ _SMOKE = Profile(
     decoding_sequences=8,
     long_run_inverse_epsilons=(30, 1_000),
     long_run_points=201,
+    ppo=PPOConfig(updates=2, environments=2, unroll=128, epochs=1, minibatches=1),
+    episodes=8,
+    filter_seeds=2,
+    learned_seeds=1,
+    swept_deltas=(0.3,),
+    swept_slips=(0.1,),
 )
 _QUICK = Profile(
     name="quick",
-    fit_sequences=128,
-    test_sequences=4_096,
+    fit_sequences=64,
+    test_sequences=2_048,
     grid_points=25,
     bound_steps=50_000,
     bound_models=20,
-    linear_training=TrainingConfig.short(2_000),
+    linear_training=TrainingConfig.short(1_500),
+    random_training=TrainingConfig.short(500),
     lstm_training=TrainingConfig.short(800),
     trained_on={
-        "linear_rnn": ("casino.n1", "casino.n2", "casino.n6", "random.h1"),
+        "linear_rnn": ("casino.n1", "casino.n2", "casino.n6", "random.h1", "random_swapped.h1"),
         "lstm": ("casino.n1", "casino.n6"),
     },
     probed=(1, 2, 6),
     probe_sequences=64,
     crossed=(6,),
+    ppo=PPOConfig.short(150),
+    episodes=2_048,
+    filter_seeds=2,
+    learned_agents=("s5_12", "deep_alf_true", "deep_alf_random"),
+    learned_seeds=1,
 )
 _LONG = dataclasses.replace(
     _QUICK,
@@ -116,15 +152,31 @@ _LONG = dataclasses.replace(
     bound_steps=200_000,
     bound_models=100,
     linear_training=TrainingConfig.short(5_000),
+    random_training=TrainingConfig.short(2_500),
     lstm_training=TrainingConfig.short(2_500),
     trained_on={"linear_rnn": tuple(TASKS), "lstm": _CASINOS},
     weight_decays=(1e-9, 1e-7, 1e-5),
     probed=(1, 2, 3, 4, 5, 6),
     crossed=(1, 2, 3, 4, 5, 6),
     widths=(1, 2, 3, 4, 5, 6, 8, 16, 32),
+    ppo=PPOConfig.short(300),
+    learning_rates=(1e-3, 2e-3, 4e-3),
+    episodes=4_096,
+    filter_seeds=8,
+    learned_agents=_LEARNED,
+    learned_seeds=8,
+    swept_deltas=(0.01, 0.03, 0.1, 0.3, 1.0),
+    swept_slips=(0.0, 0.1, 0.2, 0.3),
+    sweep_seeds=2,
 )
 _PAPER = dataclasses.replace(
-    _LONG, name="paper", linear_training=TrainingConfig(), lstm_training=TrainingConfig()
+    _LONG,
+    name="paper",
+    linear_training=TrainingConfig(),
+    random_training=TrainingConfig(),
+    lstm_training=TrainingConfig(),
+    ppo=PPOConfig(),
+    learning_rates=(),
 )
 
 PROFILES = {profile.name: profile for profile in (_SMOKE, _QUICK, _LONG, _PAPER)}

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from linmem import checks
 from linmem.errors import InputError
+from linmem.hmm import HMM
 
 State = TypeVar("State")
 Index = Int[Array, ""]
@@ -121,6 +122,15 @@ def _run(memory: Memory, inputs: Inputs, state: Any) -> Run:
     if state is None:
         state = fresh(memory, inputs.observations.shape[1])
     return memory.scan(state, inputs)
+
+
+def check_takes(memory: Memory, hmm: HMM, name: str) -> None:
+    """Refuse a memory that was built for other symbols or actions than a model's."""
+    if (memory.n_symbols, memory.n_actions) != (hmm.n_symbols, hmm.n_actions):
+        raise InputError(
+            f"{name} takes {memory.n_symbols} symbols and {memory.n_actions} actions, but the "
+            f"model has {hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
+        )
 
 
 def fresh(memory: Memory[State], batch: int) -> State:

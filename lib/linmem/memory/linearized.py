@@ -3,14 +3,25 @@
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from linmem.errors import InputError
 from linmem.hmm import HMM, under
-from linmem.memory.base import Index, Memory
-from linmem.memory.numerics import finite, host_log, log, logsumexp, lookup, matmul, softmax
+from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.numerics import (
+    apply,
+    columns,
+    finite,
+    host_log,
+    log,
+    logsumexp,
+    lookup,
+    matmul,
+    softmax,
+)
 
 
 class FilterState(NamedTuple):
@@ -18,6 +29,14 @@ class FilterState(NamedTuple):
 
     logits: Float[Array, "states *batch"]
     moving: Bool[Array, "*batch"]
+
+
+class Tangent(NamedTuple):
+    """The point as logits, and the value and the slope there of `w ↦ log(exp(w) @ T)`."""
+
+    anchor: Float[Array, "*actions states"]
+    value: Float[Array, "*actions states"]
+    slope: Float[Array, "*actions states states"]
 
 
 class LinearizedFilter(Memory[FilterState]):
@@ -34,7 +53,7 @@ class LinearizedFilter(Memory[FilterState]):
             them. With actions, there may be a row for each. `fit_linearization` finds the best.
     """
 
-    point: Float[Array, "*actions states-1"]
+    tangent: Tangent
     log_transition: Float[Array, "*actions states states"]
     log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
@@ -51,8 +70,9 @@ class LinearizedFilter(Memory[FilterState]):
                 f"The linearization point must be finite log ratios of shape {shape}: "
                 f"one for each state after the first. Got {point}."
             )
-        self.point = jnp.asarray(np.broadcast_to(point, shape), float)
         self.log_transition = jnp.asarray(host_log(hmm.transition))
+        point = jnp.asarray(np.broadcast_to(point, shape), float)
+        self.tangent = _tangent(point, self.log_transition)
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.is_linear = bool(
@@ -63,18 +83,17 @@ class LinearizedFilter(Memory[FilterState]):
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
         """The same filter around another point, which may be traced or differentiated."""
-        return eqx.tree_at(lambda memory: memory.point, self, point)
+        return eqx.tree_at(lambda f: f.tangent, self, _tangent(point, self.log_transition))
+
+    @property
+    def point(self) -> Float[Array, "*actions states-1"]:
+        """α*."""
+        return self.tangent.anchor[..., 1:]
 
     @property
     def jacobian(self) -> Float[Array, "*actions states-1 states-1"]:
         """J, the derivative of f at α*."""
-        return _jacobian(self)
-
-    def _tangent(self) -> tuple[Array, Array, Array]:
-        """The point as logits, and the value and the slope there of `w ↦ log(exp(w) @ T)`."""
-        anchor = jnp.insert(self.point, 0, 0, axis=-1)
-        paths = anchor[..., None] + self.log_transition
-        return anchor, logsumexp(paths, axis=-2), softmax(paths, axis=-2).mT
+        return self.tangent.slope[..., 1:, 1:] - self.tangent.slope[..., :1, 1:]
 
     def init(self) -> FilterState:
         return FilterState(_relative(self.log_initial), jnp.asarray(self.transition_first))
@@ -82,7 +101,7 @@ class LinearizedFilter(Memory[FilterState]):
     def step(
         self, state: FilterState, observation: Index, action: Index | None = None
     ) -> FilterState:
-        anchor, value, slope = self._tangent()  # Constant, so it is hoisted out of a scan.
+        anchor, value, slope = self.tangent
         offset = state.logits - under(action, anchor)
         change = under(action, matmul(slope, finite(offset)))
         if not self.is_linear:
@@ -97,11 +116,30 @@ class LinearizedFilter(Memory[FilterState]):
     def read(self, state: FilterState) -> Float[Array, " states"]:
         return state.logits
 
+    def scan(self, state: FilterState, inputs: Inputs) -> Run:
+        """The plain case, as one product and one look-up a step."""
+        if not self.is_linear or inputs.actions is not None or inputs.resets is not None:
+            return super().scan(state, inputs)
+        anchor, value, slope = self.tangent
+        jacobian = slope - slope[:1]
+        bias = (value - value[0] - matmul(jacobian, anchor))[:, None]
+        evidence = columns(self.log_emission - self.log_emission[:1], missing=0)
 
-@eqx.filter_jit
-def _jacobian(memory: LinearizedFilter) -> Array:
-    _, _, slope = memory._tangent()
-    return slope[..., 1:, 1:] - slope[..., :1, 1:]
+        def step(prior: Array, symbols: Array) -> tuple[Array, Array]:
+            logits = prior + evidence(symbols, None)
+            return apply(jacobian, logits, None) + bias, logits
+
+        moved = apply(jacobian, state.logits, None) + bias
+        prior = jnp.where(state.moving[None], moved, state.logits)
+        _, logits = jax.lax.scan(step, prior, inputs.observations)
+        return Run(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
+
+
+@jax.jit
+def _tangent(point: Array, log_transition: Array) -> Tangent:
+    anchor = jnp.insert(point, 0, 0, axis=-1)
+    paths = anchor[..., None] + log_transition
+    return Tangent(anchor, logsumexp(paths, axis=-2), softmax(paths, axis=-2).mT)
 
 
 def _relative(logits: Float[Array, " states"]) -> Float[Array, " states"]:

@@ -15,8 +15,9 @@ from tqdm import tqdm
 
 from linmem.errors import InputError, RunError
 from linmem.hmm import HMM, sample
+from linmem.memory.base import check_takes
 from linmem.memory.readout import BeliefReadout, Predictor
-from linmem.metrics import check_fits, evaluate, surprisal
+from linmem.metrics import evaluate, surprisal
 from linmem.train.resume import SECONDS_BETWEEN_SAVES, Resumable
 
 _STEPS_PER_CALL = 50
@@ -136,7 +137,7 @@ def train_predictor(
     Raises:
         RunError: The loss stopped being finite.
     """
-    check_fits("The predictor", predictor, hmm)
+    check_takes(predictor.memory, hmm, "The predictor")
     weights, fixed = _learnable(predictor)
     if length < 2 or not jax.tree.leaves(weights):
         raise InputError("Give sequences of two or more symbols, and something to learn.")

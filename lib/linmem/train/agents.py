@@ -1,0 +1,145 @@
+"""Policies that act on a memory, and the loop that plays them."""
+
+import abc
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from linmem.environment import Environment, EnvironmentState
+from linmem.errors import InputError
+from linmem.memory.base import Memory, check_takes, fresh, select
+from linmem.memory.numerics import finite, softmax
+from linmem.memory.s5 import dense
+
+_HIDDEN = 128
+
+
+class Policy(eqx.Module):
+    """Chooses actions from a memory's features. It sees neither the state nor the reward."""
+
+    memory: eqx.AbstractVar[Memory]
+
+    @abc.abstractmethod
+    def logits(self, features: Float[Array, "batch features"]) -> Float[Array, "batch actions"]:
+        """Log-probabilities of the actions, up to a constant."""
+
+
+class Agent(Policy):
+    """A memory, and Paper B's actor and critic: separate [128, 128] leaky-ReLU networks.
+
+    Args:
+        memory: Any memory that takes actions. PPO trains it too, unless it is a filter.
+        softmax: Whether the networks read the softmax of its features. Raw, a −∞ is read as 0.
+        key: Draws the initial weights.
+    """
+
+    memory: Memory
+    actor: tuple[eqx.nn.Linear, ...]
+    critic: tuple[eqx.nn.Linear, ...]
+    softmax: bool = eqx.field(static=True)
+
+    def __init__(self, memory: Memory, *, softmax: bool = False, key: PRNGKeyArray) -> None:
+        if not memory.n_actions:
+            raise InputError("An agent's memory must take actions. Build it for a model with some.")
+        (width,) = jax.eval_shape(lambda: memory.read(memory.init())).shape
+        actor_key, critic_key = jax.random.split(key)
+        self.memory, self.softmax = memory, softmax
+        self.actor = _network(width, memory.n_actions, 0.01, actor_key)
+        self.critic = _network(width, 1, 1.0, critic_key)
+
+    def logits(self, features: Float[Array, "batch features"]) -> Float[Array, "batch actions"]:
+        return self._through(self.actor, features)
+
+    def values(self, features: Float[Array, "batch features"]) -> Float[Array, " batch"]:
+        """The critic's estimate of the discounted return."""
+        return self._through(self.critic, features)[:, 0]
+
+    def _through(self, layers: tuple[eqx.nn.Linear, ...], features: Array) -> Array:
+        signal = softmax(features, axis=1) if self.softmax else finite(features)
+        for layer in layers[:-1]:
+            signal = jax.nn.leaky_relu(jax.vmap(layer)(signal))
+        return jax.vmap(layers[-1])(signal)
+
+
+@eqx.filter_jit
+def _network(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> tuple:
+    shapes = (inputs, _HIDDEN, 2**0.5), (_HIDDEN, _HIDDEN, 2**0.5), (_HIDDEN, outputs, gain)
+    return tuple(dense(*s, key) for s, key in zip(shapes, jax.random.split(key, 3), strict=True))
+
+
+class Position(NamedTuple):
+    """Where a batch of games stands: the environments' states and the memories'."""
+
+    world: EnvironmentState
+    memory: Any
+
+
+class Steps(NamedTuple):
+    """Played steps. In each, the policy read the features and acted, and the rest followed."""
+
+    features: Float[Array, "time batch features"]
+    actions: Int[Array, "time batch"]
+    log_probabilities: Float[Array, "time batch"]
+    states: Int[Array, "time batch"]
+    observations: Int[Array, "time batch"]
+    rewards: Float[Array, "time batch"]
+    ends: Bool[Array, "time batch"]
+
+
+def play(environment: Environment, policy: Policy, episodes: int, *, key: PRNGKeyArray) -> Steps:
+    """Play fresh episodes side by side. Their returns are `steps.rewards.sum(0)`."""
+    check_takes(policy.memory, environment.hmm, "The policy")
+    if episodes < 1:
+        raise InputError(f"episodes is {episodes}. Give a positive number.")
+    return _play(environment, policy, episodes, key)
+
+
+@eqx.filter_jit
+def _play(environment: Environment, policy: Policy, episodes: int, key: PRNGKeyArray) -> Steps:
+    start_key, key = jax.random.split(key)
+    position = opening(environment, policy, episodes, start_key)
+    return unroll(environment, policy, position, environment.episode_length, key)[1]
+
+
+def opening(environment: Environment, policy: Policy, batch: int, key: PRNGKeyArray) -> Position:
+    """A batch of games about to begin."""
+    _, world = jax.vmap(environment.reset)(jax.random.split(key, batch))
+    return Position(world, fresh(policy.memory, batch))
+
+
+def unroll(
+    environment: Environment, policy: Policy, position: Position, length: int, key: PRNGKeyArray
+) -> tuple[Position, Steps]:
+    """Play on for some steps. When an episode ends, its memory starts afresh."""
+    memory, batch = policy.memory, len(position.world.time)
+
+    def remember(state: Any, observation: Array, action: Array, end: Array) -> Any:
+        return select(end, memory.init(), memory.step(state, observation, action))
+
+    def step(position: Position, noise: tuple[Array, Array]) -> tuple[Position, Steps]:
+        features = jax.vmap(memory.read, in_axes=-1)(position.memory)
+        logits = policy.logits(features)
+        actions = (logits + noise[0]).argmax(1).astype(jnp.int32)
+        states, observations, rewards, world = environment.advance(
+            noise[1], position.world, actions
+        )
+        ends = world.time == 0
+        state = jax.vmap(remember, -1, -1)(position.memory, observations, actions, ends)
+        steps = Steps(features, actions, logits, states, observations, rewards, ends)
+        return Position(world, state), steps
+
+    action_key, world_key = jax.random.split(key)
+    gumbels = jax.random.gumbel(action_key, (length, batch, memory.n_actions))
+    uniforms = jax.random.uniform(world_key, (length, 3, batch))
+    position, steps = jax.lax.scan(step, position, (gumbels, uniforms))
+    chosen = log_probability(steps.log_probabilities, steps.actions)
+    return position, steps._replace(log_probabilities=chosen)
+
+
+def log_probability(logits: Float[Array, "*n actions"], actions: Int[Array, "*n"]) -> Array:
+    """The log-probability of each action that was taken."""
+    taken = jax.nn.one_hot(actions, logits.shape[-1], dtype=bool)
+    return jnp.where(taken, jax.nn.log_softmax(logits), 0).sum(-1)

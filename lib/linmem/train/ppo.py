@@ -1,0 +1,282 @@
+"""Proximal policy optimization, the same for every memory."""
+
+import dataclasses
+import time
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from tqdm import tqdm
+
+from linmem.environment import Environment
+from linmem.errors import InputError, RunError
+from linmem.memory.base import Memory, check_takes, run
+from linmem.train.agents import Agent, Position, Steps, log_probability, opening, unroll
+from linmem.train.resume import SECONDS_BETWEEN_SAVES, Resumable
+
+_STEPS_PER_CALL = 2**16
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPOConfig:
+    """How to train an agent. The defaults are Paper B's protocol, which has no entropy bonus.
+
+    Attributes:
+        updates: Rounds of playing and then learning. The default makes 30 million steps.
+        environments: Games played side by side.
+        unroll: Steps of each game in an update.
+        epochs: Passes over those steps.
+        minibatches: Groups of whole games in a pass.
+        learning_rate: Adam's.
+        anneal: Whether the rate falls linearly to 0.
+        discount: γ.
+        gae_lambda: λ of generalized advantage estimation.
+        clip: How far the probability ratio, and the value, may move in an update.
+        value_weight: The weight of the critic's loss.
+        max_gradient_norm: Longer gradients are shortened to this.
+        adam_eps: Adam's ε.
+        scale_rewards: Whether rewards are scaled for learning, so that values lie within ±1.
+    """
+
+    updates: int = 30_000_000 // (64 * 1_024)
+    environments: int = 64
+    unroll: int = 1_024
+    epochs: int = 30
+    minibatches: int = 8
+    learning_rate: float = 5e-5
+    anneal: bool = False
+    discount: float = 0.99
+    gae_lambda: float = 1.0
+    clip: float = 0.2
+    value_weight: float = 1.0
+    max_gradient_norm: float = 0.5
+    adam_eps: float = 1e-5
+    scale_rewards: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in dataclasses.asdict(self).items():
+            if name in ("discount", "gae_lambda"):
+                if not 0 <= value <= 1:
+                    raise InputError(f"{name} is {value}. Give a number from 0 to 1.")
+            elif not isinstance(value, bool) and not value > 0:
+                raise InputError(f"{name} is {value}. Give a positive number.")
+        if self.environments % self.minibatches:
+            raise InputError("Give a number of minibatches that divides the environments.")
+        if self.scale_rewards and self.discount == 1:
+            raise InputError("To scale the rewards, give a discount below 1.")
+
+    @staticmethod
+    def short(updates: int, learning_rate: float = 2e-3) -> "PPOConfig":
+        """Our schedule for a CPU: short unrolls, a nearer horizon, and a high, falling rate."""
+        return PPOConfig(
+            updates=updates,
+            unroll=128,
+            epochs=4,
+            learning_rate=learning_rate,
+            anneal=True,
+            discount=0.9,
+            gae_lambda=0.7,
+            scale_rewards=True,
+        )
+
+
+class TrainedAgent(NamedTuple):
+    """The last agent, and the mean return of the episodes that ended in each update (or NaN)."""
+
+    agent: Agent
+    returns: np.ndarray
+
+
+class Progress(NamedTuple):
+    """Everything that one update hands to the next."""
+
+    update: Array
+    weights: Any
+    optimizer: Any
+    position: Position
+    earned: Float[Array, " environments"]
+    returns: Float[Array, " updates"]
+
+
+class Batch(NamedTuple):
+    """An unroll to learn from. `start` is the memory's state before it."""
+
+    start: Any
+    steps: Steps
+    values: Float[Array, "time batch"]
+    advantages: Float[Array, "time batch"]
+
+
+def train_agent(
+    agent: Agent,
+    environment: Environment,
+    config: PPOConfig,
+    *,
+    key: PRNGKeyArray,
+    checkpoints: Resumable | None = None,
+) -> TrainedAgent:
+    """Train an agent by PPO. The result is a function of the arguments alone.
+
+    All the work is in `begin` and `advance`, which can be jitted and vmapped. This loop only
+    interrupts them to show progress and to save it.
+
+    Raises:
+        RunError: The weights stopped being finite.
+    """
+    check_takes(agent.memory, environment.hmm, "The agent")
+    progress = begin(agent, environment, config, key)
+    progress = jax.tree.map(jnp.asarray, checkpoints.restore(progress)) if checkpoints else progress
+    done, saved = int(progress.update), time.monotonic()
+    per_call = max(1, _STEPS_PER_CALL // (config.environments * config.unroll))
+    with tqdm(desc="PPO", total=config.updates, initial=done, leave=False, unit="update") as bar:
+        while done < config.updates:
+            done = min(done + per_call, config.updates)
+            progress = advance(progress, jnp.array(done), agent, environment, config, key)
+            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(progress.weights)):
+                raise RunError(
+                    f"PPO diverged by update {done}: some weights are not finite. "
+                    f"Lower `learning_rate` (now {config.learning_rate:g})."
+                )
+            if checkpoints and time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
+                checkpoints.save(progress)
+                saved = time.monotonic()
+            bar.set_postfix_str(f"return {np.asarray(progress.returns)[done - 1]:.3f}", False)
+            bar.update(done - bar.n)
+    return TrainedAgent(eqx.combine(progress.weights, agent), np.asarray(progress.returns))
+
+
+@eqx.filter_jit
+def begin(agent: Agent, environment: Environment, config: PPOConfig, key: PRNGKeyArray) -> Progress:
+    """The progress before the first update."""
+    weights = eqx.filter(agent, eqx.is_inexact_array)
+    if not agent.memory.learns:
+        weights = eqx.tree_at(lambda a: a.memory, weights, eqx.filter(agent.memory, False))
+    position = opening(environment, agent, config.environments, jax.random.fold_in(key, 0))
+    tallies = jnp.zeros(config.environments), jnp.zeros(config.updates)
+    return Progress(jnp.int32(0), weights, _adam(config).init(weights), position, *tallies)
+
+
+@eqx.filter_jit
+def advance(
+    progress: Progress,
+    until: Array,
+    agent: Agent,
+    environment: Environment,
+    config: PPOConfig,
+    key: PRNGKeyArray,
+) -> Progress:
+    """Do updates until there have been `until` of them. `agent` gives what is not trained."""
+
+    def learn(carry: tuple, games: Array, batch: Batch) -> tuple[tuple, None]:
+        weights, optimizer = carry
+        start = jax.tree.map(lambda leaf: leaf[..., games], batch.start)
+        minibatch = Batch(start, *jax.tree.map(lambda leaf: leaf[:, games], batch[1:]))
+        gradient = jax.grad(lambda w: loss(eqx.combine(w, agent), minibatch, config)[0])(weights)
+        updates, optimizer = _adam(config).update(gradient, optimizer)
+        return (eqx.apply_updates(weights, updates), optimizer), None
+
+    def update(progress: Progress) -> Progress:
+        play_key, order_key = jax.random.split(jax.random.fold_in(key, progress.update + 1))
+        current = eqx.combine(progress.weights, agent)
+        position, batch = collect(current, environment, progress.position, config, play_key)
+        games = jnp.tile(jnp.arange(config.environments), (config.epochs, 1))
+        games = jax.random.permutation(order_key, games, axis=1, independent=True)
+        (weights, optimizer), _ = jax.lax.scan(
+            lambda carry, games: learn(carry, games, batch),
+            (progress.weights, progress.optimizer),
+            games.reshape(config.epochs * config.minibatches, -1),
+        )
+        earned, finished = _tally(progress.earned, batch.steps)
+        returns = progress.returns.at[progress.update].set(finished)
+        return Progress(progress.update + 1, weights, optimizer, position, earned, returns)
+
+    return jax.lax.while_loop(lambda progress: progress.update < until, update, progress)
+
+
+def collect(
+    agent: Agent, environment: Environment, position: Position, config: PPOConfig, key: PRNGKeyArray
+) -> tuple[Position, Batch]:
+    """Play one unroll, and work out its advantages."""
+    after, steps = unroll(environment, agent, position, config.unroll, key)
+    last = jax.vmap(agent.memory.read, in_axes=-1)(after.memory)
+    values = jax.lax.map(agent.values, jnp.concatenate([steps.features, last[None]]))
+    largest = jnp.abs(jnp.asarray(environment.rewards)).max()
+    scale = (1 - config.discount) / jnp.where(largest > 0, largest, 1)
+    rewards = steps.rewards * (scale if config.scale_rewards else 1)
+    found = advantages(rewards, steps.ends, values, config.discount, config.gae_lambda)
+    return after, Batch(position.memory, steps, values[:-1], found)
+
+
+def advantages(
+    rewards: Float[Array, "time batch"],
+    ends: Bool[Array, "time batch"],
+    values: Float[Array, "time+1 batch"],
+    discount: float,
+    gae_lambda: float,
+) -> Float[Array, "time batch"]:
+    """Generalized advantage estimates. Nothing is bootstrapped across the end of an episode.
+
+    That is right for a return that is a sum over the episode. The end of an unroll is bootstrapped.
+    """
+    discounts = jnp.where(ends, 0, discount)
+    surprises = rewards + discounts * values[1:] - values[:-1]
+
+    def back(later: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        advantage = now[0] + now[1] * gae_lambda * later
+        return advantage, advantage
+
+    return jax.lax.scan(back, jnp.zeros_like(values[0]), (surprises, discounts), reverse=True)[1]
+
+
+def loss(agent: Agent, batch: Batch, config: PPOConfig) -> tuple[Array, Array]:
+    """The clipped objective, and the probability ratios.
+
+    As in Lu et al.'s code, which Paper B follows, advantages are standardized within the minibatch
+    and the value's move is clipped too.
+    """
+    steps = batch.steps
+    features = _replay(agent.memory, batch.start, steps) if agent.memory.learns else steps.features
+    features = features.reshape(-1, features.shape[-1])
+    chosen = log_probability(agent.logits(features), steps.actions.ravel())
+    ratio = jnp.exp(chosen - steps.log_probabilities.ravel())
+    advantage, old = batch.advantages.ravel(), batch.values.ravel()
+    standard = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    gain = jnp.minimum(ratio * standard, ratio.clip(1 - config.clip, 1 + config.clip) * standard)
+
+    move = agent.values(features) - old
+    misses = jnp.maximum(
+        (move - advantage) ** 2, (move.clip(-config.clip, config.clip) - advantage) ** 2
+    )
+    return config.value_weight * misses.mean() / 2 - gain.mean(), ratio
+
+
+def _replay(memory: Memory, start: Any, steps: Steps) -> Float[Array, "time batch features"]:
+    """The features that the policy acted on, computed again so that gradients reach the memory."""
+    begins = jnp.concatenate([jnp.zeros_like(steps.ends[:1]), steps.ends[:-1]])
+    after = run(memory, steps.observations, steps.actions, resets=begins, state=start, check=False)
+    first = jax.vmap(memory.read, in_axes=-1)(start)
+    before = jnp.concatenate([first[None], after.features[:-1].mT])
+    return jnp.where(begins[..., None], memory.read(memory.init())[None, None], before)
+
+
+def _tally(earned: Array, steps: Steps) -> tuple[Array, Array]:
+    """What each unfinished episode has earned so far, and the mean return of those that ended."""
+
+    def step(earned: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        total = earned + now[0]
+        return jnp.where(now[1], 0, total), jnp.where(now[1], total, 0)
+
+    earned, returns = jax.lax.scan(step, earned, (steps.rewards, steps.ends))
+    return earned, returns.sum() / steps.ends.sum()
+
+
+def _adam(config: PPOConfig) -> optax.GradientTransformation:
+    rate: Any = config.learning_rate
+    if config.anneal:
+        rate = optax.linear_schedule(rate, 0, config.updates * config.epochs * config.minibatches)
+    clip = optax.clip_by_global_norm(config.max_gradient_norm)
+    return optax.chain(clip, optax.adam(rate, eps=config.adam_eps))

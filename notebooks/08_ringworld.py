@@ -1,0 +1,476 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 8. Acting on a linear memory
+#
+# Decoding the state is a means. What an agent wants is to *act* well. Paper B's last claim is that its linear
+# filter is a good enough memory for reinforcement learning: an agent that reads it earns almost as much as one
+# that reads the exact belief.
+#
+# We rebuild the paper's game, add the yardsticks that say what a score means, and train agents on each memory.
+
+# %% tags=["parameters"]
+profile = "quick"
+seed = 0
+
+# %% tags=["hide-input"]
+from functools import partial
+
+import jax
+import numpy as np
+
+import linmem
+from linmem import plots
+from linmem.experiments.agents import AGENTS, AgentRun, on_filter, train_seeds
+from linmem.experiments.seeds import stream
+from linmem.page import Page, number, plus_minus, published
+
+page = Page(profile, seed=seed)
+sizes, paper = page.sizes, published()
+
+
+def train(game, build, seeds):
+    run = AgentRun(game, build, sizes.ppo, sizes.episodes, seed)
+    return train_seeds(run, seeds, sizes.learning_rates)
+
+
+def score(game, policy):
+    steps = linmem.play(game, policy, sizes.episodes, key=stream(seed, "test"))
+    return linmem.Estimate.of(steps.rewards.sum(0))
+
+
+# %% [markdown]
+# ## RingWorld
+#
+# The agent stands on one of 12 cells in a ring, and does not know which. At each step it must move one or two
+# cells, clockwise (CW) or counterclockwise (CCW). One move in twenty overshoots, and one in twenty slips short.
+# Arriving on a goal pays, and arriving on a trap costs. The agent is not told its rewards. All it gets is a signal
+# from one of four beacons, more often from a near one.
+
+# %%
+game = linmem.ringworld()
+ring = game.hmm
+
+# %% tags=["hide-input"]
+pay = game.rewards[0, 0]
+fills = np.select(
+    [pay > 0, pay < 0], [plots.PALE_GREEN, plots.PALE_RED], "white"
+).tolist()
+beacons, hues = "ABCD", [plots.BLUE, plots.ORANGE, plots.GREEN, plots.PINK]
+cells = np.arange(1, 13)
+figure, (left, right) = plots.panels(1, 2, height=3.4)
+for cell, fill in zip(cells, fills, strict=True):
+    angle = 2 * np.pi * (cell - 1) / 12
+    box = {"boxstyle": "circle", "fc": fill, "ec": plots.BLACK}
+    left.text(
+        np.sin(angle),
+        np.cos(angle),
+        f"{cell:^3}",
+        ha="center",
+        va="center",
+        bbox=box,
+        size=9,
+    )
+for index, (beacon, hue) in enumerate(zip(beacons, hues, strict=True)):
+    x, y = 1.42 * np.sin(index * np.pi / 2), 1.42 * np.cos(index * np.pi / 2)
+    left.text(x, y, beacon, ha="center", va="center", color=hue, weight="bold")
+    right.plot(cells, ring.emission[0, :, index], ".-", color=hue)
+    right.text(1 + 3 * index, 0.56, beacon, ha="center", color=hue, weight="bold")
+left.text(
+    0, 0, "Goals: 2, 3\nTraps: 6, 11, 12", ha="center", va="center", size=10
+)
+left.set(xlim=(-1.6, 1.6), ylim=(-1.6, 1.6), aspect="equal")
+left.axis("off")
+right.set(xlabel="Cell", ylabel="P(beacon | cell)", xticks=cells, ylim=(0, 0.62))
+page.figure(
+    figure,
+    "**Figures 2 and 8.** The ring, and how often each beacon is heard in each cell: in proportion to "
+    "$e^{\\cos \\theta}$, where $\\theta$ is the angle between them. One signal says little.",
+    alt="Twelve cells in a ring with four beacons around it, and four overlapping bumps of signal probability.",
+)
+
+# %% [markdown]
+# Each arrival pays $\pm 1/K$ in an episode of $K$ steps. So the **return**, the sum of an episode's rewards, is the
+# share of time spent on goals less the share spent on traps.
+#
+# ```{admonition} What we reconstructed
+# The parts of the paper that we have do not fix everything. Ours are: $K = 128$; a uniform start, with the first move
+# made before any signal; cell 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one cell further
+# and a slip one cell short. Each is an argument of `linmem.ringworld`.
+# ```
+#
+# ## Yardsticks
+#
+# The paper compares memories only with each other. To know what a return is worth, we add four yardsticks. Two are
+# exact: a **random** policy, and the best policy with the **state visible**, which nothing can beat. The third is a
+# **planner** that weighs each cell's action values by the exact belief and takes the best (QMDP). The fourth, trained
+# below, is an agent with **no memory**, which sees only the last signal.
+
+# %%
+planner = linmem.Planner(game)
+yardsticks = {
+    "random": linmem.Estimate(linmem.random_return(game)),
+    "planner": score(game, planner),
+    "visible": linmem.Estimate(linmem.visible_return(game)),
+}
+
+# %% [markdown]
+# Watch the planner play. Press play, or drag the slider.
+
+# %% tags=["hide-input"]
+steps = jax.tree.map(
+    lambda x: np.array(x[:, 0]),
+    linmem.play(game, planner, 1, key=stream(seed, "illustration")),
+)
+heard = steps.observations, steps.actions
+beliefs = np.exp(linmem.run(planner.memory, *heard).features).astype(float)
+frames = [
+    {
+        "state": int(steps.states[k]),
+        "heard": int(steps.observations[k]),
+        "belief": beliefs[k].round(3).tolist(),
+        "text": f"Step {k + 1}: moved {ring.actions[steps.actions[k]]}, reached cell {steps.states[k] + 1} and heard "
+        f"beacon {beacons[steps.observations[k]]}. Return so far: {steps.rewards[: k + 1].sum():.3f}.",
+    }
+    for k in range(game.episode_length)
+]
+colors = {"belief": plots.BLUE, "heard": plots.ORANGE}
+page.interactive(
+    "episode",
+    {
+        "cells": fills,
+        "beacons": [0, 0.25, 0.5, 0.75],
+        "colors": colors,
+        "steps": frames,
+    },
+    "One episode. The thick circle is the true cell, the bars inside the ring are the belief, and the lit square is the "
+    "beacon just heard. Goals are green and traps are red.",
+)
+
+# %% [markdown]
+# ## Two memories
+#
+# Each action turns the ring, but for a slip, so each has a permutation $P(a)$ for its backbone. The
+# [adaptive logit filter](07_state_decoding.ipynb) (**ALF**) turns its 12 logits by the action just taken, and then
+# mixes in the log-likelihoods $\log E_{:,y}$ of the signal $y$. The paper takes $\delta = 0.1$:
+#
+# $$
+# w_k = (1 - \delta)\, P(a_{k-1}) \cdot w_{k-1} + \delta \log E_{:,y_k}.
+# $$
+#
+# Its rival is **LOF**, the Bayes filter in unnormalized logits.
+
+# %%
+turns = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
+w, alf = np.zeros(12), []
+for y, a in zip(*heard, strict=True):
+    w = 0.9 * np.roll(w, turns[ring.actions[a]]) + 0.1 * np.log(
+        ring.emission[a, :, y]
+    )
+    alf.append(w)
+
+library = linmem.run(linmem.ALF(ring, 0.1), *heard).features
+page.check(
+    "The library's `ALF` equals these lines",
+    abs(library - np.array(alf)).max(),
+    1e-5,
+)
+
+# %% tags=["hide-input"]
+when = np.arange(1, 61)
+figure, (top, middle, bottom) = plots.panels(
+    3, height=5, sharex=True, height_ratios=[3, 1, 1]
+)
+top.plot(
+    when,
+    steps.states[:60] + 1,
+    "s",
+    ms=7,
+    color=plots.ORANGE,
+    alpha=0.45,
+    mew=0,
+    label="The true cell",
+)
+top.plot(when, beliefs[:60].argmax(1) + 1, "+", ms=6, **plots.style("lof"))
+top.plot(when, np.argmax(alf[:60], axis=1) + 1, "x", ms=5, **plots.style("alf"))
+top.set(ylabel="Cell", yticks=cells[1::2], ylim=(0.4, 12.6))
+for axes, values, names in (
+    (middle, steps.actions, ring.actions),
+    (bottom, steps.observations, beacons),
+):
+    axes.plot(when, values[:60], ".", color=plots.GRAY)
+    axes.set_yticks(range(4), labels=names, size=8)
+    axes.set(ylim=(-0.6, 3.6))
+middle.set(ylabel="Action")
+bottom.set(ylabel="Beacon", xlabel="Step $k$")
+plots.legend(figure)
+page.figure(
+    figure,
+    "**Figure 6**, on the start of the same episode. Each filter's guess is its largest logit. Neither is always right, "
+    "but a wrong guess is seldom far off.",
+    alt="The true cell and the two filters' guesses over sixty steps, above the actions and the signals.",
+)
+
+# %% [markdown]
+# ## Training agents
+#
+# An agent is two small networks that read the memory: an actor, which picks the action, and a critic, which predicts
+# the return. Both are trained by **PPO**, which alternates between playing and nudging the actor toward actions that
+# turned out better than the critic expected. The paper feeds each filter to the networks both raw and after a softmax.
+#
+# The published protocol takes 30 million steps a run, and the `paper` profile follows it. The others **depart from it**
+# for a much shorter schedule. Every memory gets the same one.
+
+# %% tags=["remove-input"]
+page.table(
+    [
+        {
+            "": name,
+            "Steps": number(c.updates * c.environments * c.unroll),
+            "Unroll": number(c.unroll),
+            "Epochs": c.epochs,
+            "Rate": f"{c.learning_rate:g}" + ", falling" * c.anneal,
+            "γ": c.discount,
+            "λ": c.gae_lambda,
+            "Rewards": "scaled" if c.scale_rewards else "as paid",
+        }
+        for name, c in (("Published", linmem.PPOConfig()), ("Here", sizes.ppo))
+    ],
+    "The protocols. γ discounts later rewards, and λ says how far the critic is trusted (less as it nears 1). "
+    + (
+        f"Each agent's rate is chosen among {len(sizes.learning_rates)}, on a seed that is not reported."
+        if sizes.learning_rates
+        else "No agent is tuned."
+    ),
+)
+
+# %%
+methods = "softmax_lof", "lof", "alf", "softmax_alf", "memoryless"
+agents = {name: train(game, AGENTS[name], sizes.filter_seeds) for name in methods}
+
+# %% tags=["hide-input"]
+finals = {name: seeds.final for name, seeds in agents.items()} | yardsticks
+page.report({f"ringworld.{name}.return": final for name, final in finals.items()})
+figure, axes = plots.panels(height=4.2)
+for name, seeds in agents.items():
+    plots.learning_curve(axes, seeds.curves, name)
+for name, estimate in yardsticks.items():
+    plots.level(axes, estimate.value, plots.METHODS[name][0])
+plots.legend(figure)
+page.figure(
+    figure,
+    f"**Figure 3, the fixed filters.** The return while training, shaded by the standard deviation over "
+    f"{sizes.filter_seeds} seeds.",
+    alt="Learning curves. The agents with a filter approach the planner; raw LOF is slowest; the agent without memory "
+    "levels off well below them.",
+    name="ringworld",
+)
+
+# %% tags=["hide-input"]
+page.table(
+    [
+        {
+            "Policy": plots.METHODS[name][0],
+            "Return: ours": plus_minus(final, 3),
+            "Return: published": paper[i].value
+            if (i := f"ringworld.{name}.return") in paper
+            else "",
+        }
+        for name, final in sorted(finals.items(), key=lambda item: -item[1].value)
+    ],
+    f"Final returns on {sizes.episodes:,} fresh episodes, ± the standard deviation over seeds, with the standard error in "
+    "brackets. The published ones are read off the paper's plots, to about 0.01.",
+)
+
+# %% [markdown]
+# Why is raw LOF slow to learn, when it holds exactly the same information as its softmax? Its logits share an offset, the
+# log-likelihood of the whole episode so far, which falls by more than 1 at every step. The networks must learn to ignore
+# a number that is soon a hundred times larger than the differences that matter. ALF forgets, so its offset stays put.
+#
+# ## Where does ALF stop being enough?
+#
+# The paper tries one $\delta$ and one rate of slips. We vary both (this is ours). The planner makes that cheap: we hand it
+# ALF's logits, divided by $\delta$, in place of the exact ones, and nothing needs training. The `long` profile also trains
+# PPO agents along both sweeps.
+
+# %%
+deltas, slips = (
+    np.geomspace(0.01, 1, 13),
+    [0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3],
+)
+
+
+def with_alf(game, delta):
+    return linmem.Planner(game, linmem.ALF(game.hmm, delta, rescaled=True))
+
+
+def best_alf(game):  # Chosen on episodes that are not scored.
+    key, options = (
+        stream(seed, "fit"),
+        [with_alf(game, delta) for delta in deltas],
+    )
+    return max(
+        options,
+        key=lambda p: linmem.play(
+            game, p, sizes.episodes // 4, key=key
+        ).rewards.sum(),
+    )
+
+
+games = [linmem.ringworld(slip=slip, overshoot=slip) for slip in slips]
+by_delta = [score(game, with_alf(game, delta)) for delta in deltas]
+by_slip = {
+    "softmax_lof": [score(g, linmem.Planner(g)) for g in games],
+    "alf": [score(g, with_alf(g, 0.1)) for g in games],
+    "alf_best": [score(g, best_alf(g)) for g in games],
+}
+
+# %% tags=["hide-input"]
+figure, (left, right) = plots.panels(1, 2, height=3.8)
+labels = {
+    "softmax_lof": "Exact belief",
+    "alf": "ALF, δ = 0.1",
+    "alf_best": "ALF, best δ",
+}
+plots.estimates(left, deltas, by_delta, color=plots.style("alf")["color"])
+left.axhline(yardsticks["planner"].value, color=plots.BLACK, lw=1)
+for name, found in by_slip.items():
+    plots.estimates(
+        right,
+        slips,
+        found,
+        **plots.style(name)
+        | {"label": labels[name], "ls": "--" if name == "alf_best" else "-"},
+    )
+    page.report(
+        {
+            f"ringworld.slip{s:g}.planner_{name}.return": e
+            for s, e in zip(slips, found, strict=True)
+        }
+    )
+
+dots = {"marker": "s", "ms": 7, "ls": "", "mfc": "none"}
+for delta in sizes.swept_deltas:
+    final = train(
+        game, partial(on_filter, linmem.ALF, delta=delta), sizes.sweep_seeds
+    ).final
+    plots.estimates(
+        left,
+        [delta],
+        [final],
+        **dots,
+        color=plots.style("alf")["color"],
+        label="PPO agents",
+    )
+    page.report({f"ringworld.delta{delta:g}.alf.return": final})
+for slip in sizes.swept_slips:
+    for name in "softmax_lof", "alf":
+        final = train(
+            linmem.ringworld(slip=slip, overshoot=slip),
+            AGENTS[name],
+            sizes.sweep_seeds,
+        ).final
+        plots.estimates(
+            right, [slip], [final], **dots, color=plots.style(name)["color"]
+        )
+        page.report({f"ringworld.slip{slip:g}.{name}.return": final})
+left.set(xlabel="ALF's δ", ylabel="Return", xscale="log")
+right.set(xlabel="P(slip), and P(overshoot)")
+plots.legend(figure, 4)
+page.figure(
+    figure,
+    "The planner's return, with bars of two standard errors. Left: against δ, in the paper's game; the black line is the "
+    "exact belief's. Right: against the noise of the moves, where the paper has 0.05. "
+    + (
+        "Squares are trained agents."
+        if sizes.swept_slips
+        else "PPO agents were not run on these sweeps."
+    ),
+    alt="Return against delta has a broad peak just under the exact belief's level. Against the slip probability, all "
+    "returns fall, and ALF with a fixed delta falls fastest.",
+)
+
+# %% [markdown]
+# ## Verdict
+
+# %% tags=["remove-input"]
+got = {name: final.value for name, final in finals.items()}
+theirs = {name: paper[f"ringworld.{name}.return"].value for name in methods[:4]}
+page.verdict(
+    "An agent on ALF does almost as well as one on the exact belief (Figure 3).",
+    got["alf"] > got["softmax_lof"] - 0.02
+    and got["alf"] > got["memoryless"] + 0.1,
+    f"ALF earns {got['alf']:.3f} and softmax LOF {got['softmax_lof']:.3f}; we allow a gap of 0.02. Without memory the "
+    f"return is {got['memoryless']:.3f}, and the planner's is {got['planner']:.3f}.",
+)
+ours, published_gap = (
+    got["softmax_lof"] - got["lof"],
+    theirs["softmax_lof"] - theirs["lof"],
+)
+page.verdict(
+    "Raw LOF ends far below its own softmax (Figure 3).",
+    ours > published_gap / 2,
+    f"The gap is {ours:.3f} here, against about {published_gap:.3f} in the paper; we ask for half of that. "
+    + (
+        "Our schedule closes most of it, so the paper's ranking may owe more to its optimizer settings than to the memory."
+        if ours <= published_gap / 2 and sizes.ppo != linmem.PPOConfig()
+        else ""
+    ),
+)
+exact, fixed, tuned = (
+    np.array([e.value for e in found]) for found in by_slip.values()
+)
+short = [
+    slip for slip, loss in zip(slips, exact - fixed, strict=True) if loss > 0.02
+]
+page.verdict(
+    "ALF stays enough as the moves get noisier, if δ follows them (our finding).",
+    (exact - tuned).max() < 0.02,
+    f"With its best δ, ALF costs the planner at most {(exact - tuned).max():.3f}; we allow 0.02. With δ = 0.1 it costs up to "
+    f"{(exact - fixed).max():.3f}, and exceeds the allowance at "
+    + (
+        f"these probabilities of a slip: {', '.join(map(str, short))}."
+        if short
+        else "no probability tried."
+    ),
+)
+
+# %% [markdown]
+# These filters were built from the true model. The [next chapter](09_learned_memories.ipynb) takes that away.
+#
+# ## Exercises
+#
+# **1.** Work out the random policy's return by hand.
+#
+# ```{dropdown} Solution
+# Every action keeps a uniform distribution over cells uniform. Two cells of twelve pay and three cost, so the return is
+# $-1/12$.
+# ```
+
+# %% tags=["hide-cell"]
+page.check("It is −1/12", abs(linmem.random_return(game) + 1 / 12), 1e-12)
+
+# %% [markdown]
+# **2.** With no slips at all, which linear filter of this book gives the planner the exact belief?
+#
+# ```{dropdown} Solution
+# The [exact linear filter](06_exact_linear_filter.ipynb), since every action is then a permutation.
+# ```
+
+# %% tags=["hide-cell"]
+still = games[0]
+linear = score(still, linmem.Planner(still, linmem.ExactLinearFilter(still.hmm)))
+print(f"It earns {linear.value:.3f}, and the Bayes filter {exact[0]:.3f}.")

@@ -1,0 +1,115 @@
+import dataclasses
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import rlax
+
+import linmem
+from linmem import PPOConfig
+from linmem.experiments.agents import AGENTS
+from linmem.experiments.profiles import get_profile
+from linmem.experiments.store import Checkpoints
+from linmem.page import published
+from linmem.train import ppo
+
+KEY = jax.random.key(0)
+GAME = linmem.ringworld(episode_length=5)
+TINY = PPOConfig(updates=4, environments=4, unroll=7, epochs=1, minibatches=2, learning_rate=1e-2)
+
+
+def test_advantages_match_rlax():
+    generator = np.random.default_rng(0)
+    rewards, values = generator.normal(size=(20, 3)), generator.normal(size=(21, 3))
+    ends = generator.random((20, 3)) < 0.2
+    for lam in 0.0, 0.7, 1.0:
+        theirs = jax.vmap(rlax.truncated_generalized_advantage_estimation, (1, 1, None, 1), 1)
+        expected = theirs(jnp.array(rewards), 0.9 * ~jnp.array(ends), lam, jnp.array(values))
+        np.testing.assert_allclose(
+            ppo.advantages(rewards, ends, values, 0.9, lam), expected, atol=1e-5
+        )
+
+
+@eqx.filter_jit
+def second_unroll(agent):
+    """Episodes of 5 steps in unrolls of 7: this one starts within an episode and holds an end."""
+    position = ppo.opening(GAME, agent, 4, KEY)
+    _, batches = jax.lax.scan(
+        lambda at, key: ppo.collect(agent, GAME, at, TINY, key), position, jax.random.split(KEY, 2)
+    )
+    second = jax.tree.map(lambda leaf: leaf[1], batches)
+    return batches.steps, ppo.loss(agent, second, TINY)[1]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_the_first_ratio_is_one_and_memory_follows_episodes(name):
+    agent = AGENTS[name](GAME.hmm, KEY)
+    # At its start the actor hardly depends on its features, which would hide wrong ones.
+    agent = eqx.tree_at(lambda a: a.actor[-1].weight, agent, 100 * agent.actor[-1].weight)
+    steps, ratio = second_unroll(agent)
+    np.testing.assert_allclose(ratio, 1, atol=1e-3)
+
+    steps = jax.tree.map(lambda leaf: leaf.reshape(14, *leaf.shape[2:]), steps)
+    assert np.flatnonzero(steps.ends[:, 0]).tolist() == [4, 9]
+    alone = linmem.run(agent.memory, steps.observations[5:9], steps.actions[5:9]).features
+    np.testing.assert_allclose(steps.features[6:10], alone.mT, atol=1e-4)
+    np.testing.assert_allclose(steps.features[5], steps.features[0])
+
+
+def test_returns_are_tallied_across_unrolls():
+    game = linmem.Environment(GAME.hmm, 1.0, episode_length=10)
+    curve = linmem.train_agent(AGENTS["alf"](game.hmm, KEY), game, TINY, key=KEY).returns
+    np.testing.assert_array_equal(curve, [np.nan, 10, 10, np.nan])
+
+
+def test_a_run_is_a_function_of_its_key_and_resumes(tmp_path, monkeypatch):
+    agent = AGENTS["deep_alf_true"](GAME.hmm, KEY)
+    whole = linmem.train_agent(agent, GAME, TINY, key=KEY)
+    other = linmem.train_agent(agent, GAME, TINY, key=jax.random.key(1))
+    assert not eqx.tree_equal(whole.agent, other.agent)
+    assert whole.agent.memory.delta != agent.memory.delta
+
+    class Interrupted(Checkpoints):
+        def save(self, state):
+            super().save(state)
+            if state.update == 2:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(ppo, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(ppo, "_STEPS_PER_CALL", 1)
+    with pytest.raises(KeyboardInterrupt):
+        linmem.train_agent(agent, GAME, TINY, key=KEY, checkpoints=Interrupted(tmp_path / "run"))
+    resumed = linmem.train_agent(
+        agent, GAME, TINY, key=KEY, checkpoints=Interrupted(tmp_path / "run")
+    )
+    assert eqx.tree_equal(resumed.agent, whole.agent)
+    np.testing.assert_array_equal(resumed.returns, whole.returns)
+
+
+def test_ppo_learns_to_copy_a_symbol_and_leaves_a_filter_alone():
+    hmm = linmem.HMM(np.full((2, 2, 2), 0.5), np.eye(2), transition_first=True)
+    game = linmem.Environment(hmm, np.eye(2)[:, :, None] / 16, episode_length=16)
+    agent = AGENTS["softmax_lof"](hmm, KEY)
+    config = dataclasses.replace(PPOConfig.short(15), environments=16, unroll=16, minibatches=2)
+    trained = linmem.train_agent(agent, game, config, key=KEY)
+    assert trained.returns[0] < 0.65 < 0.9 < trained.returns[-1]
+    assert eqx.tree_equal(trained.agent.memory, agent.memory)
+
+
+def test_the_paper_profile_is_the_published_protocol():
+    expected = (457, 64, 1_024, 30, 8, 5e-5, False, 0.99, 1, 0.2, 1, 0.5, 1e-5, False)
+    paper = get_profile("paper")
+    assert dataclasses.astuple(paper.ppo) == expected
+    assert (paper.filter_seeds, paper.learned_seeds, paper.learning_rates) == (8, 8, ())
+
+
+@pytest.mark.parametrize("profile", ["smoke", "long"])
+def test_every_published_agent_is_run(profile):
+    names = {
+        i.split(".")[1] for i in published() if i.startswith("ringworld") and i.endswith("return")
+    }
+    assert names - {"lof", "softmax_lof", "alf", "softmax_alf"} == set(
+        get_profile(profile).learned_agents
+    )
