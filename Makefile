@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test lint sync bench constraints
+.PHONY: book test lint sync bench bench-ppo constraints
 
 book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
@@ -24,6 +24,11 @@ bench: .venv/.installed
 	$(BIN)/python benchmarks/filtering.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/training.py
+
+bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environment of its own.
+	$(PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install --quiet torch==2.13.0 stable-baselines3
+	$(BIN)/python benchmarks/ppo.py .venv/peer/bin/python
 
 constraints:  ## Needs uv.
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

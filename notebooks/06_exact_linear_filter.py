@@ -102,9 +102,7 @@ paths = linmem.sample(ring, 200, key=key)
 
 w, linear = np.log(ring.initial), []
 for y in np.array(paths.observations):
-    w = w @ ring.transition + np.log(
-        ring.emission[:, y]
-    )  # No exp, and no log of w.
+    w = w @ ring.transition + np.log(ring.emission[:, y])  # No exp of w.
     linear.append(w)
 
 page.check(
@@ -273,13 +271,14 @@ for epsilon, shade in zip((1e-4, 1e-3, 1e-2), (0.35, 0.65, 1), strict=True):
     axes.fill_between(
         steps, mean - 2 * stderr, mean + 2 * stderr, color=color, alpha=0.25, lw=0
     )
-    axes.loglog(steps, epsilon * steps, ":", color=plots.GRAY, label="εk")
+    axes.loglog(steps, epsilon * steps / 2, ":", color=plots.GRAY, label="εk/2")
 axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs", ylim=(1e-5, 1))
 plots.legend(figure, 4)
 page.figure(
     figure,
     "The mean total variation distance from the Bayes filter's belief, with two standard errors. It "
-    "grows like $\\varepsilon k$, the chance that a slip has happened, whatever $\\varepsilon$ is.",
+    "soon grows like $\\varepsilon k/2$, the chance of a slip in the latter half of the run, which the older "
+    "evidence outvotes.",
     alt="On logarithmic axes, the distance between beliefs rises in proportion to the step, for three "
     "values of epsilon, each near its dotted line.",
 )
@@ -292,8 +291,8 @@ page.figure(
 #
 # With actions that are not permutations, there is a catch, which the paper illustrates in its Figure 4.
 # Actions may disagree about which states are transient. One then refills a state that the other drains,
-# and no $\ell$ exists. We have not seen the figure's own example, so this one is ours. Both actions turn
-# a ring of five, but "drain" also merges state 0 into its neighbor's path.
+# and no $\ell$ exists. We have not seen the figure's own example, so this one is ours. "Turn" rotates
+# a ring of five. "Drain" rotates it too, but leaves state 0 out: that state's path merges with state 1's.
 
 # %%
 turn, drain = [1, 2, 3, 4, 0], [2, 2, 3, 4, 1]

@@ -37,7 +37,7 @@ from linmem import plots
 from linmem.experiments.decoding import LongRunErrors, SampledErrors
 from linmem.experiments.seeds import stream
 from linmem.experiments.store import estimates
-from linmem.page import Page, number, published, span
+from linmem.page import Page, number, plus_minus, published, span
 from linmem.theory.delta import SCHEDULES
 
 page = Page(profile, seed=seed)
@@ -51,10 +51,6 @@ def scores_of(hmm, filters, length=2_000):
     }
     sizing = {"sequences": sizes.decoding_sequences, "length": length}
     return linmem.evaluate(hmm, predictors, key=stream(seed, "test"), **sizing)
-
-
-def with_error(estimate):
-    return f"{number(estimate.value)} ({number(estimate.stderr, 1)})"
 
 
 # %% [markdown]
@@ -412,59 +408,65 @@ def offset_from_alf(memory):
 page.check("At 0, it is ALF", abs(offset_from_alf(at_zero)).max(), 1e-2)
 offset = offset_from_alf(at_best)[300:]  # Once the bias has built up.
 page.check(
-    f"At the optimum, it is ALF plus {offset[0]:.2f}", np.ptp(offset), 1e-3
+    f"At the optimum, it is ALF with a bias of {number(offset[0])}",
+    np.ptp(offset),
+    1e-3,
 )
 
 # %% tags=["hide-input"]
-delta = linmem.best_delta(
-    sticky, key=stream(seed, "fit"), sequences=sizes.decoding_sequences
-)
-contenders = {
-    "linear_filter_zero": ("Linearized at 0", at_zero),
-    "linear_filter": (
-        f"Linearized at the optimum, {number(fit.point[0], 2)}",
-        at_best,
-    ),
-    "alf_best": ("ALF, best δ", linmem.ALF(sticky, delta)),
-    "alf_rescaled": (
-        "The same, logits ÷ δ",
-        linmem.ALF(sticky, delta, rescaled=True),
-    ),
-}
-link = scores_of(
-    sticky, {name: memory for name, (_, memory) in contenders.items()}
-)
-table = [
-    {
-        "Filter": "Bayes (LOF)",
-        "δ": "",
-        "Decoding error": with_error(link["bayes"].decoding_error),
-        "KL": "0",
+table, link = [], {}
+for model, hmm in ("sticky", sticky), ("casino", linmem.casino(1)):
+    tuning = {"key": stream(seed, "fit"), "sequences": sizes.fit_sequences}
+    delta = linmem.best_delta(hmm, **tuning)
+    point = linmem.fit_linearization(hmm, **tuning).point
+    contenders = {
+        "linear_filter_zero": (
+            "linearized at 0",
+            linmem.LinearizedFilter(hmm, 0.0),
+        ),
+        "linear_filter": (
+            "linearized at α*",
+            linmem.LinearizedFilter(hmm, point),
+        ),
+        "alf_best": ("ALF, best δ", linmem.ALF(hmm, delta)),
+        "alf_rescaled": (
+            "ALF, logits ÷ δ",
+            linmem.ALF(hmm, delta, rescaled=True),
+        ),
     }
-]
-for name, (title, memory) in contenders.items():
-    _, _, kl, error = link[name]
-    own = delta if name.startswith("alf") else 1 - memory.jacobian[0, 0]
-    table.append(
-        {
-            "Filter": title,
-            "δ": number(own, 2),
-            "Decoding error": with_error(error),
-            "KL": with_error(kl),
-        }
+    link[model] = scores_of(
+        hmm, {name: memory for name, (_, memory) in contenders.items()}
     )
-    page.report({f"sticky.{name}.kl": kl, f"sticky.{name}.decoding_error": error})
+    for name, (title, memory) in {"bayes": ("Bayes", None), **contenders}.items():
+        _, _, kl, error = link[model][name]
+        own = memory and (delta if "alf" in name else 1 - memory.jacobian[0, 0])
+        table.append(
+            {
+                "Model and filter": f"{model.capitalize()}: {title}",
+                "δ, or 1 − J": number(own, 2) if memory else "",
+                "Decoding error": plus_minus(error._replace(spread=None), 4),
+                "KL": plus_minus(kl._replace(spread=None), 5),
+            }
+        )
+        page.report(
+            {
+                f"link.{model}.{name}.kl": kl,
+                f"link.{model}.{name}.decoding_error": error,
+            }
+        )
 page.table(
     table,
-    "One recurrence, tuned four ways. KL is of the next symbol, in nats; standard errors are in brackets.",
+    "One recurrence, tuned four ways, on the sticky model and on the casino with one loaded die. KL is of the "
+    "next symbol, in nats. Standard errors are in brackets.",
 )
 
 # %% [markdown]
-# **So which should one use?** ALF needs only the backbone and the emissions, not the pattern of slips, and it is tuned
-# to name the state. Use it when the dynamics are nearly deterministic and a decision hangs on the most likely state.
-# If you need probabilities from it, divide its logits by $\delta$ first. The linearized filter needs the whole model,
-# but no backbone, and it is tuned to predict. Use it when the state mixes freely, as in the casino, and never without
-# optimizing its point.
+# **So which should one use?** ALF is free to choose its memory, and has no bias. The linearized filter gets both
+# from one point, so a shorter memory comes with a bias whether it wants one or not. On the symmetric sticky model
+# that bias only hurts. Use ALF when the dynamics are nearly deterministic: it needs only the backbone and the
+# emissions. If you want probabilities from it, divide its logits by $\delta$ first. In the casino one die is likelier
+# than the other, and the bias is how a linear filter knows that. Use the linearized filter when the state mixes
+# freely or unevenly, and never without optimizing its point.
 #
 # ## Verdict
 
@@ -520,17 +522,21 @@ page.verdict(
     f"Its error is {span(excess['alf_best'])} times LOF's, against {span(excess['alf_log'])} with the theorem's δ. We "
     "allow 1.25.",
 )
-error, kl = (
-    {n: getattr(link[n], m).value for n in contenders}
-    for m in ("decoding_error", "kl")
-)
+ratios = {
+    model: [
+        getattr(found["alf_rescaled"], m).value
+        / getattr(found["linear_filter"], m).value
+        for m in ("decoding_error", "kl")
+    ]
+    for model, found in link.items()
+}
 page.verdict(
-    "ALF is the better decoder, and the linearized filter the better predictor (our finding).",
-    error["alf_best"] < error["linear_filter"]
-    and kl["linear_filter"] < kl["alf_best"],
-    f"On the sticky model, ALF makes {error['alf_best'] / error['linear_filter']:.2f} times as many mistakes, and has "
-    f"{kl['alf_best'] / kl['linear_filter']:.1f} times the KL. With its logits divided by δ, that becomes "
-    f"{kl['alf_rescaled'] / kl['linear_filter']:.2f} times.",
+    "ALF is the better filter near determinism, and the linearized one in the casino (our finding).",
+    max(ratios["sticky"]) < 1 < min(ratios["casino"]),
+    "With its logits divided by δ, ALF has {:.2f} times the linearized filter's decoding error and {:.2f} times its KL on the "
+    "sticky model. In the casino it has {:.2f} and {:.1f} times.".format(
+        *ratios["sticky"], *ratios["casino"]
+    ),
 )
 
 # %% [markdown]

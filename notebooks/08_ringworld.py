@@ -123,7 +123,7 @@ page.figure(
 planner = linmem.Planner(game)
 yardsticks = {
     "random": linmem.Estimate(linmem.random_return(game)),
-    "planner": score(game, planner),
+    "planner": score(game, planner)._replace(spread=None),
     "visible": linmem.Estimate(linmem.visible_return(game)),
 }
 
@@ -177,9 +177,8 @@ page.interactive(
 turns = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
 w, alf = np.zeros(12), []
 for y, a in zip(*heard, strict=True):
-    w = 0.9 * np.roll(w, turns[ring.actions[a]]) + 0.1 * np.log(
-        ring.emission[a, :, y]
-    )
+    evidence = np.log(ring.emission[a, :, y])
+    w = 0.9 * np.roll(w, turns[ring.actions[a]]) + 0.1 * evidence
     alf.append(w)
 
 library = linmem.run(linmem.ALF(ring, 0.1), *heard).features
@@ -307,27 +306,23 @@ page.table(
 # PPO agents along both sweeps.
 
 # %%
-deltas, slips = (
-    np.geomspace(0.01, 1, 13),
-    [0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3],
-)
+deltas = np.geomspace(0.01, 1, 13)
+slips = [0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
 
 
 def with_alf(game, delta):
-    return linmem.Planner(game, linmem.ALF(game.hmm, delta, rescaled=True))
+    alf = linmem.ALF(game.hmm, delta, rescaled=True, strict=False)
+    return linmem.Planner(game, alf)
 
 
-def best_alf(game):  # Chosen on episodes that are not scored.
-    key, options = (
-        stream(seed, "fit"),
-        [with_alf(game, delta) for delta in deltas],
-    )
-    return max(
-        options,
-        key=lambda p: linmem.play(
-            game, p, sizes.episodes // 4, key=key
-        ).rewards.sum(),
-    )
+def best_alf(game):
+    def earned(policy):  # On episodes that are not scored.
+        steps = linmem.play(
+            game, policy, sizes.episodes // 4, key=stream(seed, "fit")
+        )
+        return steps.rewards.sum()
+
+    return max((with_alf(game, delta) for delta in deltas), key=earned)
 
 
 games = [linmem.ringworld(slip=slip, overshoot=slip) for slip in slips]

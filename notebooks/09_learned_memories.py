@@ -74,21 +74,19 @@ ring = game.hmm
 _, signals, actions = linmem.sample(ring, 100, key=stream(seed, "illustration"))
 frequencies, turns = np.arange(12), np.array([1, 2, -1, -2])
 V = np.exp(2j * np.pi * np.outer(frequencies, frequencies) / 12)
-phases = np.exp(
-    -2j * np.pi * np.outer(turns, frequencies) / 12
-)  # Λ(a), a row for each.
+phases = np.exp(-2j * np.pi * np.outer(turns, frequencies) / 12)  # Λ(a)
+evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # V⁻¹ log E
 
 h = np.zeros(12)
 for y, a in zip(signals, actions, strict=True):
-    h = 0.9 * phases[a] * h + 0.1 * np.linalg.solve(
-        V, np.log(ring.emission[a, :, y])
-    )
+    h = 0.9 * phases[a] * h + 0.1 * evidence[:, y]
 
+# %% tags=["hide-input"]
 for memory in linmem.ALF(ring, 0.1), linmem.DeepALF(ring, key=jax.random.key(0)):
-    w = linmem.run(memory, signals, actions).features[-1]
+    w = np.array(linmem.run(memory, signals, actions).features[-1])
     page.check(
         f"`{type(memory).__name__}` equals these lines",
-        abs(V @ h - np.array(w)).max(),
+        abs(V @ h - w).max(),
         1e-4,
     )
 
@@ -117,7 +115,11 @@ for name in ("alf", "memoryless", *sizes.learned_agents):
 finals = {name: seeds.final for name, seeds in agents.items()}
 page.report({f"ringworld.{name}.return": final for name, final in finals.items()})
 starts = [name for name in AGENTS if name.startswith("deep_alf")]
-shading = f"Shading is the standard deviation over seeds, of which the learned memories have {sizes.learned_seeds}."
+shading = (
+    f"Shading is the standard deviation over {sizes.learned_seeds} seeds."
+    if sizes.learned_seeds > 1
+    else "Each learned memory was trained from one seed."
+)
 
 
 def curves(names):
@@ -204,7 +206,7 @@ page.table(
         for name in ("alf", *learned)
     ],
     f"Final returns on {sizes.episodes:,} fresh episodes, ± the standard deviation over seeds where there are several. The "
-    "standard error, in brackets, is over seeds, or else over episodes. Published returns are read off plots, to about 0.01. "
+    "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are read off plots, to about 0.01. "
     "Times include compilation and scoring.",
 )
 
@@ -300,7 +302,8 @@ for name in "s5_12", "deep_alf_random":
     )
 page.table(
     table,
-    "How much of the variance in the cell's position a probe explains, for the first seed.",
+    "How much of the variance in the cell's position a probe explains, for the first seed. A good agent stays near "
+    "the goals, so what variance is left is hard to explain, even for the exact belief.",
 )
 
 # %% [markdown]
@@ -326,8 +329,9 @@ page.verdict(
     f"Its lead is {number(lead, 2)} here, against about {published_lead:.3f} in the paper; we ask for half of that. S5 earns "
     f"{got['s5_12']:.3f}, against about {theirs['s5_12']} there. "
     + (
-        "So the paper's ranking may owe more to its optimizer settings than to the memories. "
-        if lead <= published_lead / 2 and got["s5_12"] > theirs["s5_12"] + 0.02
+        "Our short schedule does better by S5, so the paper's gaps may owe something to its optimizer settings. "
+        if sizes.ppo != linmem.PPOConfig()
+        and got["s5_12"] > theirs["s5_12"] + 0.02
         else ""
     )
     + f"Seeds for each: {sizes.learned_seeds}.",
@@ -340,17 +344,22 @@ page.verdict(
 page.verdict(
     "The encoders have the published sizes.",
     all(count == paper[name].value for name, count in encoders.items()),
-    f"Ours have {', '.join(map(number, encoders.values()))} parameters. In full, the memories have "
-    f"{', '.join(number(size(a.memory)) for a in blank.values())}.",
+    f"Ours have {' and '.join(map(number, encoders.values()))} parameters. In full, the memories have "
+    f"{' and '.join(number(size(a.memory)) for a in blank.values())}.",
 )
 r2 = probes["deep_alf_random"]
 page.verdict(
-    "From scratch, Deep ALF finds the ring (our question).",
-    misfit["After training"] < 15
-    and r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
+    "From scratch, Deep ALF learns to track the cell (our question).",
+    r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
+    f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
+    f"belief's {r2['belief']:.2f}.",
+)
+page.verdict(
+    "It does so by finding the ring's own rotations (our question).",
+    misfit["After training"] < 15,
     f"Its best mode is within {misfit['After training']:.0f}° of frequency 1 under every action, from "
-    f"{misfit['Before training']:.0f}° at the start; we ask for 15°. The probe goes from {r2['untrained']:.2f} to "
-    f"{r2['trained']:.2f}, and we ask for half of the way to the belief's {r2['belief']:.2f}.",
+    f"{misfit['Before training']:.0f}° at the start. We ask for 15°. An agent that stays near the goals "
+    "never needs the angles to add up around the whole ring.",
 )
 
 # %% [markdown]
@@ -364,7 +373,6 @@ page.verdict(
 # ```
 
 # %% tags=["hide-cell"]
-evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # Frequencies by beacons.
 print(
     "Frequencies that depend on the signal:",
     *np.flatnonzero(evidence.std(1) > 1e-9),

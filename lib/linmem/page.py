@@ -71,7 +71,9 @@ class Page:
         for name, value in values.items():
             text = value if isinstance(value, str) else number(value)
             about = {"scrapbook": {"name": name, "mime_prefix": "application/papermill.record/"}}
-            _hide({"application/papermill.record/text/plain": text}, about)
+            _hide(
+                {"application/papermill.record/text/plain": repr(text)}, about
+            )  # Sphinx evaluates it.
 
     def report(self, estimates: Mapping[str, Estimate | float]) -> None:
         """Add results, by id, to the build's `results.csv`."""

@@ -47,8 +47,8 @@ def _deep_alf(hmm: HMM, key: PRNGKeyArray, random: Sequence[str]) -> Agent:
 AGENTS: dict[str, Builder] = {
     "softmax_lof": partial(on_filter, BayesFilter, softmax=True),
     "lof": partial(on_filter, BayesFilter, normalized=False),
-    "alf": partial(on_filter, ALF, delta=0.1),
-    "softmax_alf": partial(on_filter, ALF, delta=0.1, softmax=True),
+    "alf": partial(on_filter, ALF, delta=0.1, strict=False),
+    "softmax_alf": partial(on_filter, ALF, delta=0.1, strict=False, softmax=True),
     "memoryless": partial(on_filter, MemorylessFilter, softmax=True),
     "s5_12": partial(_s5, width=12),
     "s5_256": partial(_s5, width=256),
@@ -98,11 +98,14 @@ class Seeds:
 
     @property
     def final(self) -> Estimate:
-        """The mean return, with its error over seeds; or over episodes, if there is one seed."""
+        """The mean return. Its standard error is over seeds, or over episodes if that is larger.
+
+        A few seeds can agree more closely by chance than the episodes allow.
+        """
         found = [run.result().estimates["return"] for run in self.runs]
-        if len(found) == 1:
-            return found[0]._replace(spread=None)
-        return Estimate.of(np.array([estimate.value for estimate in found]))
+        mean = Estimate.of(np.array([estimate.value for estimate in found]))
+        over_episodes = np.linalg.norm([estimate.stderr or 0 for estimate in found]) / len(found)
+        return mean._replace(stderr=max(mean.stderr or 0, float(over_episodes)))
 
     @property
     def curves(self) -> np.ndarray:
