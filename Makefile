@@ -24,6 +24,7 @@ bench: .venv/.installed
 	$(BIN)/python benchmarks/filtering.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/streaming.py
 
 bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environment of its own.
 	$(PYTHON) -m venv .venv/peer

@@ -14,9 +14,13 @@ parts:
       - file: notebooks/07_state_decoding
       - file: notebooks/08_ringworld
       - file: notebooks/09_learned_memories
+  - caption: Beyond the papers
+    chapters:
+      - file: notebooks/10_your_own_model
   - caption: Manual
     chapters:
       - file: book/manual/running
+      - file: book/manual/your_files
       - file: book/manual/editing
       - file: book/manual/library
       - file: book/manual/benchmarks

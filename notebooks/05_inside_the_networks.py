@@ -438,8 +438,8 @@ print(
 # should be, and what does each say?
 #
 # ```{dropdown} Solution
-# No die shows a six more than half of the time. Only the mixture has such a ceiling built in, in its
-# largest row.
+# Even if the die that favors sixes is certain, it may be switched, so the limit is
+# $0.9 \times 0.5 + 0.1/6 \approx 0.47$. Only the mixture has a ceiling built in, in its largest row.
 # ```
 
 # %% tags=["hide-cell"]

@@ -4,10 +4,12 @@ The names in `__all__` are the library. Arrays have time on the first axis and t
 last, and matrices have one row per state.
 """
 
+from linmem.assessment import assess
 from linmem.backbone import backbone
 from linmem.checks import MISSING
 from linmem.environment import Environment
 from linmem.errors import InputError, NotApplicableError, RunError
+from linmem.filtering import Observed, filter_sequences
 from linmem.hmm import HMM, sample
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
@@ -20,6 +22,9 @@ from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
 from linmem.memory.s5 import S5
 from linmem.metrics import Estimate, evaluate
+from linmem.readers.models import convert_model, read_environment, read_model
+from linmem.readers.sequences import read_sequences
+from linmem.reporting import report, report_data
 from linmem.theory.bounds import error_bounds
 from linmem.theory.delta import best_delta, xi
 from linmem.theory.long_run import long_run_error
@@ -52,22 +57,31 @@ __all__ = [
     "MemorylessFilter",
     "MixtureReadout",
     "NotApplicableError",
+    "Observed",
     "PPOConfig",
     "Planner",
     "Predictor",
     "RunError",
     "TrainingConfig",
+    "assess",
     "backbone",
     "best_delta",
     "casino",
+    "convert_model",
     "error_bounds",
     "evaluate",
+    "filter_sequences",
     "fit_linearization",
     "load",
     "long_run_error",
     "play",
     "random_hmm",
     "random_return",
+    "read_environment",
+    "read_model",
+    "read_sequences",
+    "report",
+    "report_data",
     "ringworld",
     "run",
     "sample",

@@ -127,7 +127,7 @@ def exact_filter_fault(hmm: HMM) -> str | None:
 
 
 def alf_fault(hmm: HMM) -> str | None:
-    """The condition of Theorem 5.7 or 5.9 that a model fails, if any. They also want a small ε."""
+    """The condition of Theorem 5.7 or 5.9 that a model fails, if any. We also ask for ε < ½."""
     found, n = backbone(hmm), hmm.n_states
     recurrent = found.recurrent.reshape(-1, n)
     if hmm.n_actions and not found.is_permutation:
@@ -152,6 +152,8 @@ def alf_fault(hmm: HMM) -> str | None:
     for pair in np.argwhere(alike)[:1]:
         along = "" if hmm.n_actions else " all along their orbits"
         return f"{_listed(hmm, pair)} have the same emissions{along}"
+    if found.epsilon >= 0.5:
+        return f"the model is far from deterministic (ε = {found.epsilon:.3g})"
     return None
 
 

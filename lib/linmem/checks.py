@@ -17,8 +17,10 @@ from linmem.errors import InputError
 MISSING = int(np.iinfo(np.int32).min)
 """Stands in a sequence for an observation that was not made. It is not -1, which is an error."""
 
-_SILENT_ROUNDING = 1e-5
-_NOTED_ROUNDING = 5e-3
+ROUNDING = 5e-3 + 1e-12
+"""A row that misses a sum of 1 by more than this is refused."""
+
+_SILENT_ROUNDING = 1e-5 + 1e-12
 
 
 def numbers(name: str, values: Any) -> Float64[np.ndarray, "..."]:
@@ -66,11 +68,11 @@ def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.nda
         )
     with np.errstate(over="ignore"):
         sums = rows.sum(-1)
-        transposed = rows.ndim > 1 and np.abs(rows.sum(-2) - 1).max() <= _NOTED_ROUNDING
+        transposed = rows.ndim > 1 and np.abs(rows.sum(-2) - 1).max() <= ROUNDING
     misses = np.abs(sums - 1)
     worst = np.unravel_index(misses.argmax(), misses.shape)
     fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.6g}"
-    if misses[worst] > _NOTED_ROUNDING + 1e-12:
+    if misses[worst] > ROUNDING:
         if transposed:
             raise InputError(
                 f"{fault}, but its columns sum to 1: it looks transposed. Give one row per state."

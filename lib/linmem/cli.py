@@ -1,21 +1,43 @@
-"""The `linmem` command. Each subcommand imports what it needs only when it is called."""
+"""The `linmem` command. The book tools are imported only by the subcommands that use them."""
 
 import argparse
+import collections
 import importlib.metadata
+import io
+import json
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from linmem import files
+from linmem.assessment import assess
 from linmem.errors import InputError, RunError
+from linmem.filtering import MEMORIES, Observed, Piece, make_filter, refuse_impossible, stream
+from linmem.hmm import HMM
+from linmem.readers.models import read_model
+from linmem.readers.sequences import read_sequences
+from linmem.reporting import report, report_data
+from linmem.tuning import LENGTH
+from linmem.writers import write_csv, write_json
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a subcommand. The status is 0 when done, 1 if a run failed, 2 if the input is wrong."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     options = _parser().parse_args(arguments)
     try:
-        options.command(options)
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = _note
+            options.command(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except InputError as error:
         return _fail(str(error), 2)
     except RunError as error:
@@ -25,6 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Interrupted. Finished work is kept: the same command goes on from it.", 130)
     return 0
+
+
+def _note(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"linmem: note: {message}", file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> int:
@@ -63,6 +89,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
     add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto takes a GPU if any")
 
+    filter_ = command("filter", "print beliefs, decoded states and log-likelihoods")
+    assess_ = command("assess", "say whether a linear memory is enough for a model")
+    for own, function, needed in (filter_, _filter, None), (assess_, _assess, "?"):
+        own.set_defaults(command=function)
+        add = own.add_argument
+        add("model", metavar="MODEL", help="a JSON, YAML, .npz or .POMDP file")
+        add("sequences", nargs=needed, metavar="SEQUENCES", help="text, FASTA or CSV; - for stdin")
+        add("--join", action="store_true", help="read the sequences as one")
+        add("--json", action="store_true", help="print JSON")
+    filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
+    add = assess_.add_argument
+    add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
+    add("--seed", type=int, default=0, help="decides the samples (default: 0)")
+
     sync = command("sync", "bring each chapter's .py and .ipynb twins into agreement")
     sync.set_defaults(command=_sync)
     sync.add_argument("chapters", nargs="*", metavar="CHAPTER", help=chapter_help)
@@ -82,6 +122,47 @@ def _build(options: argparse.Namespace) -> None:
     given = {"profile": options.profile, **dict(options.parameters)}
     page = build(files.sources(), options.chapters, given, options.out.absolute(), options.device)
     print(f"Open {page.as_uri()}")
+
+
+def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
+    try:
+        hmm = read_model(options.model)
+    except InputError as error:
+        if not (options.sequences and Path(options.sequences).is_file()):
+            raise
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                read_model(options.sequences)
+        except InputError:
+            raise error from None
+        raise InputError(
+            f"{options.model} is not a model, but {options.sequences} is: the arguments look "
+            "swapped. Give the model first."
+        ) from None
+    given = options.sequences is not None
+    return hmm, read_sequences(options.sequences, hmm, join=options.join) if given else []
+
+
+def _filter(options: argparse.Namespace) -> None:
+    hmm, sequences = _read(options)
+    memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
+
+    def pieces(title: str) -> Iterator[Piece]:
+        hidden = not sys.stderr.isatty() or sys.stdout.isatty()  # A bar would garble the rows.
+        with tqdm(desc=title, total=total, disable=hidden, leave=False, unit_scale=True) as bar:
+            for piece in stream(hmm, sequences, memory):
+                refuse_impossible(piece, sequences)
+                yield piece
+                bar.update(len(piece.log_beliefs))
+
+    if not hmm.emission.all():  # Then a sequence may be impossible: find out before any output.
+        collections.deque(pieces("Checking"), maxlen=0)
+    (write_json if options.json else write_csv)(sys.stdout, hmm, sequences, pieces("Filtering"))
+
+
+def _assess(options: argparse.Namespace) -> None:
+    found = assess(*_read(options), length=options.length, seed=options.seed)
+    print(json.dumps(report_data(found), indent=2) if options.json else report(found))
 
 
 def _sync(options: argparse.Namespace) -> None:

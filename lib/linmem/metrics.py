@@ -105,7 +105,7 @@ def evaluate(
             raise InputError('The name "bayes" is kept for the reference. Choose another.')
         check_takes(predictor.memory, hmm, repr(name))
     everyone = {"bayes": bayes_predictor(hmm), **predictors}
-    width = max(hmm.n_states, hmm.n_symbols, 16)
+    width = max(hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1), 16)
     batch = min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
     parts: dict[str, list] = {name: [] for name in everyone}
     for index in range(-(-sequences // batch)):

@@ -66,6 +66,11 @@ class Page:
         """Show a remark in Markdown, such as that something was not run."""
         _block("run-note", text)
 
+    def text(self, paragraphs: Sequence[str], css_class: str = "report") -> None:
+        """Show plain text, which may quote a user's names."""
+        body = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)
+        _show({"text/html": f'<div class="{css_class}">{body}</div>'}, "\n".join(paragraphs))
+
     def glue(self, **values: Any) -> None:
         """Hand text or numbers to the prose, where {glue:text}`name` stands for each."""
         for name, value in values.items():

@@ -7,8 +7,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from linmem.metrics import Estimate
 
@@ -136,3 +138,13 @@ def level(axes: Axes, value: float, label: str) -> None:
     """A yardstick: a dotted line, named in the right margin."""
     axes.axhline(value, color=GRAY, ls=":", lw=1)
     axes.text(1.01, value, label, transform=axes.get_yaxis_transform(), va="center", size=9)
+
+
+def name_ticks(axis: Axis, names: Sequence[str] | None, count: int, most: int = 12) -> None:
+    """Label an axis with a user's names, which stay text; with numbers, if there are too many."""
+    if names is None or count > most:
+        axis.set_major_locator(MaxNLocator(min(most, 6), integer=True, min_n_ticks=1))
+        return
+    short = [name if len(name) <= 14 else name[:13] + "…" for name in names]
+    upright = axis.axis_name == "x" and sum(map(len, short)) > 20  # pyright: ignore
+    axis.set_ticks(range(count), short, parse_math=False, size=9, rotation=90 * upright)

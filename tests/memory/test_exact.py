@@ -9,8 +9,9 @@ from linmem import HMM, BayesFilter, ExactLinearFilter, run
 def assert_equals_lof(hmm, seed):
     generator = np.random.default_rng(seed)
     _, symbols, actions = linmem.sample(hmm, 40, 4, key=jax.random.key(seed))
-    symbols = symbols.at[generator.integers(8), 0].set(linmem.MISSING)
-    symbols = symbols.at[:, 1].set(generator.integers(hmm.n_symbols, size=40))  # Maybe impossible.
+    symbols = np.array(symbols)
+    symbols[generator.integers(8), 0] = linmem.MISSING
+    symbols[:, 1] = generator.integers(hmm.n_symbols, size=40)  # Perhaps impossible.
     exact = ExactLinearFilter(hmm, start=10 * generator.normal(size=hmm.n_states))
     found = run(exact, symbols, actions).features
     lof = run(BayesFilter(hmm, normalized=False), symbols, actions).features

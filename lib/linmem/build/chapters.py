@@ -80,10 +80,20 @@ def assign(chapters: Sequence[Chapter], given: Mapping[str, str]) -> list[dict[s
     for name in given:
         if name not in known:
             raise unknown("parameter", name, known)
-    return [
+    assigned = [
         {name: _convert(name, text, own[name]) for name, text in given.items() if name in own}
         for own in defaults
     ]
+    for own, parameters in zip(defaults, assigned, strict=True):
+        for path in input_files(own | parameters):
+            if not path.is_file():
+                raise InputError(f"{path} is not a file. Give its path from where you stand.")
+    return assigned
+
+
+def input_files(parameters: Mapping[str, Any]) -> list[Path]:
+    """The user's files that a chapter reads: those that its `model` and `sequences` name."""
+    return [Path(parameters[n]).expanduser() for n in ("model", "sequences") if parameters.get(n)]
 
 
 def _convert(name: str, text: str, default: Any) -> Any:

@@ -17,7 +17,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from linmem import files
-from linmem.build.chapters import Chapter
+from linmem.build.chapters import Chapter, input_files
 from linmem.errors import InputError, RunError
 from linmem.experiments.fingerprint import digest
 
@@ -33,7 +33,7 @@ def execute(
     Outputs are kept under the code cells alone, so an edit to the prose runs nothing.
     """
     code = [cell.source for cell in chapter.notebook.cells if cell.cell_type == "code"]
-    key = digest([_FORMAT, code, parameters, device, _surroundings(chapter)])
+    key = digest([_FORMAT, code, parameters, device, _surroundings(chapter, parameters)])
     path = files.store() / "notebooks" / f"{chapter.name}-{key}.ipynb"
     try:
         return _with_outputs(chapter.notebook, nbformat.read(path, 4)), True
@@ -43,12 +43,15 @@ def execute(
     return _with_outputs(chapter.notebook, executed), False
 
 
-def _surroundings(chapter: Chapter) -> list:
+def _surroundings(chapter: Chapter, parameters: dict[str, Any]) -> list:
     """Everything outside a chapter that its outputs depend on."""
     library = [*files.PACKAGE.rglob("*.py"), *files.PACKAGE.rglob("*.html")]
     library = [path for path in library if not {"build", "_sources"} & _folders(path)]
-    data = (chapter.path.parent.parent / "book").rglob("*.csv")
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted([*library, *data])]
+    book = chapter.path.parent.parent / "book"
+    data = [*book.glob("*.csv"), *book.glob("examples/*")]
+    inputs = input_files(chapter.defaults | parameters)
+    paths = [*sorted([*library, *data]), *inputs]
+    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
     versions = [importlib.metadata.version(name) for name in _PACKAGES]
     return [contents, versions, os.environ.get("JAX_ENABLE_X64")]
 

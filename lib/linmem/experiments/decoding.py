@@ -1,6 +1,7 @@
 """Paper B's two-state experiment, by sampling and without."""
 
 import dataclasses
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -83,9 +84,10 @@ class LongRunErrors(Experiment):
         bounds = near - 0.25, min(near + 0.25, 0)
         search = scipy.optimize.minimize_scalar(rough, bounds=bounds, options={"xatol": 0.01})
         deltas = {f"alf_{name}": SCHEDULES[name](epsilon) for name in ("log", "sqrt", "one")}
-        deltas |= {"lof": None, "alf_best": float(np.exp(search.x))}  # pyright: ignore
+        best = float(np.exp(cast(Any, search).x))
+        deltas |= {"lof": None, "alf_best": best}
         prefix = f"two_state.inv{self.inverse_epsilon}"
-        found = {f"{prefix}.alf_best.delta": Estimate(deltas["alf_best"])}
+        found = {f"{prefix}.alf_best.delta": Estimate(best)}
         for name, delta in deltas.items():
             value, discretization = long_run_error(hmm, delta, points=self.points)
             found[f"{prefix}.{name}.long_run_error"] = Estimate(value)

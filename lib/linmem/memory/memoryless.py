@@ -1,11 +1,9 @@
 """The baseline that any memory should beat."""
 
-from typing import Any
-
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Float64
 
 from linmem.hmm import HMM, under
 from linmem.memory.base import Index, Memory
@@ -17,7 +15,8 @@ class MemorylessFilter(Memory[Array]):
 
     Args:
         hmm: The model.
-        prior: The distribution of the state before each step. The default is the stationary one.
+        length: The prior is the state's distribution averaged over this many steps, under random
+            actions. The default is the stationary distribution.
     """
 
     log_prior: Float[Array, "*actions states"]
@@ -26,9 +25,8 @@ class MemorylessFilter(Memory[Array]):
     n_actions: int = eqx.field(static=True)
     learns = False
 
-    def __init__(self, hmm: HMM, prior: Any = None) -> None:
-        prior = hmm.stationary() if prior is None else np.asarray(prior)
-        self.log_prior = jnp.asarray(host_log(prior @ hmm.transition))
+    def __init__(self, hmm: HMM, length: int | None = None) -> None:
+        self.log_prior = jnp.asarray(host_log(_prior(hmm, length)))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
@@ -40,3 +38,13 @@ class MemorylessFilter(Memory[Array]):
 
     def read(self, state: Array) -> Float[Array, " states"]:
         return state
+
+
+def _prior(hmm: HMM, length: int | None) -> Float64[np.ndarray, "*actions states"]:
+    if length is None:
+        return hmm.stationary() @ hmm.transition
+    chain = hmm.transition.mean(0) if hmm.n_actions else hmm.transition
+    before, total = hmm.initial, np.zeros(hmm.n_states)
+    for _ in range(length - (not hmm.transition_first)):
+        before, total = before @ chain, total + before
+    return (total @ hmm.transition + (0 if hmm.transition_first else hmm.initial)) / length

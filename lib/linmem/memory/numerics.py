@@ -83,8 +83,10 @@ def apply(
     actions: Int[Array, " batch"] | None,
 ) -> Float[Array, "rows batch"]:
     """Multiply each vector of a batch by its action's matrix."""
-    if actions is not None:
-        return (matrix.T[:, :, actions] * vectors[:, None]).sum(0)
+    if actions is not None and len(actions) == 1:
+        return apply(matrix[actions[0]], vectors, None)
+    if actions is not None:  # Every action's product costs less than a matrix for each vector.
+        return jnp.take_along_axis(matmul(matrix, vectors[None]), actions[None, None], axis=0)[0]
     if vectors.shape[1] == 1 and len(vectors) <= 16:  # A call to a matrix kernel would cost more.
         return (matrix.T[:, :, None] * vectors[:, None]).sum(0)
     return matmul(matrix, vectors)

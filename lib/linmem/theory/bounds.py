@@ -56,14 +56,12 @@ def error_bounds(
     constant = (hmm.n_states - 1) / 8 if constant is None else constant
     if not constant >= 0:
         raise InputError(f"The constant is {constant}. Give one that is not negative.")
+    if fault := bound_fault(hmm):
+        raise NotApplicableError(
+            f"Theorem C.1 does not apply: {fault}. Use `evaluate` to measure the error instead."
+        )
     with jax.enable_x64():
         linear = LinearizedFilter(hmm, point)
-        if hmm.n_actions or not linear.is_linear or hmm.n_states < 2:
-            raise NotApplicableError(
-                "Theorem C.1 needs two or more states, no actions, and finite log ratios: no zero "
-                "in `emission` or `initial`, and no state that nothing reaches. Use `evaluate` to "
-                "measure this model's error instead."
-            )
         exact = np.asarray(run(BayesFilter(hmm), observations).features)
         approximate = np.asarray(run(linear, observations).features)
         jacobian, point = np.asarray(linear.jacobian), np.asarray(linear.point)
@@ -90,6 +88,19 @@ def error_bounds(
         sharper_unrolled=unrolled(norm, error[0], remainder),
         powers_unrolled=np.asarray(by_powers)[1:],
     )
+
+
+def bound_fault(hmm: HMM) -> str | None:
+    """The condition of Theorem C.1 that a model fails, if any."""
+    needs = "it needs finite log ratios, and "
+    faults = {
+        "it is stated for models without actions": hmm.n_actions,
+        "a single state has no log ratios": hmm.n_states == 1,
+        needs + "`emission` has a zero": not hmm.emission.all(),
+        needs + "`initial` has a zero": not hmm.initial.all(),
+        needs + "nothing leads to one of the states": not hmm.transition.any(-2).all(),
+    }
+    return next((fault for fault, found in faults.items() if found), None)
 
 
 def _power_norms(matrix: np.ndarray, most: int) -> list[float]:

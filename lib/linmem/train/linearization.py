@@ -17,6 +17,7 @@ from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.metrics import bayes_predictor, kl_divergence
 
 _GRADIENT_TOLERANCE = 1e-7
+_HOPELESS = 1e6
 _FARTHEST = 30.0  # Odds of 1e13 to 1: beyond them the loss is flat.
 
 
@@ -43,7 +44,7 @@ def fit_linearization(
     key: PRNGKeyArray,
     sequences: int = 128,
     length: int = 512,
-    starts: Sequence[Any] | None = None,
+    starts: int | Sequence[Any] = 4,
     max_steps: int = 200,
 ) -> Linearization:
     """Find the α* whose next-symbol predictions are closest to the Bayes filter's.
@@ -57,20 +58,20 @@ def fit_linearization(
         key: Draws the fitting data. Evaluate with another.
         sequences: How many sequences to fit on.
         length: Symbols in each.
-        starts: Points to descend from. The default: the log ratios of the states' frequencies, 0,
-            and a random point on either side of the first.
+        starts: Points to descend from, or how many to take of these four: the log ratios of the
+            states' frequencies, 0, and a random point on either side of the first.
         max_steps: Iterations allowed to each descent. One that needs more is not `converged`.
     """
-    if sequences < 1 or length < 2 or (starts is not None and len(starts) == 0):
+    if sequences < 1 or length < 2 or (starts if isinstance(starts, int) else len(starts)) < 1:
         raise InputError("Give at least one start, and one sequence of two symbols, to fit on.")
     data_key, start_key = jax.random.split(key)
     with jax.enable_x64():
         paths = sample(hmm, length, sequences, key=data_key)
-        if starts is None:
+        if isinstance(starts, int):
             counts = 1 + np.bincount(np.ravel(paths.states), minlength=hmm.n_states)
             typical = np.log(counts[1:] / counts[0])
             direction = np.asarray(jax.random.rademacher(start_key, typical.shape))
-            starts = [typical, 0.0, typical + 2 * direction, typical - 2 * direction]
+            starts = [typical, 0.0, typical + 2 * direction, typical - 2 * direction][:starts]
         loss = kl_objective(hmm, paths)
         points = [np.asarray(LinearizedFilter(hmm, start).point) for start in starts]
         descents = tuple(_descend(loss, point, max_steps) for point in points)
@@ -105,6 +106,8 @@ def _with_gradient(loss: Callable, point: Any) -> tuple[Array, Array]:
 def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
     def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = _with_gradient(loss, flat.reshape(start.shape))
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):  # A belief underflowed.
+            return _HOPELESS, np.zeros(flat.size)
         return float(value), np.ravel(gradient)
 
     def visit(intermediate_result: scipy.optimize.OptimizeResult) -> None:
@@ -123,4 +126,6 @@ def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
         callback=visit,
         options={"gtol": _GRADIENT_TOLERANCE, "ftol": 0, "maxiter": max_steps},
     )
-    return Descent(np.array(points), np.array(losses), bool(result.success))
+    return Descent(
+        np.array(points), np.array(losses), bool(result.success and result.fun < _HOPELESS)
+    )

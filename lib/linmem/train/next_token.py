@@ -192,11 +192,9 @@ def cross_entropy(
 
 
 def _learnable(predictor: Predictor) -> tuple[Any, Any]:
-    learns = Predictor(
-        predictor.memory.learns and eqx.is_inexact_array,  # pyright: ignore[reportArgumentType]
-        not isinstance(predictor.readout, BeliefReadout) and eqx.is_inexact_array,  # pyright: ignore
-    )
-    return eqx.partition(predictor, learns)
+    parts = predictor.memory.learns, not isinstance(predictor.readout, BeliefReadout)
+    masks: list[Any] = [learns and eqx.is_inexact_array for learns in parts]
+    return eqx.partition(predictor, Predictor(*masks))
 
 
 def _dataset(

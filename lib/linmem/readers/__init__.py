@@ -1,0 +1,1 @@
+"""Users' files, read into models and sequences. Nothing is guessed or dropped in silence."""

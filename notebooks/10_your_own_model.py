@@ -1,0 +1,355 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 10. Your own model
+#
+# Is a linear memory enough for *your* problem? If you can write the problem as a hidden Markov model or a POMDP, one
+# command answers that:
+#
+# ```sh
+# linmem assess MODEL [SEQUENCES]
+# ```
+#
+# This chapter is the same report, with figures. Build it for your own files like this, with paths from where you stand:
+#
+# ```sh
+# linmem build your_own_model -p model MODEL -p sequences SEQUENCES
+# ```
+#
+# A model is a JSON, YAML, `.npz` or `.POMDP` file, and sequences are text, FASTA or CSV; the
+# [manual](../book/manual/your_files.md) has the formats. Without a model, the chapter shows an example: a machine that
+# wears out and is repaired, heard through a noisy sensor.
+
+# %% tags=["parameters"]
+profile = "quick"
+model = ""  # A path. Without one, the example is used.
+sequences = ""  # A path, if you have observed sequences.
+join = False  # Whether to read them as one sequence.
+length = 512  # Symbols in each sampled sequence.
+train_rnn = False  # Whether to train a linear RNN on the model.
+train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
+seed = 0
+
+# %% tags=["hide-input"]
+from functools import partial
+
+import numpy as np
+
+import linmem
+from linmem import files, plots, reporting
+from linmem.experiments import networks
+from linmem.experiments.agents import AGENTS, AgentRun, on_filter, train_seeds
+from linmem.experiments.seeds import stream
+from linmem.experiments.tasks import Task
+from linmem.page import Page, number, plus_minus
+
+page = Page(
+    profile,
+    model=model or "the example",
+    sequences=sequences or "none",
+    length=length,
+    seed=seed,
+)
+sizes = page.sizes
+path = model or files.sources() / "book" / "examples" / "machine.yaml"
+styles = {
+    "bayes": "bayes",
+    "linearized": "linear_filter",
+    "exact": "exact",
+    "alf": "alf",
+    "memoryless": "memoryless",
+}
+
+# %% [markdown]
+# ## The answer
+#
+# We tune each linear filter on sequences sampled from the model, and score it on others. Two filters frame the scores. The
+# **Bayes filter** is the best possible, and a filter with **no memory** uses the last observation alone. We call a linear
+# filter *enough* if it closes 90% of the gap between them.
+
+# %%
+hmm = linmem.read_model(path)
+observed = linmem.read_sequences(sequences, hmm, join=join) if sequences else []
+game = linmem.read_environment(path) if train_agents else None
+found = linmem.assess(hmm, observed, length=length, seed=seed)
+
+# %% tags=["remove-input"]
+page.text([found.recommendation], "verdict")
+
+# %% [markdown]
+# ## The model
+#
+# What decides the answer is mostly how the state moves. If it is [deterministic](06_exact_linear_filter.ipynb), a linear filter
+# is exact. If it [nearly is](07_state_decoding.ipynb), the adaptive logit filter (ALF) finds the state. If it
+# [mixes freely](02_linearization_point.ipynb), the belief stays moderate and the linearized filter follows it.
+
+# %% tags=["hide-input"]
+page.text([reporting.summary(found), *reporting.theorem_lines(found)])
+figure, both = plots.panels(1, 2, height=3.2)
+matrices = {
+    "Next state": (hmm.transition, hmm.states),
+    "Symbol": (hmm.emission, hmm.symbols),
+}
+for axes, (label, (matrix, names)) in zip(both, matrices.items(), strict=True):
+    matrix = matrix.mean(0) if hmm.n_actions else matrix
+    image = axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    plots.name_ticks(axes.xaxis, names, matrix.shape[1])
+    plots.name_ticks(axes.yaxis, hmm.states, hmm.n_states)
+    axes.set(xlabel=label)
+both[0].set(ylabel="State")
+figure.colorbar(image, ax=both, label="Probability")
+page.figure(
+    figure,
+    "The transition and emission matrices"
+    + ", averaged over the actions" * bool(hmm.n_actions)
+    + ". One dark cell in each row on the left means nearly deterministic.",
+    alt="Heat maps of the model's transition and emission probabilities.",
+)
+
+# %% [markdown]
+# ## The scores
+#
+# The **decoding error** is how often a filter's likeliest state is wrong. The **KL** is the log-likelihood that it loses on each
+# next symbol, against the Bayes filter. The linearized filter is tuned by its point $\alpha^*$, and ALF by its rate of forgetting
+# $\delta$.
+#
+# Real models often rule states out, and a log ratio to an impossible state is infinite. The linearized filter then takes its tangent
+# among the states that are still possible, and tracks that set exactly. With actions it takes one tangent for each. Both extensions
+# are ours. The set is not a linear memory, so the report says when it is used.
+
+# %% tags=["hide-input"]
+page.text(reporting.tuning_lines(found))
+page.table(reporting.score_rows(found), reporting.score_caption(found))
+ran = {
+    name: finding for name, finding in found.memories.items() if finding.filter
+}
+metrics = {"decoding_error": "Decoding error", "kl": "KL (nats)"}
+page.report(
+    {
+        f"own.{name}.{m}": getattr(finding, m)
+        for name, finding in ran.items()
+        for m in metrics
+    }
+)
+
+figure, both = plots.panels(1, 2, height=2.6, sharey=True)
+for axes, (metric, label) in zip(both, metrics.items(), strict=True):
+    for name, finding in reversed(ran.items()):
+        (value, stderr, _), look = (
+            getattr(finding, metric),
+            plots.style(styles[name]),
+        )
+        bar = axes.barh(
+            look["label"],
+            max(value, 0) if np.isfinite(value) else 0,
+            xerr=2 * (stderr or 0),
+            color=look["color"],
+        )
+        axes.bar_label(bar, [number(round(value, 12), 2)], padding=3, size=9)
+    axes.set(xlabel=label, xticks=[])
+    axes.margins(x=0.35)
+page.figure(
+    figure,
+    "The same scores, with bars of two standard errors. Shorter is better.",
+    alt="Bar charts of each filter's decoding error and KL.",
+)
+
+# %% [markdown]
+# ## The filters at work
+#
+# Here are the beliefs along the start of your first sequence or, if you gave none, along a sampled one.
+
+# %% tags=["hide-input"]
+truth, *drawn = linmem.sample(hmm, 200, key=stream(seed, "illustration"))
+name, *columns = observed[0] if observed else ("sampled", *drawn)
+start = linmem.Observed(
+    name, *(None if c is None else np.array(c[:200]) for c in columns)
+)
+shown = [name for name in ran if name != "memoryless"]
+figure, rows = plots.panels(
+    len(shown), height=0.9 + 1.2 * len(shown), sharex=True
+)
+for axes, name in zip(rows, shown, strict=True):
+    (filtered,) = linmem.filter_sequences(hmm, [start], ran[name].filter)
+    extent = 0.5, len(filtered.beliefs) + 0.5, hmm.n_states - 0.5, -0.5
+    image = axes.imshow(
+        filtered.beliefs.T,
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        extent=extent,
+        interpolation="nearest",
+    )
+    if not observed:
+        axes.plot(np.arange(1, 201), truth, ".", ms=2.5, color=plots.ORANGE)
+    plots.name_ticks(axes.yaxis, hmm.states, hmm.n_states, most=6)
+    axes.set_title(plots.style(styles[name])["label"], loc="left")
+rows[-1].set(xlabel="Step")
+figure.colorbar(image, ax=rows, label="Belief")
+page.figure(
+    figure,
+    "Each filter's belief in each state."
+    + " Dots are the true states." * (not observed),
+    alt="Heat maps of the belief over states and steps, one for each filter.",
+)
+if observed:
+    page.table(
+        reporting.sequence_rows(found),
+        "On all of your sequences. Their true states are unknown, so each filter's guesses are compared with the Bayes filter's.",
+    )
+
+# %% [markdown]
+# ## Learning the memory instead
+#
+# The filters above are built from the model. With `-p train_rnn true`, we also train [the linear RNN](04_tables.ipynb) on sampled
+# sequences alone, under the paper's plain readout and under [the mixture](05_inside_the_networks.ipynb).
+
+# %% tags=["hide-input"]
+if train_rnn:
+    task = Task("own", hmm, length)
+    builders = {
+        "linear_rnn": networks.linear_rnn,
+        "linear_rnn_mixture": networks.linear_rnn_mixture,
+    }
+    runs = [
+        networks.TrainingRun(task, m, b, sizes.linear_training, seed)
+        for m, b in builders.items()
+    ]
+    predictors = {run.method: run.trained() for run in runs}
+    predictors["linear_filter"] = linmem.Predictor(
+        linmem.LinearizedFilter(hmm, found.linearization.point),
+        linmem.BeliefReadout(hmm),
+    )
+    scores = task.score(predictors, sizes.test_sequences, seed)
+    page.report({f"own.{m}.kl": scores[f"own.{m}.kl"] for m in builders})
+    page.table(
+        [
+            {
+                "Predictor": plots.METHODS[m][0],
+                "KL × 10⁴": plus_minus(
+                    scores[f"own.{m}.kl"]._replace(spread=None), 2, 1e-4
+                ),
+            }
+            for m in predictors
+        ],
+        f"On the same {sizes.test_sequences:,} test sequences, with standard errors.",
+    )
+else:
+    page.note("No network was trained.")
+
+# %% [markdown]
+# A `.POMDP` file has rewards too. With `-p train_agents true`, we train [PPO agents](08_ringworld.ipynb) on each filter, and on a
+# [learned memory](09_learned_memories.ipynb). The scores above came from random actions; a good agent goes to other places, where
+# memory may matter more or less.
+
+# %% tags=["hide-input"]
+if game:
+    builders = {
+        "bayes": AGENTS["softmax_lof"],
+        "linear_filter": partial(
+            on_filter,
+            linmem.LinearizedFilter,
+            softmax=True,
+            point=found.linearization.point,
+        ),
+        "memoryless": partial(
+            on_filter,
+            linmem.MemorylessFilter,
+            softmax=True,
+            length=game.episode_length,
+        ),
+        "s5_12": AGENTS["s5_12"],
+    }
+    if found.delta:
+        builders["alf"] = partial(
+            on_filter, linmem.ALF, delta=found.delta, strict=False
+        )
+    agents = {
+        m: train_seeds(
+            AgentRun(game, b, sizes.ppo, sizes.episodes, seed), sizes.filter_seeds
+        )
+        for m, b in builders.items()
+    }
+    levels = {
+        "random": linmem.random_return(game),
+        "visible": linmem.visible_return(game),
+    }
+    finals = {m: seeds.final for m, seeds in agents.items()} | {
+        m: linmem.Estimate(v) for m, v in levels.items()
+    }
+    page.report({f"own.{m}.return": final for m, final in finals.items()})
+    figure, axes = plots.panels(height=3.8)
+    for method, seeds in agents.items():
+        plots.learning_curve(axes, seeds.curves, method)
+    for method, value in levels.items():
+        plots.level(axes, value, plots.METHODS[method][0])
+    plots.legend(figure)
+    page.figure(
+        figure,
+        f"The undiscounted return of an episode of {game.episode_length} steps, shaded by the standard deviation over {sizes.filter_seeds} seeds.",
+        alt="Learning curves of PPO agents on each memory, between the random policy and the visible state.",
+    )
+    page.table(
+        [
+            {"Policy": plots.METHODS[m][0], "Return": plus_minus(f, 2)}
+            for m, f in finals.items()
+        ],
+        "On fresh episodes, ± the standard deviation over seeds, with the standard error in brackets.",
+    )
+else:
+    page.note("No agent was trained.")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Make a model for which no linear filter here is enough, though nothing in it is rare or hard to see.
+#
+# ```{dropdown} Solution
+# Give the states very different time scales. Below, one pair of states mixes at every step, while the system crosses to the other
+# pair only rarely. Run the cell, and read which job suffers.
+# ```
+
+# %% tags=["hide-cell"]
+pairs = np.kron([[0.998, 0.002], [0.002, 0.998]], np.full((2, 2), 0.5))
+two_speeds = linmem.HMM(
+    pairs,
+    [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.9, 0.05, 0.05], [0.05, 0.05, 0.9]],
+)
+page.text([linmem.assess(two_speeds, length=min(length, 256)).recommendation])
+
+# %% [markdown]
+# **2.** The model above says how likely your data are. Compute the log-likelihood of its first symbol followed by a missing one.
+#
+# ```{dropdown} Solution
+# A missing observation has probability 1, so it adds nothing. It only moves the belief by one transition.
+# ```
+
+# %% tags=["hide-cell"]
+first, actions = (
+    int(start.observations[0]),
+    None if start.actions is None else [start.actions[0]] * 2,
+)
+both = [
+    linmem.Observed("one", [first], actions and actions[:1]),
+    linmem.Observed("two", [first, linmem.MISSING], actions),
+]
+one, two = linmem.filter_sequences(hmm, both)
+page.check(
+    f"Both are {number(one.log_likelihood)}",
+    abs(one.log_likelihood - two.log_likelihood),
+    1e-12,
+)
