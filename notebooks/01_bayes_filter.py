@@ -159,7 +159,7 @@ page.check("The library equals the loop", abs(beliefs - library).max(), 1e-12)
 # $n$ states, define its $n - 1$ **log ratios**
 #
 # $$
-# \operatorname{logratio}(b)_i = \log \frac{b_i}{b_0}, \qquad i = 1, \dots, n - 1.
+# \operatorname{logratio}(b)_i = \log \frac{b(i)}{b(0)}, \qquad i = 1, \dots, n - 1.
 # $$
 #
 # The sum cancels in each ratio, and the product becomes an addition. Nothing is lost: from
@@ -177,6 +177,7 @@ page.check("The library equals the loop", abs(beliefs - library).max(), 1e-12)
 # \end{aligned}
 # $$
 #
+# It starts from $\alpha_1$, the starting distribution's log ratios plus $\ell(x_1)$.
 # The evidence $\ell(x_t)$ is a table look-up that is simply added, just as a recurrent network adds
 # an embedding of its input. **All that is nonlinear is $f$**, which accounts for a possible switch.
 # (This is Paper A's Lemma 2.1. We have only that paper's appendix, so this statement of it is our
@@ -215,7 +216,14 @@ visited = np.log(
 images = np.array([f(np.full(n_loaded, a))[0] for a in visited])
 low, high = np.quantile(visited, [0.05, 0.95])
 slope, intercept = np.polyfit(visited, images, 1)
-explained = 1 - np.var(images - slope * visited) / np.var(images)
+inputs, outputs = (
+    np.c_[alphas, np.ones(len(alphas))],
+    np.array([f(a) for a in alphas]),
+)
+misses = (
+    outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
+)  # In all N directions.
+explained = 1 - misses.var(0).sum() / outputs.var(0).sum()
 
 figure, (top, bottom) = plots.panels(
     2, height=4.4, sharex=True, height_ratios=[3, 1]
@@ -266,7 +274,7 @@ page.verdict(
 page.verdict(
     "Where the casino's filter goes, that function is nearly linear.",
     explained > 0.95,
-    f"A line explains {explained:.1%} of its variance along those rolls. We ask for 95%.",
+    f"A linear fit explains {explained:.1%} of its variance along those rolls. We ask for 95%.",
 )
 
 # %% [markdown]

@@ -21,7 +21,7 @@
 # term that is tiny near the linearization point.
 #
 # We check each step of the proof on numbers, and work out the constant that the paper leaves open.
-# The theorem is true. But as printed it cannot show that the error stays small, so we end with a
+# The theorem is true. But as printed it cannot show that the error stays bounded, so we end with a
 # sharper form that can.
 
 # %% tags=["parameters"]
@@ -314,7 +314,8 @@ page.figure(
 # e_t \le \frac{\sqrt{n - 1}}{4} \sum_{k=0}^{t-2} \|J^k\|\; d_{t-1-k}^2.
 # $$
 #
-# This **bound by powers** stays finite whenever every eigenvalue of $J$ is inside the unit circle.
+# This **bound by powers** stays finite whenever every eigenvalue of $J$ is inside the unit circle and
+# $d_t$ stays bounded.
 #
 # ## Many models
 #

@@ -169,13 +169,14 @@ plots.legend(figure, 4)
 page.figure(
     figure,
     "Learning curves on casinos with $N$ loaded dice, as the KL from the Bayes filter's prediction. "
-    "Dotted lines are the paper's final test values. The networks never see this KL, only the rolls.",
+    "Dotted lines are the paper's final test values. No gradient uses this KL: it only chooses the weight decay.",
     alt="Validation KL against training steps for two casinos. The LSTM ends lowest. The linear RNN "
     "ends near the hand-built filter with one loaded die, and well above it with more.",
 )
 
 # %% [markdown]
-# The paper's Table 1 lists its weight decays, and is unreadable in our copy. Nor do we know the form
+# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for two entries,
+# $10^{-7}$ and $10^{-2.111}$; our choices do not reach the second. Nor do we know the form
 # of the penalty; ours is the weight times the sum of the squared parameters. The `long` and `paper`
 # profiles try three weights and keep the one with the least validation KL. The others use none.
 

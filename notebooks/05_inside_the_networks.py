@@ -191,7 +191,9 @@ for n, run in runs.items():
         run.task.hmm, by_hand(n).result().arrays["point"]
     )
     built = np.linalg.eigvals(np.array(memory.jacobian)).real
-    modes[n] = abs(learned[:, None] - built).min(axis=1).max()
+    modes[n] = abs(
+        np.sort(learned)[::-1] - np.sort(built)[::-1][: len(learned)]
+    ).max()
     shade = str(0.7 - 0.11 * n)
     left.semilogy(range(1, 10), strengths[:9] / strengths[0], ".-", color=shade)
     left.annotate(
@@ -276,13 +278,13 @@ else:
 # %% [markdown]
 # ## Where the gap comes from
 #
-# So the network has found the filter's recurrence, and has room to spare. Yet with six loaded dice it
+# So the network has found a recurrence of the filter's size, which forgets a little faster, and has room to spare. Yet with six loaded dice it
 # predicts several times worse. The two differ in one more respect, which is easy to overlook: the
 # **readout**.
 #
-# The network's is *plain*, $\operatorname{softmax}(W h)$. Each face's log-probability is linear in the
+# The network's is *plain*, $\operatorname{softmax}(W h)$. The log odds between any two faces are linear in the
 # evidence. The truth is not. While a loaded die is unlikely, more evidence for it changes almost nothing.
-# Past a threshold its face's probability climbs steeply, and then it stops at 0.5. A plain readout must
+# Past a threshold its face's probability climbs steeply, and then it levels off under 0.5. A plain readout must
 # make do with one slope for all of that. The hand-built filter's readout has the right shape. It is a
 # *mixture*, which first forms a belief and then averages the dice:
 #
@@ -379,10 +381,9 @@ for target, words in (
         "and for a gain of 0.2.",
     )
 page.verdict(
-    "Training finds the hand-built filter's time scales (our finding).",
+    "Training finds time scales close to the hand-built filter's (our finding).",
     max(modes.values()) < 0.05,
-    f"Each of the network's main eigenvalues is within {number(max(modes.values()), 2)} of one of "
-    "$J$. We allow 0.05.",
+    f"Each of the network's main eigenvalues is within {number(max(modes.values()), 2)} of its match in $J$. We allow 0.05.",
 )
 kl = {
     method: ours[f"casino.n{n}.{method}.kl"].value for method in columns.values()
@@ -426,11 +427,13 @@ run = runs[max(runs)]
 (h, b), (new_h, new_b) = (
     states_and_beliefs(run.trained(), run.task.hmm, p) for p in ("fit", "test")
 )
+top = principal_axes(h)[1][:, : max(runs)]
+h, new_h = h @ top, new_h @ top
 weights = np.linalg.lstsq(np.c_[h, np.ones(len(h))], np.log(b / b[:, :1]))[0]
 recovered = np.array(jax.nn.softmax(np.c_[new_h, np.ones(len(h))] @ weights))
 r2 = 1 - ((recovered - new_b) ** 2).mean(0).sum() / new_b.var(0).sum()
 print(
-    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['all_units', 'belief']:.2f}."
+    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['components', 'belief']:.2f}."
 )
 
 # %% [markdown]

@@ -148,17 +148,17 @@ page.figure(
 #
 # A deterministic $T$ need not be a permutation. In the chain $1 \to 2 \to 3 \to 3$, two states lead to
 # state 3, so the sum has two terms again. But not for long. States 1 and 2 are **transient**: after
-# $\ell = 2$ steps they are empty for good. Every deterministic map is like this. It drains its transient
-# states within some $\ell$ steps, and permutes the rest (Lemma 4.2).
+# $L = 2$ steps they are empty for good. Every deterministic map is like this. It drains its transient
+# states within some $L$ steps, and permutes the rest, the **recurrent** states (Lemma 4.2).
 #
 # So the paper runs a linear recurrence with a matrix $A$ that permutes the recurrent states and leaves
-# the transient ones alone. For the first $\ell$ steps, which depend on only $\ell$ observations, the
-# input carries a correction that makes up the difference from LOF:
+# the transient ones alone. For the first $L$ steps, which depend on only $L$ observations, the
+# input carries a correction that makes up the difference from LOF. After that, $c_k = 0$.
 #
 # $$
 # \begin{aligned}
 # w_k &= A \cdot w_{k-1} + \log E_{:,y_k} + c_k, \\
-# c_k &= \log\big(e^{w_{k-1}}\, T\big) - A \cdot w_{k-1} \quad \text{for } k \le \ell.
+# c_k &= \log\big(e^{w_{k-1}}\, T\big) - A \cdot w_{k-1} \quad \text{for } k \le L.
 # \end{aligned}
 # $$
 #
@@ -236,7 +236,7 @@ page.table(
     [
         {
             "Model": title,
-            "ℓ": linmem.backbone(hmm).depth,
+            "L": linmem.backbone(hmm).depth,
             "Largest difference from LOF": number(gaps[name], 2),
         }
         for name, (title, hmm, _) in cases.items()
@@ -291,7 +291,7 @@ page.figure(
 #
 # With actions that are not permutations, there is a catch, which the paper illustrates in its Figure 4.
 # Actions may disagree about which states are transient. One then refills a state that the other drains,
-# and no $\ell$ exists. We have not seen the figure's own example, so this one is ours. "Turn" rotates
+# and no $L$ exists. We have not seen the figure's own example, so this one is ours. "Turn" rotates
 # a ring of five. "Drain" rotates it too, but leaves state 0 out: that state's path merges with state 1's.
 
 # %%

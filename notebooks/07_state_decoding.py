@@ -21,8 +21,8 @@
 # The claim is a weaker one that is often enough: as slips get rare, the filter's best guess at the state is
 # almost always right.
 #
-# We reproduce the paper's figures, follow its curves much further than sampling can, and then find that its
-# filter and Paper A's are the same machine, tuned for different jobs.
+# We reproduce the paper's figures, follow its curves much further than sampling can, and then find that, with two
+# states, its filter and Paper A's are the same machine, tuned for different jobs.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -57,7 +57,7 @@ def scores_of(hmm, filters, length=2_000):
 # ## The adaptive logit filter
 #
 # Write the transition matrix as $T = D + \varepsilon Q$. The **backbone** $D$ is deterministic, and
-# $\varepsilon$ is the probability of a slip. As before, $w_k$ holds a logit for each state, $P \cdot w$
+# $\varepsilon$ is the probability of a slip; $Q$, whose rows sum to 0, says where a slip goes. As before, $w_k$ holds a logit for each state, $P \cdot w$
 # moves each logit to its state's successor under $D$, and $E$ is the emission matrix. The *adaptive logit
 # filter* (**ALF**) is a moving average of the evidence:
 #
@@ -65,7 +65,7 @@ def scores_of(hmm, filters, length=2_000):
 # w_k = (1 - \delta)\, P \cdot w_{k-1} + \delta \log E_{:,y_k}, \qquad w_0 = 0.
 # $$
 #
-# It **decodes** the state as the one with the largest logit. Its memory lasts about $1/\delta$ steps. We
+# Transient states, which $D$ never returns to, are held at $-\infty$. ALF **decodes** the state as the one with the largest logit. Its memory lasts about $1/\delta$ steps. We
 # compare it with **LOF**, the paper's name for the Bayes filter, whose guess is the best possible.
 #
 # The simplest example has two states that stay put, but for a slip. Each shows its own symbol 80% of the time.
@@ -75,7 +75,7 @@ sticky = linmem.two_state(epsilon=0.005, accuracy=0.8, alternating=False)
 path = linmem.sample(sticky, 1_000, key=stream(seed, "illustration"))
 
 
-def alf(hmm, delta, observations):
+def alf(hmm, delta, observations):  # For a D that is a permutation.
     D, w, logits = linmem.backbone(hmm).matrix, np.zeros(hmm.n_states), []
     for y in np.array(observations):
         w = (1 - delta) * w @ D + delta * np.log(hmm.emission[:, y])
@@ -135,7 +135,8 @@ page.interactive(
 #
 # ```{admonition} Theorem 5.7 (Paper B)
 # Suppose that the recurrent states of $D$ have positive emissions, and that any two of them differ in their
-# emissions somewhere along their orbits (Assumption 5.6). If $\delta \to 0$ and $\varepsilon/\delta \to 0$,
+# emissions somewhere along their orbits, the states that $D$ takes them
+# through (Assumption 5.6). If $\delta \to 0$ and $\varepsilon/\delta \to 0$,
 # the long-run decoding error tends to 0. With $\delta = \lambda / \log(1/\varepsilon)$ and
 # $0 < \lambda < \xi$, it is $O(\varepsilon \log(1/\varepsilon))$.
 # ```
@@ -160,7 +161,8 @@ xi = linmem.xi(linmem.two_state(epsilon=0.01))
 # ## Figures 1 and 7
 #
 # For each of {glue:text}`values` values of $1/\varepsilon$ we sample {glue:text}`runs` runs, and count the
-# mistakes at step 1,000. Two choices of $\delta$ meet the theorem's conditions, and three break them.
+# mistakes at step 1,000. Each run starts in state 0, and each filter from equal logits.
+# Two choices of $\delta$ meet the theorem's conditions, and three break them.
 
 # %%
 runs = {
@@ -352,7 +354,7 @@ page.figure(
 #
 # The theorem is about the *largest* logit. ALF averages its evidence where Bayes adds it up, so its logits never
 # grow. Take two states that never change, with emissions 0.75 and 0.25. The posterior tends to 1 for the true state.
-# ALF's logit difference tends to the *mean* evidence, $\frac12 \log 3$, and so its softmax to
+# As $\delta \to 0$, ALF's long-run logit difference tends to the *mean* evidence, $\frac12 \log 3$, and so its softmax to
 # $\sqrt3 / (1 + \sqrt3)$.
 
 # %%
@@ -375,7 +377,7 @@ page.check(
 )
 
 # %% [markdown]
-# ## The two papers' filters are one
+# ## What links the two papers
 #
 # Return to the sticky model of Figure 5, and build [Paper A's filter](02_linearization_point.ipynb) for it (this
 # section is ours). With two states it is one number, the logit difference $\alpha$, and with $\ell(y)$ for a symbol's

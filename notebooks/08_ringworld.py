@@ -109,14 +109,16 @@ page.figure(
 # ```{admonition} What we reconstructed
 # The parts of the paper that we have do not fix everything. Ours are: $K = 128$; a uniform start, with the first move
 # made before any signal; cell 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one cell further
-# and a slip one cell short. Each is an argument of `linmem.ringworld`.
+# and a slip one cell short. All but the timing of that first move are
+# arguments of `linmem.ringworld`.
 # ```
 #
 # ## Yardsticks
 #
 # The paper compares memories only with each other. To know what a return is worth, we add four yardsticks. Two are
 # exact: a **random** policy, and the best policy with the **state visible**, which nothing can beat. The third is a
-# **planner** that weighs each cell's action values by the exact belief and takes the best (QMDP). The fourth, trained
+# **planner** that works out what each action would earn from each cell if the state were visible from then on, weighs
+# that by the exact belief, and takes the best (QMDP). The fourth, trained
 # below, is an agent with **no memory**, which sees only the last signal.
 
 # %%
@@ -171,7 +173,8 @@ page.interactive(
 # w_k = (1 - \delta)\, P(a_{k-1}) \cdot w_{k-1} + \delta \log E_{:,y_k}.
 # $$
 #
-# Its rival is **LOF**, the Bayes filter in unnormalized logits.
+# Theorem 5.9 extends the last chapter's guarantee to this case, where every backbone is a permutation and all states'
+# emissions differ. ALF's rival is **LOF**, the Bayes filter in unnormalized logits.
 
 # %%
 turns = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
@@ -295,14 +298,15 @@ page.table(
 )
 
 # %% [markdown]
-# Why is raw LOF slow to learn, when it holds exactly the same information as its softmax? Its logits share an offset, the
-# log-likelihood of the whole episode so far, which falls by more than 1 at every step. The networks must learn to ignore
-# a number that is soon a hundred times larger than the differences that matter. ALF forgets, so its offset stays put.
+# Why is raw LOF slow to learn, when it holds exactly the same information as its softmax? A likely reason is that its logits share an offset, the
+# log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
+# a number that soon dwarfs the differences that matter. ALF forgets, so its offset stays put.
 #
 # ## Where does ALF stop being enough?
 #
 # The paper tries one $\delta$ and one rate of slips. We vary both (this is ours). The planner makes that cheap: we hand it
-# ALF's logits, divided by $\delta$, in place of the exact ones, and nothing needs training. The `long` profile also trains
+# ALF's logits, divided by $\delta$, in place of the exact ones, and nothing needs training. It takes those logits at face value, so it
+# can understate what a trained agent would get from them. The `long` profile also trains
 # PPO agents along both sweeps.
 
 # %%
@@ -394,8 +398,8 @@ page.figure(
         if sizes.swept_slips
         else "PPO agents were not run on these sweeps."
     ),
-    alt="Return against delta has a broad peak just under the exact belief's level. Against the slip probability, all "
-    "returns fall, and ALF with a fixed delta falls fastest.",
+    alt="Return against delta has a peak just under the exact belief's level. Against the slip probability, all "
+    "returns fall, and ALF with a fixed delta trails at both ends.",
 )
 
 # %% [markdown]

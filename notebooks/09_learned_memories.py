@@ -49,10 +49,11 @@ ring = game.hmm
 # oscillators, the complex numbers $h_k$:
 #
 # $$
-# h_k = \bar\Lambda \odot h_{k-1} + \bar B u_k.
+# h_k = e^{s \Delta} \odot h_{k-1} + B u_k.
 # $$
 #
-# The factors $\bar\Lambda = e^{\Lambda \Delta}$ come from continuous-time poles $\Lambda$, held over learned time steps
+# Here $B$ is a learned matrix, and $\odot$ multiplies entry by entry. The factors come from continuous-time
+# poles $s$, held over learned time steps
 # $\Delta$. The poles start from the HiPPO matrix, which is designed to summarize a long past. A gate and a residual
 # connection turn $h_k$ into features. We follow Lu et al. (2023), as the paper does. They stack four layers; we do not
 # know the paper's depth, and use one.
@@ -93,7 +94,8 @@ for memory in linmem.ALF(ring, 0.1), linmem.DeepALF(ring, key=jax.random.key(0))
 # %% [markdown]
 # Deep ALF makes $\Lambda(a)$, $V$, $E$ and $\delta$ all trainable. The paper starts it in five ways: with every part
 # true; with $E$, $\delta$ or $\Lambda$ alone at random; and with everything at random. Only the last learns from
-# scratch. (How $\Lambda$ and $V$ are drawn is our reconstruction: uniform phases, and a uniform unitary matrix.)
+# scratch. (Our reconstruction: a random $\Lambda$ has uniform phases, a random $V$ is a uniform unitary
+# matrix, and the agent reads the real part of $V h_k$.)
 #
 # ## Training
 #
@@ -329,13 +331,22 @@ page.verdict(
     f"Its lead is {number(lead, 2)} here, against about {published_lead:.3f} in the paper; we ask for half of that. S5 earns "
     f"{got['s5_12']:.3f}, against about {theirs['s5_12']} there. "
     + (
-        "Our short schedule does better by S5, so the paper's gaps may owe something to its optimizer settings. "
-        if sizes.ppo != linmem.PPOConfig()
-        and got["s5_12"] > theirs["s5_12"] + 0.02
+        "Our schedule closes most of the gap, so the paper's ranking may owe more to its optimizer settings than to the memories. "
+        if sizes.ppo != linmem.PPOConfig() and lead <= published_lead / 2
         else ""
     )
     + f"Seeds for each: {sizes.learned_seeds}.",
 )
+if "s5_256" in got:
+    page.verdict(
+        "Deep ALF from scratch matches an S5 with far more parameters (Figure 10).",
+        got["deep_alf_random"] > got["s5_256"] - 0.01,
+        f"It earns {got['deep_alf_random']:.3f}, and S5 of width 256 earns {got['s5_256']:.3f}. We allow 0.01.",
+    )
+else:
+    page.note(
+        "S5 of width 256 was not run, so Deep ALF is not judged against it. It belongs to the `long` profile."
+    )
 page.verdict(
     "From its true start, Deep ALF is at least as good as ALF (Figure 9).",
     got["deep_alf_true"] > got["alf"] - 0.005,
@@ -358,8 +369,9 @@ page.verdict(
     "It does so by finding the ring's own rotations (our question).",
     misfit["After training"] < 15,
     f"Its best mode is within {misfit['After training']:.0f}° of frequency 1 under every action, from "
-    f"{misfit['Before training']:.0f}° at the start. We ask for 15°. An agent that stays near the goals "
-    "never needs the angles to add up around the whole ring.",
+    f"{misfit['Before training']:.0f}° at the start. We ask for 15°."
+    + " An agent that stays near the goals may not need the angles to add up around the ring."
+    * int(misfit["After training"] >= 15),
 )
 
 # %% [markdown]
@@ -368,7 +380,7 @@ page.verdict(
 # **1.** How many of ALF's twelve frequencies carry any signal in RingWorld?
 #
 # ```{dropdown} Solution
-# $\log E$ is a cosine of the cell's angle, less a small normalizer that is the same for all beacons. So only frequencies 1
+# $\log E$ is a cosine of the cell's angle, less a nearly constant normalizer that is the same for all beacons. So only frequencies 1
 # and 11, a conjugate pair, depend on the signal. One complex number holds all that ALF knows.
 # ```
 

@@ -16,7 +16,8 @@
 # %% [markdown]
 # # 10. Your own model
 #
-# Is a linear memory enough for *your* problem? If you can write the problem as a hidden Markov model or a POMDP, one
+# Is a linear memory enough for *your* problem? If you can write the problem as a hidden Markov model, or as a POMDP (a
+# partially observable Markov decision process, which is an HMM with actions and rewards), one
 # command answers that:
 #
 # ```sh
@@ -316,20 +317,20 @@ else:
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Make a model for which no linear filter here is enough, though nothing in it is rare or hard to see.
+# **1.** Make a model for which no linear filter here is enough.
 #
 # ```{dropdown} Solution
-# Give the states very different time scales. Below, one pair of states mixes at every step, while the system crosses to the other
-# pair only rarely. Run the cell, and read which job suffers.
+# Let the state hold the *parity* of the symbols so far, and let that decide the next one's odds. A linear filter can
+# only add evidence up, and a parity is not a sum. Below, a state is the parity and the last symbol.
 # ```
 
 # %% tags=["hide-cell"]
-pairs = np.kron([[0.998, 0.002], [0.002, 0.998]], np.full((2, 2), 0.5))
-two_speeds = linmem.HMM(
-    pairs,
-    [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.9, 0.05, 0.05], [0.05, 0.05, 0.9]],
+even, odd = [0.9, 0, 0, 0.1], [0, 0.5, 0.5, 0]
+parity = linmem.HMM(
+    0.996 * np.array([even, even, odd, odd]) + 0.001,
+    [[0.999, 0.001], [0.001, 0.999]] * 2,
 )
-page.text([linmem.assess(two_speeds, length=min(length, 256)).recommendation])
+page.text([linmem.assess(parity, length=128).recommendation])
 
 # %% [markdown]
 # **2.** The model above says how likely your data are. Compute the log-likelihood of its first symbol followed by a missing one.

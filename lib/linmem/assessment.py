@@ -105,16 +105,17 @@ class Assessment:
             key=lambda n: (sum(s >= ENOUGH for s in shares[n].values()), min(shares[n].values())),
         )
         enough = [task for task, share in shares[best].items() if share >= ENOUGH]
-        kept = " and ".join(
-            f"{min(max(s, 0), 1):.0%} in {task}" for task, s in shares[best].items()
+        first, *second = (f"{min(max(share, 0), 1):.0%}" for share in shares[best].values())
+        first_task, *second_task = shares[best]
+        evidence = (
+            f"{TITLES[best]} closes {first} of the gap between no memory and the Bayes filter in "
+            f"{first_task}" + (f", and {second[0]} in {second_task[0]}" if second else "")
         )
         switched = not getattr(self.memories[best].filter, "is_linear", True)
-        title = TITLES[best] + ", with a record of which states are possible," * switched
-        evidence = f"{title} keeps {kept} of what the Bayes filter gains over no memory"
-        if len(enough) == len(tasks):
-            return f"A linear memory is enough: {evidence}."
+        only = f" for {enough[0]} only" if 0 < len(enough) < len(tasks) else ""
+        given = ", beside a record of which states are possible" * switched
         if enough:
-            return f"A linear memory is enough for {enough[0]} only: {evidence}."
+            return f"A linear memory is enough{only}{given}: {evidence}."
         return f"Keep the Bayes filter: at best, {evidence}."
 
 

@@ -141,7 +141,9 @@ def _estimate(estimate: Estimate | None) -> str:
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
-    return textwrap.fill(text, 88, initial_indent=bullet, subsequent_indent=" " * len(bullet))
+    return textwrap.TextWrapper(
+        88, break_on_hyphens=False, initial_indent=bullet, subsequent_indent=" " * len(bullet)
+    ).fill(text)
 
 
 def _table(rows: list[dict[str, str]]) -> str:

@@ -53,6 +53,13 @@ def test_several_sequences(read):
     assert read(">x\nAC\n>y z\nG\n", join=True) == {"x": [0, 1, 2]}
 
 
+def test_a_slip_in_a_sequences_name_is_mended_or_noted(read):
+    assert read("sequence,symbol\n\u00e9,A\ne\u0301,C") == {"\u00e9": [0, 1]}
+    for other in "MONDAY", "Monday.":
+        with pytest.warns(UserWarning, match="read as two sequences"):
+            assert len(read(f"sequence,symbol\nMonday,A\n{other},C")) == 2
+
+
 def test_wrapped_lines_draw_a_note_and_can_be_joined(read):
     wrapped = "ACGT" * 15 + "\n" + "ACGT" * 15 + "\nAC\n"
     with pytest.warns(UserWarning, match="wrapped at 60.*--join"):

@@ -1,12 +1,10 @@
 """Sequences of symbols from text, FASTA, CSV and TSV files."""
 
-import csv
 import itertools
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,22 +12,11 @@ from linmem.checks import MISSING
 from linmem.filtering import Observed
 from linmem.hmm import HMM
 from linmem.readers.alphabet import Alphabet
-from linmem.readers.text import Fault, decoded, note, opened, shown
+from linmem.readers.tables import find_header, from_table
+from linmem.readers.text import Fault, Lines, decoded, note, opened, shown
 
-_COLUMNS = {"symbol": "symbol", "observation": "symbol", "action": "action", "sequence": "sequence"}
 _LINES_ABOVE_HEADER = 20
 _NEEDS_ACTIONS = "Give a CSV with a header that has `action` and `symbol` columns."
-
-Lines = Iterable[tuple[int, str]]
-
-
-class Header(NamedTuple):
-    """A table's header: where it is, how it is split, and what each column holds, if we read it."""
-
-    line: int
-    separator: str
-    cells: list[str]
-    roles: list[str | None]
 
 
 def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Observed]:
@@ -50,19 +37,27 @@ def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Ob
         first = next((text.strip() for _, text in head if text[0] not in "#;"), "")
         if first.startswith(">") and symbols.find(">") is None:
             found = _from_fasta(itertools.chain(head, lines), symbols)
-        elif header := _find_header(head, symbols):
+        elif header := find_header(head, symbols):
             rest = itertools.chain((x for x in head if x[0] > header.line), lines)
-            found = _from_table(rest, header, symbols, hmm)
+            found = from_table(rest, header, symbols, hmm)
         elif hmm.n_actions and head:
             raise Fault(f"the model has actions, and this file has none. {_NEEDS_ACTIONS}")
         else:
-            found = _from_text(itertools.chain(head, lines), symbols, join)
+            try:
+                found = _from_text(itertools.chain(head, lines), symbols, join)
+            except Fault as fault:
+                hint = " If that line is a header, name a column `symbol`." * (
+                    fault.line == head[0][0]
+                )
+                raise Fault(f"{fault}{hint}", fault.line) from None
         if not found:
             raise Fault("the file is empty of symbols. Give one with a sequence in it.")
         if hmm.n_actions and found[0].actions is None:
             raise Fault(f"the model has actions, and this file has none. {_NEEDS_ACTIONS}")
     if missing := sum(np.count_nonzero(each.observations == MISSING) for each in found):
         note(f"Missing observations: {missing:,}. At each, only the transition moves the belief.")
+    if missing and (blank := [x.name for x in found if (x.observations == MISSING).all()]):
+        note(f"Nothing is observed in the sequence {shown(blank[0])}. Is it meant to be there?")
     if join and len(found) > 1:
         actions = np.concatenate([each.actions for each in found]) if hmm.n_actions else None
         return [Observed(found[0].name, np.concatenate([x.observations for x in found]), actions)]
@@ -139,83 +134,3 @@ def _from_fasta(lines: Lines, symbols: Alphabet) -> list[Observed]:
         if not indices:
             raise Fault(f"the record {shown(name)} has no symbols. Fill it or remove it.", number)
     return [Observed(name, np.frombuffer(indices, np.int32)) for name, indices, _ in records]
-
-
-def _find_header(head: Lines, symbols: Alphabet) -> Header | None:
-    """The line that names a symbol column. If a title does too, the header is fuller, or later."""
-
-    def role(cell: str) -> str | None:
-        word = cell.strip().lower().removesuffix("s")
-        return _COLUMNS.get(word) if symbols.find(cell) is None else None
-
-    candidates = []
-    for (number, line), separator in itertools.product(head, ",;\t|"):
-        if len(line) < 100_000 and not line.startswith("# "):
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if "symbol" in map(role, cells) and all(cells != c.cells for c in candidates):
-                candidates.append(Header(number, separator, cells, [*map(role, cells)]))
-    return max(
-        candidates,
-        key=lambda h: (sum(map(bool, h.roles)), sum(map(bool, h.cells)), h.line),
-        default=None,
-    )
-
-
-def _rows(lines: Lines, separator: str) -> Iterator[tuple[int, list[str]]]:
-    number = 0
-
-    def texts() -> Iterator[str]:
-        nonlocal number
-        for number, text in lines:  # noqa: B007
-            if text.strip():
-                yield text
-
-    try:
-        for row in csv.reader(texts(), delimiter=separator, skipinitialspace=True):
-            if any("\n" in cell for cell in row) and row[-1].endswith("\n"):
-                raise csv.Error("a quotation mark is never closed")
-            yield number, row
-    except csv.Error as error:
-        raise Fault(f"this is not valid CSV ({error}). Check its quotes.", number) from None
-
-
-def _from_table(lines: Lines, header: Header, symbols: Alphabet, hmm: HMM) -> list[Observed]:
-    line, separator, cells, roles = header
-    column = {role: index for index, role in enumerate(roles) if role}
-    for role in column:
-        if roles.count(role) > 1:
-            raise Fault(f"more than one column could be the {role}. Rename one.", line)
-    for cell in cells:
-        if cell.strip().lower().startswith("seq") and "sequence" not in column:
-            note(f"The column {shown(cell)} is ignored. To split by it, name it `sequence`.")
-    if "action" in column and not hmm.n_actions:
-        raise Fault("there is an `action` column, but the model has no actions. Remove it.", line)
-    actions = Alphabet("action", hmm.actions, hmm.n_actions)
-    width, needed = len(roles), max(column.values()) + 1
-    found: dict[str, tuple[array, array]] = {}
-    gaps = 0
-    for number, row in _rows(lines, separator):
-        gaps, line = gaps + (bool(found) and number > line + 1), number
-        if width > 1 and not "".join(row).strip():
-            continue
-        if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
-            raise Fault(f"the row has {len(row)} cells and the header {width}. Mend it.", number)
-        name = row[column["sequence"]].strip() if "sequence" in column else "1"
-        if name not in found:
-            if not name:
-                raise Fault("the `sequence` cell is empty. Fill it in on every row.", number)
-            found[name] = array("i"), array("i")
-        try:
-            found[name][0].append(symbols[row[column["symbol"]]])
-            if "action" in column:
-                found[name][1].append(actions[row[column["action"]]])
-        except Fault as fault:
-            raise Fault(str(fault), number) from None
-    if gaps and width == 1:
-        note("Blank lines were skipped. To mark a missing observation, write NA.")
-    return [
-        Observed(
-            name, np.frombuffer(seen, np.int32), np.frombuffer(done, np.int32) if done else None
-        )
-        for name, (seen, done) in found.items()
-    ]

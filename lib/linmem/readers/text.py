@@ -6,7 +6,7 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +14,9 @@ from linmem.errors import InputError
 
 MOST_NUMBERS = 20_000_000
 """In a model's matrices together. 1,000 states under 10 actions are half of it."""
+
+Lines = Iterable[tuple[int, str]]
+"""Lines of text, each after its number."""
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -78,7 +81,7 @@ def decoded(file: io.BufferedReader) -> TextIO:
     encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
     if encoding is None and 0 in head:
         if min(head[::2].count(0), head[1::2].count(0)) or head.count(0) < len(head) // 4:
-            raise Fault("this is not a text file. Save it as plain text.")
+            raise Fault("it holds NUL bytes, so it is not text. Save it as plain text.")
         encoding = "utf-16-be" if 0 in head[::2] else "utf-16-le"
     errors = "strict" if encoding else "linmem-windows"
     return io.TextIOWrapper(file, encoding or "utf-8-sig", errors)

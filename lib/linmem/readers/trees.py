@@ -23,22 +23,30 @@ def from_json(text: str) -> Any:
             text, object_pairs_hook=_mapping, parse_float=str, parse_int=str, parse_constant=str
         )
     except json.JSONDecodeError as error:
-        remedy = "JSON allows no comments, single quotes or trailing commas."
-        raise Fault(f"this is not valid JSON ({error.msg}). {remedy}", error.lineno) from None
+        near = shown(text[error.pos :].partition("\n")[0])
+        raise Fault(
+            f"this is not valid JSON at {near} ({error.msg}). JSON allows no comments, code "
+            "fences, single quotes or trailing commas.",
+            error.lineno,
+        ) from None
     except RecursionError:
         raise Fault(_TOO_DEEP) from None
 
 
 def from_yaml(text: str) -> Any:
     """Parse one YAML document. Tags are refused, and aliases count toward a limit on its size."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # Text copied from a web page has these.
     events = iter(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
     try:
         starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
         documents = [_node(next(events), events, {}, 0)[0] for _ in starts]
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        message = f"this is not valid YAML ({problem or 'it holds a control character'})."
-        raise Fault(f"{message} Check its brackets and indents.", mark and mark.line + 1) from None
+        raise Fault(
+            f"this is not valid YAML ({problem or 'it holds a control character'}). Check its "
+            "brackets and indents, and remove any code fence around it.",
+            mark and mark.line + 1,
+        ) from None
     documents = [document for document in documents if document is not None]
     if len(documents) > 1:
         raise Fault(f"it holds {len(documents)} YAML documents. Give one model to a file.")
