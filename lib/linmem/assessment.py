@@ -159,7 +159,7 @@ def assess(
         predictors = {
             n: Predictor(f, BeliefReadout(hmm)) for n, f in filters.items() if n != "bayes"
         }
-        count = max(8, affordable(hmm, length, 2_048))
+        count = 2 * affordable(hmm, length, 1_024)
         key = jax.random.fold_in(jax.random.key(seed), 3)
         scores = evaluate(hmm, predictors, sequences=count, length=length, key=key)
     for name, score in scores.items():

@@ -17,7 +17,8 @@ def affordable(hmm: HMM, length: int, most: int) -> int:
     """
     actions, states = max(hmm.n_actions, 1), hmm.n_states
     cost = (actions * states * (states + hmm.n_symbols) / 16 + states + hmm.n_symbols) * length
-    return max(1, min(most, int(most * 16 * LENGTH / cost)))
+    least = min(most, 20 if hmm.transition.size <= 50_000 else 4)
+    return max(least, min(most, int(most * 16 * LENGTH / cost)))
 
 
 def tuned_linearization(hmm: HMM, length: int, seed: int) -> Linearization:
@@ -26,9 +27,9 @@ def tuned_linearization(hmm: HMM, length: int, seed: int) -> Linearization:
     return fit_linearization(
         hmm,
         key=jax.random.fold_in(jax.random.key(seed), 1),
-        sequences=max(sequences, 4),
+        sequences=sequences,
         length=length,
-        starts=4 if sequences >= 16 else 1,
+        starts=4 if hmm.transition.size <= 256 else 1,
         max_steps=max(3, min(40, 25_000_000 // hmm.transition.size // 4)),
     )
 
@@ -36,5 +37,5 @@ def tuned_linearization(hmm: HMM, length: int, seed: int) -> Linearization:
 def tuned_delta(hmm: HMM, length: int, seed: int) -> float:
     """ALF's δ, whether or not the theorems cover the model."""
     key = jax.random.fold_in(jax.random.key(seed), 2)
-    sequences = max(16, affordable(hmm, length, 256))
+    sequences = affordable(hmm, length, 256)
     return best_delta(hmm, key=key, sequences=sequences, length=length, strict=False)
