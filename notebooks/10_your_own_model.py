@@ -45,6 +45,7 @@ train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
 seed = 0
 
 # %% tags=["hide-input"]
+import warnings
 from functools import partial
 
 import numpy as np
@@ -82,13 +83,17 @@ styles = {
 # filter *enough* if it closes 90% of the gap between them.
 
 # %%
-hmm = linmem.read_model(path)
-observed = linmem.read_sequences(sequences, hmm, join=join) if sequences else []
+with warnings.catch_warnings(record=True) as notes:  # On how the files were read.
+    hmm = linmem.read_model(path)
+    observed = (
+        linmem.read_sequences(sequences, hmm, join=join) if sequences else []
+    )
 game = linmem.read_environment(path) if train_agents else None
 found = linmem.assess(hmm, observed, length=length, seed=seed)
 
 # %% tags=["remove-input"]
 page.text([found.recommendation], "verdict")
+page.text([f"Note: {note.message}" for note in notes], "run-note")
 
 # %% [markdown]
 # ## The model

@@ -53,7 +53,8 @@ def summary(found: Assessment) -> str:
     """The model's sizes, and how far it is from deterministic."""
     hmm, backbone = found.hmm, found.backbone
     sizes = {"state": hmm.n_states, "symbol": hmm.n_symbols, "action": hmm.n_actions}
-    listed = ", ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in sizes.items() if n)
+    *counts, last = (f"{n} {kind}{'s' * (n > 1)}" for kind, n in sizes.items() if n)
+    listed = f"{', '.join(counts)} and {last}"
     shape = "is a permutation" if backbone.is_permutation else "is not a permutation"
     return (
         f"The model has {listed}. A state misses its likeliest successor with probability up to "

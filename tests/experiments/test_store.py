@@ -80,3 +80,26 @@ def test_a_run_is_known_by_the_code_that_it_imports(tmp_path, monkeypatch):
     assert after("plots.py", "CHANGE = 1\n") == before
     assert after("memory/numerics.py", "CHANGE = 1\n") != before
     fingerprint._module.cache_clear()
+
+
+OWN = """
+import linmem
+RATE = {rate}
+class Fading(linmem.Memory):
+    def step(self, state, observation, action=None):
+        return RATE * state {sign} observation
+def build(hmm, key):
+    return Fading()
+"""
+
+
+def test_a_readers_own_memory_is_known_by_its_code(tmp_path):
+    def described(index, **parts):
+        (path := tmp_path / f"own{index}.py").write_text(OWN.format(**parts))
+        exec(compile(path.read_text(), path, "exec"), scope := {"__name__": "own"})
+        return fingerprint.describe(scope["build"])
+
+    first = described(0, rate=0.9, sign="+")
+    assert described(1, rate=0.9, sign="+") == first
+    assert described(2, rate=0.9, sign="-") != first
+    assert described(3, rate=0.8, sign="+") != first

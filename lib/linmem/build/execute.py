@@ -79,7 +79,7 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> Note
                 progress_bar=bar,
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
-                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )
         except papermill.PapermillExecutionError as error:
             kind = InputError if error.ename in ("InputError", "NotApplicableError") else RunError

@@ -6,6 +6,8 @@ import functools
 import hashlib
 import inspect
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -38,21 +40,34 @@ def describe(value: Any) -> Any:
 
 
 def _code_digest(definition: Any) -> str:
-    module = definition.__module__
-    if module.startswith("linmem."):
-        return digest({name: _module(name)[0] for name in _imported_by(module)})
-    # A reader's own code. A notebook keeps the source of functions, but not of classes.
-    if inspect.isfunction(definition):
-        return digest(inspect.getsource(definition))
-    ancestors = [base for base in definition.__mro__[1:] if base.__module__.startswith("linmem.")]
-    written = [
-        inspect.unwrap(getattr(member, "method", member))
-        for base in definition.__mro__
-        if base.__module__ == module
-        for member in vars(base).values()
-    ]
-    functions = [f for f in written if inspect.isfunction(f) and f.__code__.co_filename[0] != "<"]
-    return digest([describe(ancestors), [inspect.getsource(f) for f in functions]])
+    """Our code is known by the modules it imports; a reader's, by its source and all ours."""
+    ours = definition.__module__.startswith("linmem.")
+    modules = _imported_by(definition.__module__ if ours else "linmem.__init__")
+    sources = [] if ours else sorted(_sources(definition, set()))
+    return digest([{name: _module(name)[0] for name in modules}, sources])
+
+
+def _sources(definition: Any, seen: set) -> Iterator[str]:
+    """The source of a function or of a class's methods, and of what they name in their module.
+
+    A notebook keeps the source of functions, but not of classes.
+    """
+    definition = inspect.unwrap(definition) if inspect.isfunction(definition) else definition
+    if inspect.isclass(definition):
+        named = [*definition.__bases__, *vars(definition).values()]
+    elif inspect.isfunction(definition) and not definition.__code__.co_filename.startswith("<"):
+        yield (source := inspect.getsource(definition))
+        named = [definition.__globals__.get(word) for word in re.findall(r"\w+", source)]
+    else:
+        return
+    for other in named:
+        other = other.fget if isinstance(other, property) else other
+        if type(other) in (int, float, bool):
+            yield repr(other)
+        elif callable(other) and id(other) not in seen:
+            seen.add(id(other))
+            if getattr(other, "__module__", None) == definition.__module__:
+                yield from _sources(other, seen)
 
 
 def _imported_by(module: str) -> set[str]:
