@@ -72,6 +72,14 @@ def test_a_wrong_call_is_refused_before_anything_runs(book, capsys, arguments, m
     assert snapshot(book) == before
 
 
+def test_an_interrupt_in_the_last_cell_is_not_taken_for_success(book, edit, store):
+    stop = "import os, signal, time\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(2)\n"
+    edit("notebooks/01_one.py", "Page(profile)", stop + "Page(profile)")
+    assert build("one") == 130
+    assert not list(store.glob("notebooks/*"))
+    assert not (book / "_build").exists()
+
+
 def test_only_the_builds_own_files_are_removed(tmp_path):
     folder = OutputFolder(tmp_path / "out")
     folder.publish({"html/old.html": b"old"})

@@ -67,7 +67,9 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> Note
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source.ipynb"), Path(folder, "output.ipynb")
-        nbformat.write(chapter.notebook, source)
+        notebook = copy.deepcopy(chapter.notebook)
+        notebook.cells.append(nbformat.v4.new_markdown_cell())  # Reached only if all else ran.
+        nbformat.write(notebook, source)
         bar: Any = terminal and {"desc": title, "leave": False, "position": 0, "disable": False}
         try:
             executed = papermill.execute_notebook(
@@ -89,9 +91,8 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> Note
                 f"The kernel died in {chapter.name}, perhaps for lack of memory. "
                 "Finished runs are kept: build again, or try a smaller profile."
             ) from None
-    for cell in executed.cells:  # papermill takes an interrupt for a reason to return early.
-        if cell.metadata.papermill.status != "completed":
-            raise KeyboardInterrupt
+    if executed.cells[-1].metadata.papermill.status != "completed":
+        raise KeyboardInterrupt  # papermill swallows it, and returns what it has.
     return executed
 
 
