@@ -66,6 +66,10 @@ page = Page(
     seed=seed,
 )
 sizes = page.sizes
+# Bare papermill hands over `false` as text, which Python would take for true.
+join, train_rnn, train_agents = (
+    str(flag).lower() in ("true", "1") for flag in (join, train_rnn, train_agents)
+)
 path = model or files.sources() / "book" / "examples" / "machine.yaml"
 styles = {
     "bayes": "bayes",

@@ -141,7 +141,10 @@ def _from_mapping(content: Any) -> HMM:
         found[key] = read(key, value)
     if spelled["emission"] == "emission_probs" and isinstance(found["emission"], list | np.ndarray):
         found["emission"] = [_only(row) for row in found["emission"]]  # dynamax's emission_dim
-    return HMM(**found)
+    hmm = HMM(**found)
+    if hmm.transition.size + hmm.emission.size > MOST_NUMBERS:  # With a matrix for each action.
+        raise Fault(f"its matrices hold more than {MOST_NUMBERS:,} numbers, which is the limit.")
+    return hmm
 
 
 def _only(row: Any) -> Any:
