@@ -49,8 +49,8 @@ page = Page(profile, seed=seed)
 sizes = page.sizes
 
 
-def training(n, method, build):
-    return TrainingRun(casino_task(n), method, build, sizes.linear_training, seed)
+def training(n, method, build, config=sizes.linear_training):
+    return TrainingRun(casino_task(n), method, build, config, seed)
 
 
 def by_hand(n):
@@ -295,7 +295,8 @@ else:
 # Is the gap due to the memory or to the readout? We cross them (this experiment is ours). Each memory
 # gets each readout, trained in the same way on the same rolls. The network trains along with its
 # readout, and its mixture has 8 rows that start at random. The hand-built filter stays frozen, and its
-# mixture starts from the model's own $TE$.
+# mixture starts from the model's own $TE$. All four use our short schedule under every profile: on the paper's
+# protocol, the mixture lets the network's recurrence blow up.
 
 # %%
 cells = []
@@ -307,14 +308,18 @@ for n in sizes.crossed:
         "linear_filter_plain": partial(networks.filter_plain, point=point),
         "linear_filter_mixture": partial(networks.filter_mixture, point=point),
     }
-    cells += [training(n, method, build) for method, build in builders.items()]
+    for method, build in builders.items():
+        cells.append(training(n, method, build, sizes.crossed_training))
 
 cells = best_decays(cells, sizes.weight_decays)
 tests = [TestRun(run, sizes.test_sequences) for run in cells]
 ours = estimates(tests + [by_hand(n) for n in sizes.crossed], "Testing")
 
 # %% tags=["hide-input"]
-page.report(ours)
+# The plain RNN's id belongs to the last chapter, whose schedule may be another.
+page.report(
+    {name: found for name, found in ours.items() if ".linear_rnn." not in name}
+)
 columns = {
     "Plain readout: trained RNN": "linear_rnn",
     "Plain readout: frozen filter": "linear_filter_plain",

@@ -27,7 +27,7 @@ class Profile:
         bound_steps: Steps along which each model's error bounds are checked.
         bound_models: Random HMMs on which they are checked.
         random_draws: Random HMMs of each size in Table 4.
-        linear_training: How every predictor with a linear memory is trained.
+        linear_training: How the linear RNN is trained on the casinos.
         random_training: The same on random HMMs, whose sequences are twice as long.
         lstm_training: How the LSTM is trained.
         trained_on: The tasks on which each of the two networks is trained.
@@ -35,6 +35,8 @@ class Profile:
         probed: The casinos whose linear RNNs are looked into.
         probe_sequences: Sequences on which a probe is fitted, and as many to score it.
         crossed: The casinos on which memories and readouts are crossed.
+        crossed_training: How each pair of them is trained. This experiment is ours, and keeps our
+            schedule even under `paper`, on whose protocol the mixture readout diverges.
         widths: Numbers of units, beside the paper's 64, to try on the last of those casinos.
         exact_runs: Runs over which the exact filter's loss of exactness is averaged.
         inverse_epsilons: Figure 1's values of 1/ε. Figure 7 needs 200 among them.
@@ -70,6 +72,7 @@ class Profile:
     probed: tuple[int, ...]
     probe_sequences: int
     crossed: tuple[int, ...]
+    crossed_training: TrainingConfig
     widths: tuple[int, ...] = ()
     exact_runs: int = 2_000
     inverse_epsilons: tuple[int, ...] = tuple(range(30, 251, 10))
@@ -106,6 +109,7 @@ _SMOKE = Profile(
     probed=(1, 2),
     probe_sequences=4,
     crossed=(2,),
+    crossed_training=TrainingConfig.short(2),
     widths=(2,),
     exact_runs=16,
     inverse_epsilons=(30, 200),
@@ -137,6 +141,7 @@ _QUICK = Profile(
     probed=(1, 2, 6),
     probe_sequences=64,
     crossed=(6,),
+    crossed_training=TrainingConfig.short(1_500),
     ppo=PPOConfig.short(150),
     episodes=2_048,
     filter_seeds=2,
@@ -158,6 +163,7 @@ _LONG = dataclasses.replace(
     weight_decays=(1e-9, 1e-7, 1e-5),
     probed=(1, 2, 3, 4, 5, 6),
     crossed=(1, 2, 3, 4, 5, 6),
+    crossed_training=TrainingConfig.short(5_000),
     widths=(1, 2, 3, 4, 5, 6, 8, 16, 32),
     ppo=PPOConfig.short(300),
     learning_rates=(1e-3, 2e-3, 4e-3),
