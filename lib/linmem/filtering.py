@@ -145,10 +145,10 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
             checks.action_indices(actions, hmm.n_actions, np.shape(observations))
     symbols = np.concatenate([each.observations for each in sequences])
     symbols = np.asarray(checks.indices("symbol", symbols, hmm.n_symbols, may_miss=True))
-    actions = np.concatenate([each.actions for each in sequences]) if hmm.n_actions else None
-    actions = (
-        None if actions is None else np.asarray(checks.indices("action", actions, hmm.n_actions))
-    )
+    actions = None
+    if hmm.n_actions:
+        actions = np.concatenate([each.actions for each in sequences])
+        actions = np.asarray(checks.indices("action", actions, hmm.n_actions))
     return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
 

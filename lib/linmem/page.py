@@ -20,6 +20,7 @@ from linmem import files, plots
 from linmem.experiments.profiles import get_profile
 from linmem.metrics import Estimate
 
+RESULTS_TYPE = "application/vnd.linmem.results+json"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -87,7 +88,7 @@ class Page:
             estimate = given if isinstance(given, Estimate) else Estimate(float(given))
             numbers = {k: "" if v is None else repr(v) for k, v in estimate._asdict().items()}
             rows.append({"id": name, **numbers, "profile": self.sizes.name, "origin": "live"})
-        _hide({"application/vnd.linmem.results+json": {"rows": rows}}, {})
+        _hide({RESULTS_TYPE: {"rows": rows}}, {})
 
     def verdict(self, claim: str, holds: Any, evidence: str) -> None:
         """Say whether a claim passed its test, and on what evidence."""

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from nbformat import NotebookNode
 
-RESULTS_TYPE = "application/vnd.linmem.results+json"
+from linmem.page import RESULTS_TYPE
+
 _COLUMNS = ["id", "value", "stderr", "profile", "origin", "spread"]
 
 

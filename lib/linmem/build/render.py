@@ -16,7 +16,7 @@ from linmem import files
 from linmem.build import outputs
 from linmem.build.twins import Twins
 from linmem.errors import RunError
-from linmem.page import number
+from linmem.page import RESULTS_TYPE, number
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 
@@ -58,9 +58,7 @@ def _for_reading(executed: NotebookNode) -> NotebookNode:
             if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
                 cell.metadata["mystnb"] = {"image": {"alt": alt}}
         if cell.cell_type == "code":
-            cell.outputs = [
-                o for o in cell.outputs if outputs.RESULTS_TYPE not in o.get("data", {})
-            ]
+            cell.outputs = [o for o in cell.outputs if RESULTS_TYPE not in o.get("data", {})]
     return notebook
 
 

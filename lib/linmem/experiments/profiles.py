@@ -105,7 +105,6 @@ _SMOKE = Profile(
     random_training=TrainingConfig.short(2),
     lstm_training=TrainingConfig.short(2),
     trained_on={"linear_rnn": ("casino.n1", "casino.n2", "random.h1"), "lstm": ("casino.n1",)},
-    weight_decays=(0.0,),
     probed=(1, 2),
     probe_sequences=4,
     crossed=(2,),

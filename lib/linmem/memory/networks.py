@@ -14,8 +14,10 @@ _CHUNK = 16
 class Network(Memory[State]):
     """A memory whose input is embedded, and whose output can absorb a readout's first matrix."""
 
-    embedding: eqx.AbstractVar[Float[Array, "symbols+actions units"]]
-    projection: eqx.AbstractVar[Float[Array, "features units"] | None]
+    embedding: Float[Array, "symbols+actions units"]
+    projection: Float[Array, "features units"] | None
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
 
     def projected(self, matrix: Float[Array, "features units"]) -> "Network":
         """The same network, read through a matrix. Its hidden states then need not be stored."""
@@ -46,11 +48,7 @@ class LinearRNN(Network[Array]):
     Paper A has no actions. If `n_actions` is given, the action's embedding is added too.
     """
 
-    embedding: Float[Array, "symbols+actions units"]
     recurrence: Float[Array, "units units"]
-    projection: Float[Array, "features units"] | None
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
 
     def __init__(
         self, n_symbols: int, n_actions: int = 0, *, units: int = 64, key: PRNGKeyArray
@@ -106,11 +104,7 @@ class LinearRNN(Network[Array]):
 class LSTM(Network[tuple[Array, Array]]):
     """Equinox's LSTM cell with its default initialization, after an embedding."""
 
-    embedding: Float[Array, "symbols+actions units"]
     cell: eqx.nn.LSTMCell
-    projection: Float[Array, "features units"] | None
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
 
     def __init__(
         self, n_symbols: int, n_actions: int = 0, *, units: int = 64, key: PRNGKeyArray

@@ -16,7 +16,10 @@ from linmem.readers.tables import find_header, from_table
 from linmem.readers.text import Fault, Lines, decoded, note, opened, shown
 
 _LINES_ABOVE_HEADER = 20
-_NEEDS_ACTIONS = "Give a CSV with a header that has `action` and `symbol` columns."
+_NEEDS_ACTIONS = (
+    "the model has actions, and this file has none. "
+    "Give a CSV with a header that has `action` and `symbol` columns."
+)
 
 
 def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Observed]:
@@ -41,7 +44,7 @@ def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Ob
             rest = itertools.chain((x for x in head if x[0] > header.line), lines)
             found = from_table(rest, header, symbols, hmm)
         elif hmm.n_actions and head:
-            raise Fault(f"the model has actions, and this file has none. {_NEEDS_ACTIONS}")
+            raise Fault(_NEEDS_ACTIONS)
         else:
             try:
                 found = _from_text(itertools.chain(head, lines), symbols, join)
@@ -53,7 +56,7 @@ def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Ob
         if not found:
             raise Fault("the file is empty of symbols. Give one with a sequence in it.")
         if hmm.n_actions and found[0].actions is None:
-            raise Fault(f"the model has actions, and this file has none. {_NEEDS_ACTIONS}")
+            raise Fault(_NEEDS_ACTIONS)
     if missing := sum(np.count_nonzero(each.observations == MISSING) for each in found):
         note(f"Missing observations: {missing:,}. At each, only the transition moves the belief.")
     if missing and (blank := [x.name for x in found if (x.observations == MISSING).all()]):

@@ -67,6 +67,14 @@ class TrainingConfig:
         if self.max_epochs is None and (self.anneal or self.patience is None):
             raise InputError("To anneal, or to train without `patience`, give `max_epochs`.")
 
+    @property
+    def _per_pass(self) -> int:
+        return self.train_sequences // self.batch
+
+    @property
+    def _per_epoch(self) -> int:
+        return self.epoch_steps or self._per_pass
+
     @staticmethod
     def short(steps: int, learning_rate: float = 1e-2) -> "TrainingConfig":
         """Our schedule for a CPU: one annealed pass over fresh sequences, validated ten times."""
@@ -143,8 +151,7 @@ def train_predictor(
         raise InputError("Give sequences of two or more symbols, and something to learn.")
     data_key, order_key, validation_key = jax.random.split(key, 3)
     data = _dataset(hmm, config.train_sequences, length, data_key)
-    per_pass = config.train_sequences // config.batch
-    per_epoch = config.epoch_steps or per_pass
+    per_pass, per_epoch = config._per_pass, config._per_epoch
     state = _State(0, weights, _adam(config).init(weights), weights, np.zeros(0), np.zeros(0))
     state = checkpoints.restore(state) if checkpoints else state
 
@@ -213,7 +220,7 @@ def _dataset(
 def _adam(config: TrainingConfig) -> optax.GradientTransformation:
     rate: Any = config.learning_rate
     if config.anneal and config.max_epochs:
-        steps = config.max_epochs * (config.epoch_steps or config.train_sequences // config.batch)
+        steps = config.max_epochs * config._per_epoch
         rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps)
     clip = optax.clip_by_global_norm(config.clip) if config.clip else optax.identity()
 
@@ -243,7 +250,7 @@ def _steps(
 
     def step(index: Array, carry: tuple) -> tuple:
         weights, optimizer, total = carry
-        start = index % (config.train_sequences // config.batch) * config.batch
+        start = index % config._per_pass * config.batch
         rows = jax.lax.dynamic_slice_in_dim(order, start, config.batch)
         batch = jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
         loss, gradient = jax.value_and_grad(objective)(weights, batch)
