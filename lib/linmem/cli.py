@@ -89,6 +89,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
     add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto takes a GPU if any")
 
+    record = command("record", "run cells of the tables at full size, and write their records")
+    record.set_defaults(command=_record)
+    add = record.add_argument
+    add("cells", nargs="+", metavar="CELL", help="a cell's name")
+    add("--profile", default="long", metavar="NAME", help="long (default) or paper")
+    add("--seeds", type=int, metavar="N", help="seeds for each agent (default: the profile's)")
+
     filter_ = command("filter", "print beliefs, decoded states and log-likelihoods")
     assess_ = command("assess", "say whether a linear memory is enough for a model")
     for own, function, needed in (filter_, _filter, None), (assess_, _assess, "?"):
@@ -122,6 +129,23 @@ def _build(options: argparse.Namespace) -> None:
     given = {"profile": options.profile, **dict(options.parameters)}
     page = build(files.sources(), options.chapters, given, options.out.absolute(), options.device)
     print(f"Open {page.as_uri()}")
+
+
+def _record(options: argparse.Namespace) -> None:
+    import dataclasses
+
+    from linmem.experiments import records
+    from linmem.experiments.cells import cells
+    from linmem.experiments.profiles import get_profile
+
+    sizes, flags = get_profile(options.profile), f"--profile {options.profile}"
+    if options.seeds:
+        sizes = dataclasses.replace(sizes, filter_seeds=options.seeds)
+        flags += f" --seeds {options.seeds}"
+    for name in options.cells:
+        cell, about = cells(sizes)[name], records.provenance(f"linmem record {name} {flags}")
+        record = records.Record(name, sizes.name, cell.outcome(), about, cell.first_steps())
+        print(records.write(files.sources() / "book" / "records", record), flush=True)
 
 
 def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:

@@ -180,6 +180,7 @@ _PAPER = dataclasses.replace(
     linear_training=TrainingConfig(),
     random_training=TrainingConfig(),
     lstm_training=TrainingConfig(),
+    weight_decays=(1e-7,),
     ppo=PPOConfig(),
     learning_rates=(),
 )
