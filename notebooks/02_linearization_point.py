@@ -33,11 +33,13 @@ from matplotlib.colors import LogNorm
 
 import linmem
 from linmem import plots
-from linmem.experiments.filters import FilterRun
+from linmem.claims.rules import published
+from linmem.experiments import tables
+from linmem.experiments.cells import outcomes
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import results
-from linmem.experiments.tasks import casino_task
-from linmem.page import Page, number, plus_minus, published
+from linmem.page import Page
+from linmem.prose import number, plus_minus
 from linmem.train.linearization import kl_objective
 
 page = Page(profile, seed=seed)
@@ -225,18 +227,19 @@ page.figure(
 # others. For scale we add a filter with no memory, which applies Bayes' rule to the last roll alone.
 
 # %%
-runs = [
-    FilterRun(casino_task(n), sizes.fit_sequences, sizes.test_sequences, seed)
-    for n in sizes.casinos
-]
-found = results(runs, "Fitting α*")
-ours = {
-    name: estimate for run in found for name, estimate in run.estimates.items()
-}
+found = outcomes(tables.casino_filters(sizes, seed), "Fitting α*")
+ours = estimates(found)
+page.report(ours)
+
+# %% [markdown]
+# The paper scores on 50,000 sequences. We have done that too, once, and kept a **record** of it. Here
+# and in later chapters, *recorded* marks such a result, and *live* one that this build computed.
+
+# %%
+recorded = estimates(page.recorded("long", "casino.*.linear_filter"))
 
 # %% tags=["hide-input"]
 paper = published()
-page.report(ours)
 page.glue(fit_sequences=sizes.fit_sequences, test_sequences=sizes.test_sequences)
 
 figure, axes = plots.panels(height=3.8)
@@ -250,13 +253,7 @@ for method in (
     look = plots.style(method) | (
         {"label": "At the optimum"} if method == "linear_filter" else {}
     )
-    axes.errorbar(
-        sizes.casinos,
-        [e.value for e in kl],
-        [2 * e.stderr for e in kl],
-        fmt="o-",
-        **look,
-    )
+    plots.estimates(axes, sizes.casinos, kl, marker="o", **look)
 theirs = [paper[f"casino.n{n}.linear_filter.kl"].value for n in sizes.casinos]
 axes.plot(
     sizes.casinos, theirs, "s", mfc="none", color=plots.BLUE, label="Published"
@@ -270,7 +267,7 @@ axes.set(
 plots.legend(figure)
 page.figure(
     figure,
-    "The optimum against the two guesses, on test sequences. Bars of two standard errors are "
+    "The optimum against the two guesses, on the live test sequences. Bars of two standard errors are "
     "drawn, but are mostly smaller than the markers.",
     alt="KL against the number of loaded dice. The optimized filter is lowest, just under the "
     "published values. The stationary point and zero are higher.",
@@ -282,20 +279,26 @@ page.figure(
 # better. (The paper's formula omits the logarithm; its numbers do not.)
 
 # %% tags=["hide-input"]
+sources = {"live": ours, "recorded": recorded, "published": paper}
+columns = {
+    "Perplexity: Bayes filter": ("bayes.perplexity", 3),
+    "Perplexity: Linearized": ("linear_filter.perplexity", 3),
+    "KL × 10⁴: Linearized": ("linear_filter.kl", 2, 1e-4),
+}
 page.table(
     [
-        {"N": n}
+        {"N": f"{n}, {source}"}
         | {
-            f"{plots.METHODS[method][0]}: {source}": plus_minus(
-                scores[f"casino.n{n}.{method}.perplexity"], 3
-            )
-            for method in ("bayes", "linear_filter")
-            for source, scores in (("ours", ours), ("published", paper))
+            column: plus_minus(scores.get(f"casino.n{n}.{name}"), *formatting)
+            for column, (name, *formatting) in columns.items()
         }
-        for n in sizes.casinos
+        for n in range(1, 7)
+        for source, scores in sources.items()
     ],
-    "**Table 2, the filters' columns.** Mean perplexity ± its standard deviation over sequences, "
-    "with our standard error in brackets.",
+    "**Tables 2 and 3, the filters' columns.** After ± is the standard deviation: over sequences for "
+    "perplexity, and over rolls for KL. The paper does not say what its ± is over; these readings "
+    "match its sizes. Our standard errors are in brackets.",
+    group=3,
 )
 
 # %% tags=["hide-input"]
@@ -303,20 +306,14 @@ page.table(
     [
         {
             "N": n,
-            "KL × 10⁴: ours": plus_minus(
-                ours[f"casino.n{n}.linear_filter.kl"], 2, 1e-4
-            ),
-            "KL × 10⁴: published": plus_minus(
-                paper[f"casino.n{n}.linear_filter.kl"], 2, 1e-4
-            ),
-            "Our α*: mean coordinate": number(run.arrays["point"].mean()),
-            "Our α*: converged": "yes" if run.arrays["converged"] else "no",
+            "Mean coordinate of α*": number(cell.curves["point"].mean()),
+            "The optimizer converged": "yes"
+            if cell.curves["converged"]
+            else "no",
         }
-        for n, run in zip(sizes.casinos, found, strict=True)
+        for n, cell in zip(sizes.casinos, found.values(), strict=True)
     ],
-    "**Table 3, the linearized filter's column.** Mean KL ± its standard deviation over rolls, with "
-    "our standard error in brackets. The paper does not say what its ± is over; these readings are "
-    "the ones that match its sizes.",
+    "The points behind the live rows.",
 )
 
 
@@ -331,12 +328,7 @@ def values(scores, suffix):
     )
 
 
-perplexities = "bayes.perplexity", "linear_filter.perplexity"
-worst = max(
-    abs(values(ours, name) - values(paper, name)).max() for name in perplexities
-)
 kl = values(ours, "linear_filter.kl")
-ratios = kl / values(paper, "linear_filter.kl")
 kept = 1 - kl / values(ours, "memoryless.kl")
 guesses = (
     np.minimum(
@@ -350,19 +342,9 @@ page.report(
         for n, share in zip(sizes.casinos, kept, strict=True)
     }
 )
+page.judge(2)
 page.verdict(
-    "Both filters reach the perplexities of Table 2.",
-    worst <= 0.02,
-    f"The largest difference is {worst:.3f}. We allow 0.02.",
-)
-page.verdict(
-    "The linearized filter is as close to Bayes as Table 3 says.",
-    ratios.max() <= 1,
-    f"Our KLs are {ratios.min():.2f} to {ratios.max():.2f} times the published ones. The linear "
-    f"filter keeps at least {kept.min():.1%} of what an exact memory gains over none.",
-)
-page.verdict(
-    "The point is worth optimizing (our finding).",
+    "The point is worth optimizing.",
     guesses.min() > 1.25,
     f"The better of the two guesses has {guesses.min():.1f} to {guesses.max():.1f} times the "
     "optimum's KL. We ask for 1.25.",

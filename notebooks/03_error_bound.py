@@ -37,10 +37,10 @@ from numpy.linalg import norm
 
 import linmem
 from linmem import plots
-from linmem.experiments.filters import FilterRun
+from linmem.experiments import tables
 from linmem.experiments.seeds import stream
-from linmem.experiments.tasks import casino_task
-from linmem.page import Page, number
+from linmem.page import Page
+from linmem.prose import number
 
 page = Page(profile, n_loaded=n_loaded, seed=seed)
 sizes = page.sizes
@@ -48,10 +48,7 @@ SLACK = 1e-9  # For rounding. Everything that is compared with a bound is comput
 
 
 def best_point(n):
-    run = FilterRun(
-        casino_task(n), sizes.fit_sequences, sizes.test_sequences, seed
-    )
-    return run.result().arrays["point"]
+    return tables.by_hand(f"casino.n{n}", sizes, seed).outcome().curves["point"]
 
 
 def sample_from(hmm):
@@ -349,6 +346,7 @@ def survey(hmm, point):
 
 surveys = {name: survey(*case) for name, case in cases.items()}
 violations = sum(row.pop("violations") for row in surveys.values())
+page.report({"bounds.violations": violations, "bounds.models": len(cases)})
 rows = {f"Casino, N = {k}": surveys[f"casino.n{k}"] for k in sizes.casinos}
 randoms = [row for name, row in surveys.items() if name.startswith("random")]
 rows["Random, worst"] = {
@@ -400,7 +398,7 @@ by_powers = max(
 )
 page.report(
     {
-        "bounds.violations": violations,
+        "bounds.small_constant.violations": broken[-1],
         f"casino.n{n_loaded}.remainder.power": power,
     }
 )
@@ -415,14 +413,9 @@ for k, row in zip(sizes.casinos, casinos, strict=True):
             ],
         }
     )
+page.judge(3)
 page.verdict(
-    "Theorem C.1 holds with C = (n − 1)/8, and so do our sharper forms.",
-    violations == 0 and broken[-1] > 0,
-    f"There were {violations} violations on {len(cases)} models of {sizes.bound_steps:,} steps each. "
-    f"The same check finds {broken[-1]:,} on one casino when $C$ is {shrink[-1]:,} times too small.",
-)
-page.verdict(
-    "Unrolled, the printed bound explodes on every casino, and ours does not (our finding).",
+    "Unrolled, the printed bound explodes on every casino, and ours does not.",
     least_factor > 1
     and max(row["‖J‖"] for row in casinos) < 1
     and np.isfinite(by_powers),

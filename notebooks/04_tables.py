@@ -31,17 +31,20 @@ seed = 0
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.special
 
 import linmem
 from linmem import plots
-from linmem.experiments import networks
-from linmem.experiments.filters import FilterRun
-from linmem.experiments.networks import TestRun, TrainingRun, best_decays
+from linmem.claims.rules import published
+from linmem.experiments import networks, tables
+from linmem.experiments.cells import outcomes
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import estimates
 from linmem.experiments.tasks import TASKS
-from linmem.page import Page, number, plus_minus, published, span
+from linmem.page import Page
+from linmem.prose import duration, number, plus_minus, span
 from linmem.train.next_token import cross_entropy
+from linmem.train.probes import rows as rows_of
 
 page = Page(profile, seed=seed)
 sizes, paper = page.sizes, published()
@@ -101,71 +104,75 @@ page.check("The library's loss equals these lines", gap, 1e-12)
 # fit a CPU: they make one pass over fewer sequences, with a higher rate that warms up and then falls
 # to zero. ($W_\text{rec}$ gets 3% of that rate, or it can blow up.)
 
-# %% tags=["remove-input"]
-configs = {"linear_rnn": sizes.linear_training, "lstm": sizes.lstm_training}
+# %%
+cells = tables.trained_networks(sizes, seed)
+filters = tables.casino_filters(sizes, seed) | tables.random_filters(sizes, seed)
+live = outcomes(cells | filters, "Training and testing")
+page.report(estimates(live))
+
+# %% [markdown]
+# A first build trains only some of the tables' cells. So beside these *live* results we show two sets of
+# *recorded* ones: every cell on a longer schedule, and the linear RNN on the published protocol.
+
+# %%
+recorded = page.recorded("long", "*.linear_filter", "*.linear_rnn", "*.lstm")
+to_the_letter = page.recorded("paper", "casino.*.linear_rnn")
 
 
-def in_words(config):
-    rule = "halved on a plateau" if config.halve else "annealed"
+# %% tags=["hide-input"]
+def in_words(settings):
+    rule = "halved on a plateau" if settings["halve"] else "annealed"
     return {
-        "Training sequences": number(config.train_sequences),
-        "Validation sequences": number(config.validation_sequences),
-        "Learning rate": f"{config.learning_rate:g}, {rule}",
-        "Gradient clip": config.clip or "none",
+        "Sequences: training": number(settings["train_sequences"]),
+        "Sequences: validation": number(settings["validation_sequences"]),
+        "Sequences: test": number(settings["test_sequences"]),
+        "Learning rate": f"{settings['learning_rate']:g}, {rule}",
     }
 
 
+kinds = {
+    "linear RNN": "casino.n1.linear_rnn",
+    "LSTM": "casino.n1.lstm",
+    "random models": "random.h1.linear_rnn",
+}
+protocol = vars(linmem.TrainingConfig()) | {"test_sequences": 50_000}
 page.table(
-    [{"": "Published"} | in_words(linmem.TrainingConfig())]
-    + [
-        {"": f"Our {plots.METHODS[m][0]}"} | in_words(c)
-        for m, c in configs.items()
+    [
+        {"": f"{source}, {kind}"} | in_words(found[name].settings)
+        for source, found in (("Live", live), ("Recorded", recorded))
+        for kind, name in kinds.items()
+        if name in found
     ]
-    + [{"": "Ours on random models"} | in_words(sizes.random_training)],
-    "The protocols. All use batches of 64 and keep the weights with the best validation loss.",
+    + [{"": "Published"} | in_words(protocol)],
+    "The protocols. All use batches of 64 and keep the weights with the best validation loss. "
+    "The annealed ones clip the gradient's norm at 1.",
+    group=3,
 )
-
-# %%
-runs = []
-for method, config in configs.items():
-    for task in sizes.trained_on[method]:
-        own = config if task.startswith("casino") else sizes.random_training
-        runs += [
-            TrainingRun(TASKS[task], method, getattr(networks, method), own, seed)
-        ]
-
-runs = best_decays(runs, sizes.weight_decays)  # Chosen on validation data.
-ours = estimates([TestRun(run, sizes.test_sequences) for run in runs], "Testing")
 
 # %% tags=["hide-input"]
-draws = [f"h{k}" for k in range(1, sizes.random_draws + 1)]
-readings = {
-    "random": "10 states, 15 symbols",
-    "random_swapped": "15 states, 10 symbols",
-}
-tasks = [f"casino.n{n}" for n in sizes.casinos]
-tasks += [f"{reading}.{draw}" for reading in readings for draw in draws]
-sizing = sizes.fit_sequences, sizes.test_sequences, seed
-ours |= estimates(
-    [FilterRun(TASKS[task], *sizing) for task in tasks], "Fitting α*"
-)
-page.report(ours)
-
+ours = estimates(live)
+sources = {"live": ours, "recorded": estimates(recorded), "published": paper}
+trained = "linear_rnn", "lstm"
 ends = sizes.casinos[0], sizes.casinos[-1]
-figure, both = plots.panels(1, 2, height=3.5, sharey=True)
+figure, both = plots.panels(1, 2, height=3.7, sharey=True)
 for axes, n in zip(both, ends, strict=True):
-    for run in runs:
-        if run.task.name == f"casino.n{n}":
-            curves, look = run.result().arrays, plots.style(run.method)
-            axes.semilogy(curves["steps"], curves["kls"], ".-", **look)
-            theirs = paper[f"casino.n{n}.{run.method}.kl"].value
-            axes.axhline(theirs, ls=":", color=look["color"])
+    for method in trained:
+        name, look = f"casino.n{n}.{method}", plots.style(method)
+        for found, line in (live, ".-"), (recorded, "--"):
+            if name in found:
+                curves = found[name].curves
+                axes.semilogy(
+                    curves["steps"], curves["kls"], line, color=look["color"]
+                )
+        axes.axhline(paper[f"{name}.kl"].value, ls=":", color=look["color"])
+        axes.plot([], [], **look)
     by_hand = ours[f"casino.n{n}.linear_filter.kl"].value
     axes.axhline(by_hand, lw=1, **plots.style("linear_filter"))
     axes.set(title=f"$N = {n}$", xlabel="Training step")
-both[0].plot([], [], ":", color=plots.GRAY, label="Published")
+for line, label in (".-", "Live"), ("--", "Recorded"), (":", "Published"):
+    both[1].plot([], [], line, color=plots.GRAY, label=label)
 both[0].set(ylabel="Validation KL (nats)")
-plots.legend(figure, 4)
+plots.legend(figure)
 page.figure(
     figure,
     "Learning curves on casinos with $N$ loaded dice, as the KL from the Bayes filter's prediction. "
@@ -175,35 +182,40 @@ page.figure(
 )
 
 # %% [markdown]
-# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for two entries,
-# $10^{-7}$ and $10^{-2.111}$; our choices do not reach the second. Nor do we know the form
-# of the penalty; ours is the weight times the sum of the squared parameters. The `long` and `paper`
-# profiles try three weights and keep the one with the least validation KL. The others use none.
+# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for scraps such as
+# $10^{-7}$. Nor do we know the form of the penalty; ours is the weight times the sum of the squared
+# parameters. The `long` profile tries three weights in pilot runs a fifth as long as the real one, and
+# keeps the one with the least validation KL. As in the paper, one choice serves all the random models.
+# The `paper` profile takes $10^{-7}$ throughout, and the others use none.
 
 # %% tags=["hide-input"]
-decays = {}
-for run in runs:
-    row = decays.setdefault(run.task.name, dict.fromkeys(configs, "not run"))
-    decay = run.config.weight_decay
-    row[run.method] = (
-        f"{np.log10(decay):.0f}".replace("-", "−") if decay else "none"
-    )
-    page.report({f"{run.task.name}.{run.method}.weight_decay": decay})
+chosen = {
+    name: cell
+    for found in (recorded, live)
+    for name, cell in found.items()
+    if "pilot_kls" in cell.curves
+}
 page.table(
     [
-        {"Task": task} | {plots.METHODS[m][0]: cell for m, cell in row.items()}
-        for task, row in decays.items()
+        {"Network": name, "Chosen": number(cell.settings["weight_decay"], 1)}
+        | {
+            f"Pilot's KL × 10⁴ at: {number(decay, 1)}": f"{1e4 * kl:.2f}"
+            for decay, kl in zip(
+                cell.curves["pilot_decays"], cell.curves["pilot_kls"], strict=True
+            )
+        }
+        for name, cell in chosen.items()
+        if name.startswith(("casino", "random.h1"))
     ],
-    "**Our own Table 1.** The weight decay that each network got, as a power of 10.",
+    "**Our own Table 1**, from the `long` profile.",
 )
 
 
 # %% [markdown]
 # ## The casinos: Tables 2 and 3
 #
-# All methods are scored on the same {glue:text}`test_sequences` test sequences of 512 rolls.
-# **Perplexity** is the exponential of the loss, so 6 is a blind guess. Each of our rows has the
-# published one under it.
+# The methods in a row are scored on the same test sequences of 512 rolls. **Perplexity** is the
+# exponential of the loss, so 6 is a blind guess.
 
 
 # %% tags=["hide-input"]
@@ -217,16 +229,16 @@ def casino_table(methods, metric, *formatting):
             for m in methods
         }
         for n in range(1, 7)
-        for source, scores in (("ours", ours), ("paper", paper))
+        for source, scores in sources.items()
     ]
 
 
 methods = "linear_rnn", "linear_filter", "lstm"
-page.glue(test_sequences=sizes.test_sequences)
 page.table(
     casino_table(("bayes", *methods), "perplexity", 3),
     "**Table 2.** Mean perplexity ± its standard deviation over sequences, with our standard error "
     "in brackets.",
+    group=3,
 )
 
 # %% [markdown]
@@ -239,6 +251,7 @@ page.table(
     casino_table(methods, "kl", 2, 1e-4),
     "**Table 3.** Mean KL in units of 10⁻⁴ nats ± its standard deviation over rolls, with our standard "
     "error in brackets. That error is the test set's: each network was trained from one seed.",
+    group=3,
 )
 
 # %% tags=["hide-input"]
@@ -247,19 +260,52 @@ for method in methods:
     look = plots.style(method)
     theirs = [paper[f"casino.n{n}.{method}.kl"].value for n in range(1, 7)]
     axes.plot(range(1, 7), theirs, "s:", mfc="none", ms=8, color=look["color"])
-    ran = [n for n in range(1, 7) if f"casino.n{n}.{method}.kl" in ours]
-    kl, stderr, _ = np.transpose([ours[f"casino.n{n}.{method}.kl"] for n in ran])
-    axes.errorbar(ran, kl, 2 * stderr, fmt="o", **look)
-axes.plot([], [], "s:", mfc="none", color=plots.GRAY, label="Published")
+    for source, dots in (
+        ("recorded", {"marker": "o", **look}),
+        ("live", {"marker": "x"}),
+    ):
+        found = {
+            n: sources[source].get(f"casino.n{n}.{method}.kl")
+            for n in range(1, 7)
+        }
+        found = {n: kl for n, kl in found.items() if kl}
+        dots = {"ls": "", "color": plots.BLACK} | dots
+        plots.estimates(axes, list(found), list(found.values()), **dots)
+for dots, label in ("o", "Recorded"), ("x", "Live"), ("s:", "Published"):
+    face = "none" if label == "Published" else plots.GRAY
+    axes.plot([], [], dots, mfc=face, color=plots.GRAY, label=label)
 axes.set(xlabel="Loaded dice, $N$", ylabel="KL (nats)", yscale="log")
-plots.legend(figure, 4)
+plots.legend(figure)
 page.figure(
     figure,
-    "Table 3, drawn. Dots are ours, with bars of two standard errors that they mostly hide. The "
+    "Table 3, drawn. Ours have bars of two standard errors, which the markers mostly hide. The "
     "trained linear RNN matches the hand-built filter with one loaded die, and then falls behind it.",
     alt="KL against the number of loaded dice, ours and published. The LSTM is lowest, the "
     "hand-built filter is next, and the linear RNN rises fastest.",
     name="kl_against_n",
+)
+
+# %% [markdown]
+# Is the linear RNN's gap an effect of our short schedule? The published protocol, run to the letter, says
+# how much more training can buy.
+
+# %% tags=["hide-input"]
+sources_of_kl = {"published protocol": estimates(to_the_letter)} | sources
+rows = []
+for n in range(1, 7):
+    name = f"casino.n{n}.linear_rnn"
+    rows.append({"N": n})
+    for source in "recorded", "published protocol", "published":
+        kl = sources_of_kl[source].get(f"{name}.kl")
+        label = {"recorded": "our schedule", "published": "in the paper"}.get(
+            source, source
+        )
+        rows[-1][f"KL × 10⁴: {label}"] = plus_minus(kl, 2, 1e-4, spread=False)
+    if cell := to_the_letter.get(name):
+        rows[-1]["The protocol took: epochs"] = len(cell.curves["kls"])
+        rows[-1]["The protocol took: time"] = duration(cell.seconds)
+page.table(
+    rows, "The linear RNN's recorded runs, with standard errors in brackets."
 )
 
 # %% [markdown]
@@ -284,113 +330,112 @@ columns = {
 def random_row(label, scores, task):
     row = {"Model": label}
     for column, suffix in columns.items():
+        formatting = (2, 1e-4) if suffix.endswith("kl") else (3,)
         found = scores.get(f"{task}.{suffix}")
-        unit = 1e-4 if suffix.endswith("kl") else 1
-        row[column] = plus_minus(found and found._replace(spread=None), 3, unit)
+        row[column] = plus_minus(
+            found and linmem.Estimate(found.value), *formatting
+        )
     return row
 
 
-page.table(
-    [random_row(f"Paper, {k}", paper, f"random.h{k}") for k in range(1, 6)]
-    + [
-        random_row(f"{label}, {k}", ours, f"{reading}.h{k}")
-        for reading, label in (
-            ("random", "As stated"),
-            ("random_swapped", "Swapped"),
-        )
-        for k in range(1, sizes.random_draws + 1)
-    ],
-    "**Table 4**, and our draws under each reading of its sizes, with standard errors in brackets. "
-    "In our copy of the paper, the Bayes perplexity of model 3 repeats a KL from the same row; its "
-    "neighbors give its true size.",
-)
-
-
-# %% tags=["hide-input"]
-def column(scores, reading, suffix):
-    names = [f"{reading}.h{k}.{suffix}" for k in range(1, 6)]
-    return [scores[name].value for name in names if name in scores]
-
-
-sources = [("Published", paper, "random")] + [
-    (v, ours, k) for k, v in readings.items()
-]
+readings = {"random": "as stated", "random_swapped": "swapped"}
+groups = {"Published": (paper, "random")} | {
+    f"{source.capitalize()}, {words}": (sources[source], reading)
+    for source in ("recorded", "live")
+    for reading, words in readings.items()
+}
 page.table(
     [
-        {
-            "": label,
-            "Linearized filter: perplexity": span(
-                column(*source, "linear_filter.perplexity")
-            ),
-            "Linearized filter: KL × 10⁴": span(
-                1e4 * np.array(column(*source, "linear_filter.kl")), 2
-            ),
-            "Linear RNN: KL × 10⁴": span(
-                1e4 * np.array(column(*source, "linear_rnn.kl")), 2
-            ),
-        }
-        for label, *source in sources
+        random_row(f"{label}, {k}", scores, f"{reading}.h{k}")
+        for label, (scores, reading) in groups.items()
+        for k in range(1, 6)
     ],
-    "The same, as ranges.",
+    "**Table 4**, and our five draws under each reading of its sizes. In our copy of the paper, the "
+    "Bayes perplexity of model 3 repeats a KL from the same row; its neighbors give its true size.",
+    group=5,
 )
 
+# %% [markdown]
+# In the paper, the trained network has about a quarter of the hand-built filter's KL on these models.
+# Would more training get ours there? That can be settled without training. Unrolled, *every* linear RNN
+# with this readout predicts a softmax of a sum with one term for each past symbol. So we can fit those
+# terms directly, to the Bayes filter's own predictions, which is a convex problem. The result is a
+# **floor** under the KL of a network of any width, however long it is trained (this check is ours).
+# These models forget within a few steps, so we keep the last six symbols.
+
+
+# %%
+def floor(hmm, lags=6):
+    symbols = np.array(
+        linmem.sample(hmm, 512, sizes.probe_sequences, key=stream(seed, "fit"))[1]
+    )
+    bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
+    log_p = rows_of(bayes(symbols)[lags - 1 :])
+    p, hot = np.exp(log_p), np.eye(hmm.n_symbols)
+    X = np.hstack(
+        [hot[symbols[lags - 1 - k : -1 - k].ravel()] for k in range(lags)]
+    )
+    solve, terms, step = np.linalg.pinv(X.T @ X, 1e-9), 0, log_p
+    for _ in range(4):  # Least squares, and then quasi-Newton steps on the KL.
+        terms += solve @ (X.T @ step)
+        log_q = scipy.special.log_softmax(X @ terms, axis=1)
+        step = (p - np.exp(log_q)) / p.mean(0)
+    return (p * (log_p - log_q)).sum(1).mean()
+
+
+draws = range(1, sizes.random_draws + 1)
+tasks = [f"{reading}.h{k}" for reading in readings for k in draws]
+floors = {task: floor(TASKS[task].hmm) for task in tasks}
+page.report({f"{task}.plain_readout_floor.kl": kl for task, kl in floors.items()})
+
+# %% tags=["hide-input"]
+figure, axes = plots.panels(height=3.6)
+for method in "linear_rnn", "linear_filter":
+    kls = [
+        sources["recorded"].get(f"{task}.{method}.kl", [np.nan])[0]
+        for task in tasks
+    ]
+    axes.plot(range(len(tasks)), kls, "o", **plots.style(method))
+axes.plot(floors.values(), "_", ms=22, color=plots.BLACK, label="The floor")
+theirs = [paper[f"random.h{k}.linear_rnn.kl"].value for k in range(1, 6)]
+axes.axhspan(
+    min(theirs),
+    max(theirs),
+    color=plots.ORANGE,
+    alpha=0.2,
+    lw=0,
+    label="Published linear RNNs",
+)
+axes.set_xticks(range(len(tasks)), labels=2 * [str(k) for k in draws])
+axes.axvline(len(draws) - 0.5, color=plots.GRAY, lw=0.8)
+axes.set(
+    xlabel="Our draws: at the stated sizes (left) and swapped (right)",
+    ylabel="KL (nats)",
+    yscale="log",
+)
+plots.legend(figure, 2)
+page.figure(
+    figure,
+    "Each model's floor, beside the recorded networks and filters. The filter's readout "
+    "is a mixture, so the floor does not bind it.",
+    alt="For ten random models, the trained linear RNN's KL lies a little above the floor. At the "
+    "stated sizes every floor is above the published range.",
+)
 
 # %% [markdown]
 # ## Verdict
 
-
 # %% tags=["remove-input"]
-def against_paper(suffix):
-    names = [
-        name
-        for name in ours
-        if name.startswith("casino") and name.endswith(suffix)
-    ]
-    return np.array([[ours[name].value, paper[name].value] for name in names]).T
-
-
-def overlaps(reading, suffix):
-    a, b = column(ours, reading, suffix), column(paper, "random", suffix)
-    return min(a) <= max(b) and min(b) <= max(a)
-
-
-gaps = np.abs(
-    np.hstack([np.subtract(*against_paper(f".{m}.perplexity")) for m in configs])
-)
-page.verdict(
-    "The trained networks reach the perplexities of Table 2.",
-    gaps.max() <= 0.02,
-    f"Over the {len(gaps)} cells that were run, the largest difference is {gaps.max():.3f}. We allow 0.02.",
-)
-for method in configs:
-    ratios = np.divide(*against_paper(f".{method}.kl"))
-    page.verdict(
-        f"{plots.METHODS[method][0]}: it comes as close to Bayes as Table 3 says.",
-        ratios.max() <= 1.25,
-        f"On {len(ratios)} of the 6 casinos, our KLs are {span(ratios)} times the published ones. We allow 1.25.",
-    )
+page.judge(4)
 stated, swapped = (
-    overlaps(reading, "linear_filter.perplexity") for reading in readings
+    [floors[f"{reading}.h{k}"] for k in draws] for reading in readings
 )
-fits = [v for k, v in readings.items() if overlaps(k, "linear_filter.kl")]
 page.verdict(
-    "Table 4's perplexities come from the sizes that the paper states.",
-    stated,
-    f"Their range {'overlaps' if stated else 'misses'} ours for the stated sizes, and "
-    f"{'overlaps' if swapped else 'misses'} ours for the swapped ones. The range of its filter KLs "
-    f"overlaps ours for {' and for '.join(fits) or 'neither'}.",
+    "At the stated sizes, no linear RNN with this readout reaches Table 4's KLs on our draws.",
+    min(stated) > max(theirs),
+    f"The floors are {span(stated, 2)}, against the published {span(theirs, 2)}. "
+    f"With the sizes swapped they are {span(swapped, 2)}.",
 )
-for reading, label in readings.items():
-    rnn, by_hand = (column(ours, reading, f"{m}.kl") for m in methods[:2])
-    if rnn:
-        ratios = np.divide(rnn, by_hand[: len(rnn)])
-        page.verdict(
-            f"With {label}, the trained linear RNN beats the hand-built filter (Table 4).",
-            ratios.max() < 1,
-            f"On {len(ratios)} of our draws its KL is {span(rnn, 2)}, or {span(ratios, 2)} times the filter's. "
-            f"The published KLs are {span(column(paper, 'random', 'linear_rnn.kl'), 2)}. We trained on "
-            f"{sizes.random_training.train_sequences:,} sequences, and the paper on 400,000.",
-        )
 
 # %% [markdown]
 # One result should bother us. With six loaded dice, a trained linear network of 64 units does much
@@ -423,11 +468,10 @@ print(f"Predicted {bayes * np.exp(kl):.4f}; measured {rnn:.4f}.")
 # ```
 
 # %% tags=["hide-cell"]
-trained, rolls = runs[0].trained(), np.array(rolls[:, 0])
+rnn = cells["casino.n1.linear_rnn"].training().trained()
+rolls = np.array(rolls[:, 0])
 changed = rolls.copy()
 changed[100] = (rolls[100] + 1) % 6
-moved = abs(trained(changed) - trained(rolls)).max(
-    axis=1
-)  # Entry t is for roll t + 1.
+moved = abs(rnn(changed) - rnn(rolls)).max(axis=1)  # Entry t is for roll t + 1.
 page.check("No prediction up to that roll's own moves", moved[:100].max(), 1e-6)
 print(f"The next one moves by {moved[100]:.2f}.")

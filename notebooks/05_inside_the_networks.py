@@ -28,41 +28,28 @@ profile = "quick"
 seed = 0
 
 # %% tags=["hide-input"]
-from dataclasses import replace
-from functools import partial
-
 import jax
 import numpy as np
 
 import linmem
 from linmem import plots
-from linmem.experiments import networks
-from linmem.experiments.filters import FilterRun
-from linmem.experiments.networks import TestRun, TrainingRun, best_decays
+from linmem.experiments import tables
+from linmem.experiments.cells import outcomes
+from linmem.experiments.cluster import each
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import estimates
-from linmem.experiments.tasks import casino_task
-from linmem.page import Page, number, plus_minus, span
+from linmem.page import Page
+from linmem.prose import number, plus_minus, span
 from linmem.train.probes import principal_axes, probe, rows, strongest_modes
 
 page = Page(profile, seed=seed)
 sizes = page.sizes
-
-
-def training(n, method, build, config=sizes.linear_training):
-    return TrainingRun(casino_task(n), method, build, config, seed)
-
-
-def by_hand(n):
-    return FilterRun(
-        casino_task(n), sizes.fit_sequences, sizes.test_sequences, seed
-    )
-
-
-runs = [training(n, "linear_rnn", networks.linear_rnn) for n in sizes.probed]
-runs = dict(
-    zip(sizes.probed, best_decays(runs, sizes.weight_decays), strict=True)
-)
+networks = tables.trained_networks(sizes, seed)
+probed = {n: networks[f"casino.n{n}.linear_rnn"] for n in sizes.probed}
+filters = outcomes(tables.casino_filters(sizes, seed), "Fitting α*")
+runs = each(lambda cell: cell.training(), probed.values(), "Pilots")
+runs = dict(zip(probed, runs, strict=True))
+_ = each(lambda run: run.result(), runs.values(), "Training")
 
 
 # %% [markdown]
@@ -187,9 +174,8 @@ for n, run in runs.items():
         centered @ rnn.readout.weights,
     )
     strengths, learned = strongest_modes(*system, order=min(n, 5))
-    memory = linmem.LinearizedFilter(
-        run.task.hmm, by_hand(n).result().arrays["point"]
-    )
+    point = filters[f"casino.n{n}.linear_filter"].curves["point"]
+    memory = linmem.LinearizedFilter(run.task.hmm, point)
     built = np.linalg.eigvals(np.array(memory.jacobian)).real
     modes[n] = abs(
         np.sort(learned)[::-1] - np.sort(built)[::-1][: len(learned)]
@@ -235,45 +221,47 @@ page.figure(
 # %% [markdown]
 # If only a few dimensions are in use, a much smaller network should do as well.
 
-# %% tags=["hide-input"]
-n = sizes.crossed[-1]
-widths = {
-    units: training(
-        n, f"linear_rnn_{units}_units", partial(networks.linear_rnn, units=units)
-    )
-    for units in sizes.widths
-} | {64: training(n, "linear_rnn", networks.linear_rnn)}
-decay = runs[n].config.weight_decay  # The one chosen for 64 units serves all.
-widths = {
-    u: replace(r, config=replace(r.config, weight_decay=decay))
-    for u, r in widths.items()
-}
-ours = estimates(
-    [TestRun(run, sizes.test_sequences) for run in widths.values()], "Widths"
-)
+# %%
+cells = tables.widths(sizes, seed) | tables.readouts(sizes, seed)
+ours = estimates(outcomes(cells, "Training and testing") | filters)
 page.report(ours)
-if sizes.widths:
-    figure, axes = plots.panels()
-    kl, stderr, _ = np.transpose(
-        [ours[f"casino.n{n}.{r.method}.kl"] for r in widths.values()]
+names = "*_units", "*_plain", "*_mixture", "casino.*.linear_filter"
+recorded = estimates(page.recorded("long", *names))
+
+# %% tags=["hide-input"]
+figure, axes = plots.panels()
+for source, found, line in ("recorded", recorded, "-"), ("live", ours, ""):
+    by_units = {
+        u: found.get(f"casino.n6.linear_rnn_{u}_units.kl") for u in range(64)
+    }
+    by_units[64] = found.get("casino.n6.linear_rnn_plain.kl")
+    by_units = {units: kl for units, kl in by_units.items() if kl}
+    look = (
+        {"marker": "o", "color": plots.ORANGE}
+        if line
+        else {"marker": "x", "color": plots.BLACK}
     )
-    axes.errorbar(
-        list(widths), kl, 2 * stderr, fmt="o-", **plots.style("linear_rnn")
+    label = f"Linear RNN, {source}"
+    plots.estimates(
+        axes,
+        list(by_units),
+        list(by_units.values()),
+        ls=line,
+        label=label,
+        **look,
     )
-    reference = by_hand(n).result().estimates[f"casino.n{n}.linear_filter.kl"]
-    axes.axhline(reference.value, **plots.style("linear_filter"))
-    axes.set(xlabel="Units", ylabel="KL (nats)", xscale="log", yscale="log")
-    axes.set_xticks(list(widths), labels=map(str, widths))
-    plots.legend(figure)
-    page.figure(
-        figure,
-        f"KL against the number of units, with {n} loaded dice. Bars are two standard errors.",
-        alt="KL against the number of units of the linear RNN, and the hand-built filter's level.",
-    )
-else:
-    page.note(
-        "The sweep over the number of units was not run. It belongs to the `long` profile."
-    )
+if by_hand := (recorded | ours).get("casino.n6.linear_filter.kl"):
+    axes.axhline(by_hand.value, **plots.style("linear_filter"))
+axes.set(xlabel="Units", ylabel="KL (nats)", yscale="log", xlim=(0.85, 75))
+axes.set_xscale("log", base=2)
+axes.xaxis.set_major_formatter("{x:g}")
+plots.legend(figure)
+page.figure(
+    figure,
+    "KL against the number of units, with six loaded dice. Past five, more units buy little. Bars are "
+    "two standard errors.",
+    alt="The linear RNN's KL falls with its units up to five and is then level, well above the hand-built filter's.",
+)
 
 # %% [markdown]
 # ## Where the gap comes from
@@ -298,30 +286,9 @@ else:
 # mixture starts from the model's own $TE$. All four use our short schedule under every profile: on the paper's
 # protocol, the mixture lets the network's recurrence blow up.
 
-# %%
-cells = []
-for n in sizes.crossed:
-    point = by_hand(n).result().arrays["point"]
-    builders = {
-        "linear_rnn": networks.linear_rnn,
-        "linear_rnn_mixture": networks.linear_rnn_mixture,
-        "linear_filter_plain": partial(networks.filter_plain, point=point),
-        "linear_filter_mixture": partial(networks.filter_mixture, point=point),
-    }
-    for method, build in builders.items():
-        cells.append(training(n, method, build, sizes.crossed_training))
-
-cells = best_decays(cells, sizes.weight_decays)
-tests = [TestRun(run, sizes.test_sequences) for run in cells]
-ours = estimates(tests + [by_hand(n) for n in sizes.crossed], "Testing")
-
 # %% tags=["hide-input"]
-# The plain RNN's id belongs to the last chapter, whose schedule may be another.
-page.report(
-    {name: found for name, found in ours.items() if ".linear_rnn." not in name}
-)
 columns = {
-    "Plain readout: trained RNN": "linear_rnn",
+    "Plain readout: trained RNN": "linear_rnn_plain",
     "Plain readout: frozen filter": "linear_filter_plain",
     "Mixture readout: trained RNN": "linear_rnn_mixture",
     "Mixture readout: frozen filter": "linear_filter_mixture",
@@ -329,32 +296,42 @@ columns = {
 }
 page.table(
     [
-        {"N": n}
+        {"N": f"{n}, {source}"}
         | {
             column: plus_minus(
-                ours[f"casino.n{n}.{method}.kl"]._replace(spread=None), 2, 1e-4
+                found.get(f"casino.n{n}.{method}.kl"), 2, 1e-4, spread=False
             )
             for column, method in columns.items()
         }
-        for n in sizes.crossed
+        for source, found, casinos in (
+            ("recorded", recorded, range(1, 7)),
+            ("live", ours, sizes.crossed),
+        )
+        for n in casinos
     ],
     "KL in units of 10⁻⁴ nats, with standard errors over test sequences.",
+    group=6,
 )
 
 # %% tags=["hide-input"]
-hmm = casino_task(n).hmm
+n = sizes.crossed[-1]
+hmm = linmem.casino(n)
+pair = {
+    method: cells[f"casino.n{n}.{method}"].training().trained()
+    for method in ("linear_rnn_plain", "linear_rnn_mixture")
+}
 rolls = linmem.sample(hmm, 512, 8, key=stream(seed, "illustration")).observations
 bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
 truth = np.exp(bayes(rolls)[:, 5]).ravel()
 figure, both = plots.panels(1, 2, height=3.6, sharex=True, sharey=True)
-for axes, run in zip(both, cells[-4:-2], strict=True):
-    said = np.exp(run.trained()(rolls)[:, 5]).ravel()
+for axes, (method, predictor) in zip(both, pair.items(), strict=True):
+    said = np.exp(predictor(rolls)[:, 5]).ravel()
     axes.scatter(
-        truth, said, s=4, lw=0, alpha=0.5, color=plots.style(run.method)["color"]
+        truth, said, s=4, lw=0, alpha=0.5, color=plots.style(method)["color"]
     )
     axes.axline((0.1, 0.1), slope=1, color=plots.BLACK, lw=1)
     axes.set(
-        title=plots.METHODS[run.method][0], xlabel="Bayes filter's P(next is a 6)"
+        title=plots.METHODS[method][0], xlabel="Bayes filter's P(next is a 6)"
     )
 both[0].set(ylabel="Network's P(next is a 6)")
 page.figure(
@@ -370,23 +347,9 @@ page.figure(
 # ## Verdict
 
 # %% tags=["remove-input"]
-for target, words in (
-    ("belief", "the belief's probabilities"),
-    ("log_ratios", "the belief's log ratios"),
-):
-    trained, untrained = (
-        np.array([probes[k, name]["components", target] for k in runs])
-        for name in ("trained", "untrained")
-    )
-    page.verdict(
-        f"A trained linear RNN holds a low-dimensional, linear copy of {words}.",
-        (trained > 0.8).all() and (trained > untrained + 0.2).all(),
-        f"From $N$ principal components a probe explains {trained[0]:.2f} of their variance with one loaded die and "
-        f"{trained[-1]:.2f} with {max(runs)}, against {span(untrained, 2)} before training. We ask for 0.8 on every casino, "
-        "and for a gain of 0.2.",
-    )
+page.judge(5)
 page.verdict(
-    "Training finds time scales close to the hand-built filter's (our finding).",
+    "Training finds time scales close to the hand-built filter's.",
     max(modes.values()) < 0.05,
     f"Each of the network's main eigenvalues is within {number(max(modes.values()), 2)} of its match in $J$. We allow 0.05.",
 )
@@ -394,21 +357,21 @@ kl = {
     method: ours[f"casino.n{n}.{method}.kl"].value for method in columns.values()
 }
 by_readout = [
-    kl["linear_rnn"] / kl["linear_rnn_mixture"],
+    kl["linear_rnn_plain"] / kl["linear_rnn_mixture"],
     kl["linear_filter_plain"] / kl["linear_filter_mixture"],
 ]
 by_memory = np.exp(
     abs(
         np.log(
             [
-                kl["linear_rnn"] / kl["linear_filter_plain"],
+                kl["linear_rnn_plain"] / kl["linear_filter_plain"],
                 kl["linear_rnn_mixture"] / kl["linear_filter_mixture"],
             ]
         )
     )
 )
 page.verdict(
-    "The linear RNN's gap comes from its readout, not from its linear memory (our finding).",
+    "The linear RNN's gap comes from its readout, not from its linear memory.",
     min(by_readout) > 2 * max(by_memory)
     and kl["linear_rnn_mixture"] < kl["linear_filter"],
     f"With {n} loaded dice, changing the readout changes the KL by a factor of {span(by_readout, 2)}, "
@@ -451,6 +414,6 @@ print(
 # ```
 
 # %% tags=["hide-cell"]
-for run in cells[-4:-2]:
-    said = jax.numpy.exp(run.trained()([5] * 31)[-1, 5])
-    print(f"{plots.METHODS[run.method][0]}: {said:.2f}")
+for method, predictor in pair.items():
+    said = np.exp(predictor([5] * 31)[-1, 5])
+    print(f"{plots.METHODS[method][0]}: {said:.2f}")

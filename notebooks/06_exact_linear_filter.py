@@ -33,7 +33,8 @@ import numpy as np
 import linmem
 from linmem import plots
 from linmem.experiments.seeds import stream
-from linmem.page import Page, number
+from linmem.page import Page
+from linmem.prose import number
 
 page = Page(profile, seed=seed)
 generator = np.random.default_rng(seed)
@@ -174,6 +175,7 @@ for k, y in enumerate(np.array(paths.observations), start=1):
     correction = np.log(np.exp(w) @ chain.transition) - w if k <= 2 else 0
     w = w + correction + np.log(chain.emission[:, y])
     printed.append(w)
+page.report({"exact.as_reported.undefined_steps": np.isnan(printed).any(1).sum()})
 
 # %% [markdown]
 # After one step state 1 is empty, and its logit is $-\infty$. At the second, its correction is
@@ -185,7 +187,11 @@ for k, y in enumerate(np.array(paths.observations), start=1):
 repaired = logits(linmem.ExactLinearFilter, chain, paths)
 
 # %% tags=["remove-input"]
-versions = {"LOF": lof(chain, paths), "As printed": printed, "Repaired": repaired}
+versions = {
+    "LOF": lof(chain, paths),
+    "As reported": printed,
+    "Repaired": repaired,
+}
 page.table(
     [
         {"k": k + 1}
@@ -328,6 +334,8 @@ for first, color in (2, plots.BLUE), (20, plots.RED):
         lw=0,
     )
 axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs")
+merges = {"early": off[2].max(), "late": off[20].max()}
+page.report({f"exact.{when}_merge.distance": d for when, d in merges.items()})
 plots.legend(figure)
 page.figure(
     figure,
@@ -342,25 +350,7 @@ page.figure(
 # ## Verdict
 
 # %% tags=["remove-input"]
-page.verdict(
-    "With deterministic transitions, a linear recurrence equals LOF (Theorem 4.4, Corollary 4.5).",
-    max(gaps.values()) < 1e-9,
-    f"Over {len(gaps)} kinds of model the largest difference is {number(max(gaps.values()), 2)}, once the "
-    "support is tracked. We allow 10⁻⁹.",
-)
-spoiled = int(np.isnan(printed).any(axis=1).sum())
-page.verdict(
-    "The correction for transient states works as printed (known to us second-hand).",
-    spoiled == 0,
-    f"On the chain 1 → 2 → 3 → 3, it gives NaN at {spoiled} of the first 4 steps. The repaired filter is "
-    f"within {number(distance(repaired, versions['LOF']), 2)} of LOF.",
-)
-page.verdict(
-    "Actions that disagree about transient states break the construction (Figure 4).",
-    off[2].max() < 1e-9 < off[20].max(),
-    f"A late merge puts the belief off by {number(off[20].max(), 2)} on average, and an early one by "
-    f"{number(off[2].max(), 2)}.",
-)
+page.judge(6)
 
 # %% [markdown]
 # ## Exercises

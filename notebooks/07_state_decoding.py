@@ -37,7 +37,8 @@ from linmem import plots
 from linmem.experiments.decoding import LongRunErrors, SampledErrors
 from linmem.experiments.seeds import stream
 from linmem.experiments.store import estimates
-from linmem.page import Page, number, plus_minus, published, span
+from linmem.page import Page
+from linmem.prose import number, plus_minus, span
 from linmem.theory.delta import SCHEDULES
 
 page = Page(profile, seed=seed)
@@ -111,6 +112,23 @@ page.figure(
     "shading and below it elsewhere. A small δ is smooth but late. A large δ is prompt but jumpy.",
     alt="Three logit differences over 1,000 steps, for LOF and two ALFs, each following the shaded state.",
 )
+many = linmem.sample(
+    sticky, 1_000, sizes.decoding_sequences, key=stream(seed, "test")
+)
+for delta in 0.02, 0.2:
+    guess = np.argmax(
+        linmem.run(linmem.ALF(sticky, delta), many.observations)[0], 1
+    )
+    counts = {
+        "changes": (guess[1:] != guess[:-1]).sum(0),
+        "error": (guess != many.states).mean(0),
+    }
+    page.report(
+        {
+            f"sticky.delta{delta}.alf.{k}": linmem.Estimate.of(v)
+            for k, v in counts.items()
+        }
+    )
 
 # %% [markdown]
 # Try it. The sliders change the rate of slips and ALF's $\delta$, on the same random draws. Look for the
@@ -156,6 +174,7 @@ page.interactive(
 
 # %%
 xi = linmem.xi(linmem.two_state(epsilon=0.01))
+page.report({"two_state.xi": xi})
 
 # %% [markdown]
 # ## Figures 1 and 7
@@ -170,9 +189,9 @@ runs = {
     for k in sizes.inverse_epsilons
 }
 sampled = estimates(runs.values(), "Sampling")
+page.report(sampled)
 
 # %% tags=["hide-input"]
-page.report({"two_state.xi": xi} | sampled)
 page.glue(xi=number(xi, 7), values=len(runs), runs=sizes.decoding_runs)
 methods = ["lof", *(f"alf_{name}" for name in SCHEDULES)]
 valid = methods[:3]
@@ -208,7 +227,10 @@ page.figure(
 # %% tags=["hide-input"]
 figure, axes = plots.panels(height=3.8)
 for method in methods:
-    draw(axes, np.arange(1, 1_001), runs[200].result().arrays[method], method)
+    rates = runs[200].result().arrays[method]
+    draw(axes, np.arange(1, 1_001), rates, method)
+    drift = abs(rates[900:].mean() / rates[400:500].mean() - 1)
+    page.report({f"two_state.inv200.{method}.drift": drift})
 axes.set(xlabel="Step $k$", ylabel="Error rate", yscale="log", xscale="log")
 plots.legend(figure)
 page.figure(
@@ -234,9 +256,9 @@ far = sizes.long_run_inverse_epsilons
 exact = estimates(
     [LongRunErrors(k, sizes.long_run_points) for k in far], "Iterating"
 )
+page.report(exact)
 
 # %% tags=["hide-input"]
-page.report(exact)
 inverses = np.array(far, float)
 rate = np.log(inverses) / inverses
 errors = {
@@ -267,6 +289,7 @@ page.figure(
 # %% tags=["hide-input"]
 best = curve(exact, far, "alf_best.delta")
 excess = {method: error / errors["lof"] for method, error in errors.items()}
+page.report({f"two_state.{m}.largest_excess": e.max() for m, e in excess.items()})
 grid_error = max(
     (curve(exact, far, f"{m}.discretization") / error).max()
     for m, error in errors.items()
@@ -312,7 +335,7 @@ models = {
 }
 
 # %% tags=["hide-input"]
-epsilons, beyond = np.array([3e-2, 1e-2, 3e-3, 1e-3]), {}
+epsilons = np.array([3e-2, 1e-2, 3e-3, 1e-3])
 figure, both = plots.panels(1, 2, height=3.4, sharey=True)
 for axes, (name, parts) in zip(both, models.items(), strict=True):
     found = []
@@ -327,13 +350,10 @@ for axes, (name, parts) in zip(both, models.items(), strict=True):
         }
         found.append(scores_of(hmm, filters))
     for method, label in ("bayes", "lof"), ("alf_best",) * 2, ("memoryless",) * 2:
-        error, stderr, _ = np.transpose(
-            [scores[method].decoding_error for scores in found]
-        )
-        axes.errorbar(
-            1 / epsilons, error, 2 * stderr, fmt=".-", **plots.style(label)
-        )
-        beyond[name, label] = error
+        error = [scores[method].decoding_error for scores in found]
+        plots.estimates(axes, 1 / epsilons, error, **plots.style(label))
+        ratio = error[-1].value / error[0].value
+        page.report({f"beyond.{name}.{label}.error_ratio": ratio})
     axes.set(
         title=f"{name.capitalize()} (ξ = {linmem.xi(hmm):.2f})",
         xlabel="1/ε",
@@ -446,8 +466,8 @@ for model, hmm in ("sticky", sticky), ("casino", linmem.casino(1)):
             {
                 "Model and filter": f"{model.capitalize()}: {title}",
                 "δ, or 1 − J": number(own, 2) if memory else "",
-                "Decoding error": plus_minus(error._replace(spread=None), 4),
-                "KL": plus_minus(kl._replace(spread=None), 5),
+                "Decoding error": plus_minus(error, 4, spread=False),
+                "KL": plus_minus(kl, 5, spread=False),
             }
         )
         page.report(
@@ -473,21 +493,7 @@ page.table(
 # ## Verdict
 
 # %% tags=["remove-input"]
-theirs = published()["two_state.xi"].value
-page.verdict(
-    "ξ is 0.7206 for Figure 1's model (as published).",
-    abs(xi - theirs) < 5e-5,
-    f"Our general routine gives {xi:.7f}.",
-)
-
-ends = min(runs), max(runs)
-falls = {m: np.divide(*curve(sampled, ends[::-1], f"{m}.error")) for m in methods}
-page.verdict(
-    "The error falls with ε under the valid choices of δ, and not under the invalid ones (Figure 1).",
-    all(ratio < 0.6 if m in valid else ratio > 0.6 for m, ratio in falls.items()),
-    f"From 1/ε = {ends[0]} to {ends[1]}, it is multiplied by {span([falls[m] for m in valid], 2)} for LOF and the valid "
-    f"choices, and by {span([falls[m] for m in methods[3:]], 2)} for the others. We draw the line at 0.6.",
-)
+page.judge(7)
 apart = []
 for k in sorted(set(runs) & set(far)):
     for m in (*valid, "alf_one"):
@@ -501,25 +507,8 @@ page.verdict(
     max(apart) < 4,
     f"At the {len(apart)} points that they share, they are at most {max(apart):.1f} standard errors apart. We allow 4.",
 )
-scaled = {
-    m: (errors[m] / rate)[inverses >= 1_000] for m in ("alf_log", "alf_sqrt")
-}
 page.verdict(
-    "With δ = 0.7/log(1/ε), the error is of order ε log(1/ε) (Theorem 5.7).",
-    scaled["alf_log"].max() < 1.25 * scaled["alf_log"].min(),
-    f"From 1/ε = 1,000 to {number(max(far))} it is {span(scaled['alf_log'], 2)} times that rate; we allow a drift of a "
-    f"quarter. With δ = √ε the ratio goes from {span(scaled['alf_sqrt'], 2)}.",
-)
-shrinks = [
-    beyond[name, "alf_best"][-1] / beyond[name, "alf_best"][0] for name in models
-]
-page.verdict(
-    "Transient states, and states that only their orbits tell apart, are decoded too (Assumption 5.6).",
-    max(shrinks) < 0.2,
-    f"As ε falls thirtyfold, ALF's error is multiplied by {span(shrinks, 2)}. We ask for less than 0.2.",
-)
-page.verdict(
-    "With the best δ, ALF is close to optimal (our finding).",
+    "With the best δ, ALF is close to optimal.",
     excess["alf_best"].max() < 1.25,
     f"Its error is {span(excess['alf_best'])} times LOF's, against {span(excess['alf_log'])} with the theorem's δ. We "
     "allow 1.25.",
@@ -533,7 +522,7 @@ ratios = {
     for model, found in link.items()
 }
 page.verdict(
-    "ALF is the better filter near determinism, and the linearized one in the casino (our finding).",
+    "ALF is the better filter near determinism, and the linearized one in the casino.",
     max(ratios["sticky"]) < 1 < min(ratios["casino"]),
     "With its logits divided by δ, ALF has {:.2f} times the linearized filter's decoding error and {:.2f} times its KL on the "
     "sticky model. In the casino it has {:.2f} and {:.1f} times.".format(

@@ -27,24 +27,24 @@ profile = "quick"
 seed = 0
 
 # %% tags=["hide-input"]
-from functools import partial
+import re
 
 import jax
 import numpy as np
 
 import linmem
 from linmem import plots
-from linmem.experiments.agents import AGENTS, AgentRun, on_filter, train_seeds
+from linmem.claims.rules import published
+from linmem.experiments import tables
+from linmem.experiments.cells import outcomes
+from linmem.experiments.profiles import get_profile
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
-from linmem.page import Page, number, plus_minus, published
+from linmem.page import Page
+from linmem.prose import number, plus_minus
 
 page = Page(profile, seed=seed)
 sizes, paper = page.sizes, published()
-
-
-def train(game, build, seeds):
-    run = AgentRun(game, build, sizes.ppo, sizes.episodes, seed)
-    return train_seeds(run, seeds, sizes.learning_rates)
 
 
 def score(game, policy):
@@ -128,6 +128,7 @@ yardsticks = {
     "planner": score(game, planner)._replace(spread=None),
     "visible": linmem.Estimate(linmem.visible_return(game)),
 }
+page.report({f"ringworld.{k}.return": v for k, v in yardsticks.items()})
 
 # %% [markdown]
 # Watch the planner play. Press play, or drag the slider.
@@ -225,6 +226,37 @@ page.figure(
     "but a wrong guess is seldom far off.",
     alt="The true cell and the two filters' guesses over sixty steps, above the actions and the signals.",
 )
+played = linmem.play(game, planner, sizes.episodes, key=stream(seed, "test"))
+for name, memory in ("lof", planner.memory), ("alf", linmem.ALF(ring, 0.1)):
+    guess = linmem.run(
+        memory, played.observations, played.actions
+    ).features.argmax(1)
+    right = linmem.Estimate.of((guess == played.states).mean(0))
+    page.report({f"ringworld.{name}.accuracy": right})
+
+# %% [markdown]
+# The paper's game slips too often for either filter to be sure. To test Theorem 5.9 we make slips
+# rarer, take $\delta = \sqrt\varepsilon$, and count ALF's mistakes under random actions once it has
+# forgotten its start.
+
+# %%
+errors = {}
+for inverse in 100, 1_000, 10_000, 100_000:
+    calm = linmem.ringworld(slip=0.5 / inverse, overshoot=0.5 / inverse).hmm
+    sizing = {"batch": sizes.decoding_sequences // 2, "key": stream(seed, "test")}
+    truth, *seen = linmem.sample(calm, 4_000, **sizing)
+    guess = linmem.run(linmem.ALF(calm, inverse**-0.5), *seen).features.argmax(1)
+    errors[inverse] = linmem.Estimate.of((guess != truth)[2_000:].mean(0))
+page.report({f"ringworld.inv{k}.alf_sqrt.error": e for k, e in errors.items()})
+
+# %% tags=["remove-input"]
+page.table(
+    [
+        {"1/ε": number(k), "ALF's decoding error": plus_minus(e, 4, spread=False)}
+        for k, e in errors.items()
+    ],
+    "Over steps 2,001 to 4,000, with standard errors in brackets.",
+)
 
 # %% [markdown]
 # ## Training agents
@@ -236,7 +268,19 @@ page.figure(
 # The published protocol takes 30 million steps a run, and the `paper` profile follows it. The others **depart from it**
 # for a much shorter schedule. Every memory gets the same one.
 
-# %% tags=["remove-input"]
+# %%
+live = outcomes(tables.filter_agents(sizes, seed), "Training")
+page.report(estimates(live))
+
+# %% [markdown]
+# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds, and the two forms of
+# LOF on the published protocol.
+
+# %%
+recorded = page.recorded("long", *live)
+to_the_letter = page.recorded("paper", *live)
+
+# %% tags=["hide-input"]
 page.table(
     [
         {
@@ -249,51 +293,49 @@ page.table(
             "λ": c.gae_lambda,
             "Rewards": "scaled" if c.scale_rewards else "as paid",
         }
-        for name, c in (("Published", linmem.PPOConfig()), ("Here", sizes.ppo))
+        for name, c in (
+            ("Live", sizes.ppo),
+            ("Recorded", get_profile("long").ppo),
+            ("Published", linmem.PPOConfig()),
+        )
     ],
-    "The protocols. γ discounts later rewards, and λ says how far the critic is trusted (less as it nears 1). "
-    + (
-        f"Each agent's rate is chosen among {len(sizes.learning_rates)}, on a seed that is not reported."
-        if sizes.learning_rates
-        else "No agent is tuned."
-    ),
+    "The protocols. An unroll is the steps played in each of 64 games between updates. γ discounts later rewards, "
+    "and λ says how far the critic is trusted (less as it nears 1). No agent is tuned.",
 )
 
-# %%
-methods = "softmax_lof", "lof", "alf", "softmax_alf", "memoryless"
-agents = {name: train(game, AGENTS[name], sizes.filter_seeds) for name in methods}
-
 # %% tags=["hide-input"]
-finals = {name: seeds.final for name, seeds in agents.items()} | yardsticks
-page.report({f"ringworld.{name}.return": final for name, final in finals.items()})
-figure, axes = plots.panels(height=4.2)
-for name, seeds in agents.items():
-    plots.learning_curve(axes, seeds.curves, name)
+figure = plots.learning_curves({"Live": live, "Recorded": recorded}, live)
 for name, estimate in yardsticks.items():
-    plots.level(axes, estimate.value, plots.METHODS[name][0])
-plots.legend(figure)
+    plots.level(figure, estimate.value, plots.METHODS[name][0])
 page.figure(
     figure,
-    f"**Figure 3, the fixed filters.** The return while training, shaded by the standard deviation over "
-    f"{sizes.filter_seeds} seeds.",
+    "**Figure 3, the fixed filters.** The return while training, shaded by the standard deviation over seeds.",
     alt="Learning curves. The agents with a filter approach the planner; raw LOF is slowest; the agent without memory "
     "levels off well below them.",
     name="ringworld",
 )
 
 # %% tags=["hide-input"]
+sources = {
+    "live": estimates(live)
+    | {f"ringworld.{k}.return": v for k, v in yardsticks.items()},
+    "recorded": estimates(recorded),
+    "published": paper,
+}
 page.table(
     [
-        {
-            "Policy": plots.METHODS[name][0],
-            "Return: ours": plus_minus(final, 3),
-            "Return: published": paper[i].value
-            if (i := f"ringworld.{name}.return") in paper
-            else "",
+        {"Policy": plots.METHODS[name.split(".")[1]][0]}
+        | {
+            f"Return: {source}": plus_minus(found[name], 3)
+            if name in found
+            else ""
+            for source, found in sources.items()
         }
-        for name, final in sorted(finals.items(), key=lambda item: -item[1].value)
+        for name in sorted(
+            sources["live"], key=lambda name: -sources["live"][name].value
+        )
     ],
-    f"Final returns on {sizes.episodes:,} fresh episodes, ± the standard deviation over seeds, with the standard error in "
+    "Final returns on fresh episodes, ± the standard deviation over seeds, with the standard error in "
     "brackets. The published ones are read off the paper's plots, to about 0.01.",
 )
 
@@ -302,12 +344,31 @@ page.table(
 # log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
 # a number that soon dwarfs the differences that matter. ALF forgets, so its offset stays put.
 #
+# In the paper, raw LOF is not only slow but ends far behind. Is that the memory's doing, or the optimizer's? The runs on
+# the published protocol tell the two apart.
+
+# %% tags=["hide-input"]
+if to_the_letter:
+    figure = plots.learning_curves(
+        {"Recorded on the published protocol": to_the_letter}, to_the_letter
+    )
+    for name in to_the_letter:
+        plots.level(figure, paper[f"{name}.return"].value, "Published")
+    page.figure(
+        figure,
+        "The same agents on the paper's own settings. Dotted lines are where its curves end.",
+        alt="Learning curves of raw LOF and softmax LOF over the published protocol's 457 updates.",
+    )
+else:
+    page.note("The published protocol has not been recorded for these agents.")
+
+# %% [markdown]
 # ## Where does ALF stop being enough?
 #
 # The paper tries one $\delta$ and one rate of slips. We vary both (this is ours). The planner makes that cheap: we hand it
 # ALF's logits, divided by $\delta$, in place of the exact ones, and nothing needs training. It takes those logits at face value, so it
 # can understate what a trained agent would get from them. The `long` profile also trains
-# PPO agents along both sweeps.
+# PPO agents along both sweeps, and we show its record.
 
 # %%
 deltas = np.geomspace(0.01, 1, 13)
@@ -336,6 +397,11 @@ by_slip = {
     "alf": [score(g, with_alf(g, 0.1)) for g in games],
     "alf_best": [score(g, best_alf(g)) for g in games],
 }
+swept = estimates(outcomes(tables.swept_agents(sizes, seed), "Sweeping"))
+page.report(swept)
+swept_before = estimates(
+    page.recorded("long", "ringworld.delta*", "ringworld.slip*")
+)
 
 # %% tags=["hide-input"]
 figure, (left, right) = plots.panels(1, 2, height=3.8)
@@ -361,43 +427,29 @@ for name, found in by_slip.items():
         }
     )
 
-dots = {"marker": "s", "ms": 7, "ls": "", "mfc": "none"}
-for delta in sizes.swept_deltas:
-    final = train(
-        game, partial(on_filter, linmem.ALF, delta=delta), sizes.sweep_seeds
-    ).final
-    plots.estimates(
-        left,
-        [delta],
-        [final],
-        **dots,
-        color=plots.style("alf")["color"],
-        label="PPO agents",
-    )
-    page.report({f"ringworld.delta{delta:g}.alf.return": final})
-for slip in sizes.swept_slips:
-    for name in "softmax_lof", "alf":
-        final = train(
-            linmem.ringworld(slip=slip, overshoot=slip),
-            AGENTS[name],
-            sizes.sweep_seeds,
-        ).final
-        plots.estimates(
-            right, [slip], [final], **dots, color=plots.style(name)["color"]
+for source, found, marker in (
+    ("recorded", swept_before, "s"),
+    ("live", swept, "x"),
+):
+    dots = {"marker": marker, "ms": 7, "ls": "", "mfc": "none"}
+    for name, final in found.items():
+        sweep, x, method = re.match(
+            r"ringworld\.([a-z]+)(.+)\.(.+)\.", name
+        ).groups()
+        axes, color = (
+            left if sweep == "delta" else right,
+            plots.style(method)["color"],
         )
-        page.report({f"ringworld.slip{slip:g}.{name}.return": final})
+        plots.estimates(axes, [float(x)], [final], color=color, **dots)
+    if found:
+        right.plot([], [], color=plots.GRAY, label=f"PPO, {source}", **dots)
 left.set(xlabel="ALF's δ", ylabel="Return", xscale="log")
 right.set(xlabel="P(slip), and P(overshoot)")
 plots.legend(figure, 4)
 page.figure(
     figure,
     "The planner's return, with bars of two standard errors. Left: against δ, in the paper's game; the black line is the "
-    "exact belief's. Right: against the noise of the moves, where the paper has 0.05. "
-    + (
-        "Squares are trained agents."
-        if sizes.swept_slips
-        else "PPO agents were not run on these sweeps."
-    ),
+    "exact belief's. Right: against the noise of the moves, where the paper has 0.05. Unjoined markers are trained agents.",
     alt="Return against delta has a peak just under the exact belief's level. Against the slip probability, all "
     "returns fall, and ALF with a fixed delta trails at both ends.",
 )
@@ -406,29 +458,7 @@ page.figure(
 # ## Verdict
 
 # %% tags=["remove-input"]
-got = {name: final.value for name, final in finals.items()}
-theirs = {name: paper[f"ringworld.{name}.return"].value for name in methods[:4]}
-page.verdict(
-    "An agent on ALF does almost as well as one on the exact belief (Figure 3).",
-    got["alf"] > got["softmax_lof"] - 0.02
-    and got["alf"] > got["memoryless"] + 0.1,
-    f"ALF earns {got['alf']:.3f} and softmax LOF {got['softmax_lof']:.3f}; we allow a gap of 0.02. Without memory the "
-    f"return is {got['memoryless']:.3f}, and the planner's is {got['planner']:.3f}.",
-)
-ours, published_gap = (
-    got["softmax_lof"] - got["lof"],
-    theirs["softmax_lof"] - theirs["lof"],
-)
-page.verdict(
-    "Raw LOF ends far below its own softmax (Figure 3).",
-    ours > published_gap / 2,
-    f"The gap is {ours:.3f} here, against about {published_gap:.3f} in the paper; we ask for half of that. "
-    + (
-        "Our schedule closes most of it, so the paper's ranking may owe more to its optimizer settings than to the memory."
-        if ours <= published_gap / 2 and sizes.ppo != linmem.PPOConfig()
-        else ""
-    ),
-)
+page.judge(8)
 exact, fixed, tuned = (
     np.array([e.value for e in found]) for found in by_slip.values()
 )
@@ -436,7 +466,7 @@ short = [
     slip for slip, loss in zip(slips, exact - fixed, strict=True) if loss > 0.02
 ]
 page.verdict(
-    "ALF stays enough as the moves get noisier, if δ follows them (our finding).",
+    "ALF stays enough as the moves get noisier, if δ follows them.",
     (exact - tuned).max() < 0.02,
     f"With its best δ, ALF costs the planner at most {(exact - tuned).max():.3f}; we allow 0.02. With δ = 0.1 it costs up to "
     f"{(exact - fixed).max():.3f}, and exceeds the allowance at "

@@ -31,9 +31,14 @@ import numpy as np
 
 import linmem
 from linmem import plots
-from linmem.experiments.agents import AGENTS, AgentRun, train_seeds
+from linmem.claims.rules import published
+from linmem.experiments import tables
+from linmem.experiments.agents import AGENTS, LEARNED
+from linmem.experiments.cells import outcomes
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
-from linmem.page import Page, number, plus_minus, published, span
+from linmem.page import Page
+from linmem.prose import duration, number, plus_minus, span
 from linmem.train.probes import probe, rows
 from linmem.weights import named_arrays
 
@@ -103,46 +108,36 @@ for memory in linmem.ALF(ring, 0.1), linmem.DeepALF(ring, key=jax.random.key(0))
 # the last chapter's, for every memory alike.
 
 # %%
-agents = {}
-for name in ("alf", "memoryless", *sizes.learned_agents):
-    run = AgentRun(game, AGENTS[name], sizes.ppo, sizes.episodes, seed)
-    seeds = (
-        sizes.learned_seeds
-        if name in sizes.learned_agents
-        else sizes.filter_seeds
-    )
-    agents[name] = train_seeds(run, seeds, sizes.learning_rates)
+cells, fixed = (
+    tables.learned_agents(sizes, seed),
+    tables.filter_agents(sizes, seed),
+)
+cells |= {name: fixed[name] for name in ("ringworld.alf", "ringworld.memoryless")}
+live = outcomes(cells, "Training")
+page.report(estimates(live))
+recorded = page.recorded("long", *(f"ringworld.{name}" for name in AGENTS))
 
 # %% tags=["hide-input"]
-finals = {name: seeds.final for name, seeds in agents.items()}
-page.report({f"ringworld.{name}.return": final for name, final in finals.items()})
-starts = [name for name in AGENTS if name.startswith("deep_alf")]
-shading = (
-    f"Shading is the standard deviation over {sizes.learned_seeds} seeds."
-    if sizes.learned_seeds > 1
-    else "Each learned memory was trained from one seed."
-)
+got = {name.split(".")[1]: final.value for name, final in estimates(live).items()}
 
 
-def curves(names):
-    figure, axes = plots.panels(height=3.8)
-    for name in filter(agents.__contains__, names):
-        plots.learning_curve(axes, agents[name].curves, name)
-    plots.level(axes, finals["memoryless"].value, "No memory")
-    plots.legend(figure)
+def curves(*methods):
+    names = [f"ringworld.{method}" for method in methods]
+    figure = plots.learning_curves({"Live": live, "Recorded": recorded}, names)
+    plots.level(figure, got["memoryless"], "No memory")
     return figure
 
 
 page.figure(
-    curves(["alf", "s5_12", "s5_256", "deep_alf_random"]),
-    f"**Figures 3 and 10: learning from scratch**, beside the hand-built ALF. {shading}",
+    curves("alf", "s5_12", "s5_256", "deep_alf_random"),
+    "**Figures 3 and 10: learning from scratch**, beside the hand-built ALF. Shading is the standard deviation over seeds.",
     alt="Learning curves of S5 and Deep ALF. They rise more slowly than ALF's, and pass the agent without memory.",
 )
 
 # %% tags=["hide-input"]
 page.figure(
-    curves(["alf", *starts]),
-    f"**Figure 9: Deep ALF's starts**, of which {len(set(starts) & set(agents))} of 5 were run. {shading}",
+    curves("alf", *(name for name in LEARNED if name.startswith("deep_alf"))),
+    "**Figure 9: Deep ALF's starts.** Shading is the standard deviation over seeds.",
     alt="Learning curves of Deep ALF from different starts. The true start keeps pace with ALF; the random one is slower.",
 )
 
@@ -166,7 +161,6 @@ def encoder_size(memory):
     return first.weight[:, : ring.n_symbols].size + second.weight.size
 
 
-learned = [name for name in AGENTS if name.startswith(("s5", "deep_alf"))]
 shown = {"s5_12": "s5_12", "s5_256": "s5_256", "deep_alf": "deep_alf_random"}
 blank = {
     name: AGENTS[method](ring, stream(seed, "weights"))
@@ -195,19 +189,25 @@ page.table(
 )
 
 # %% tags=["hide-input"]
+sources = {
+    "live": estimates(live),
+    "recorded": estimates(recorded),
+    "published": paper,
+}
+table = []
+for method in "alf", *LEARNED:
+    table.append({"Memory": plots.METHODS[method][0]})
+    for source, found in sources.items():
+        table[-1][f"Return: {source}"] = plus_minus(
+            found.get(f"ringworld.{method}.return"), 3
+        )
+    if cell := recorded.get(f"ringworld.{method}"):
+        table[-1]["A recorded run"] = duration(
+            cell.seconds / cell.settings["seeds"]
+        )
 page.table(
-    [
-        {
-            "Memory": plots.METHODS[name][0],
-            "Return: ours": plus_minus(finals.get(name), 3),
-            "Return: published": paper[f"ringworld.{name}.return"].value,
-            "Seconds a run": f"{agents[name].seconds:.0f}"
-            if name in agents
-            else "",
-        }
-        for name in ("alf", *learned)
-    ],
-    f"Final returns on {sizes.episodes:,} fresh episodes, ± the standard deviation over seeds where there are several. The "
+    table,
+    "Final returns on fresh episodes, ± the standard deviation over seeds where there are several. The "
     "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are read off plots, to about 0.01. "
     "Times include compilation and scoring.",
 )
@@ -220,7 +220,7 @@ page.table(
 # angles counterclockwise. The beacons' signal is almost all in frequency 1, so that is the mode to look for.
 
 # %% tags=["hide-input"]
-run = agents["deep_alf_random"].runs[0]
+run = cells["ringworld.deep_alf_random"].runs()[0]
 pair = {"Before training": run.untrained(), "After training": run.trained()}
 figure, both = plots.panels(1, 2, height=4)
 misfit = {}
@@ -285,7 +285,7 @@ def probe_for_the_cell(memory, episodes, read=lambda features: features):
 # %% tags=["hide-input"]
 table, probes = [], {}
 for name in "s5_12", "deep_alf_random":
-    run = agents[name].runs[0]
+    run = cells[f"ringworld.{name}"].runs()[0]
     episodes = [
         linmem.play(game, run.trained(), sizes.episodes, key=stream(seed, p))
         for p in ("fit", "illustration")
@@ -312,8 +312,7 @@ page.table(
 # ## Verdict
 
 # %% tags=["remove-input"]
-got = {name: final.value for name, final in finals.items()}
-theirs = {name: paper[f"ringworld.{name}.return"].value for name in learned}
+page.judge(9)
 scratch = [got[name] for name in ("s5_12", "deep_alf_random")]
 page.verdict(
     "A linear memory can be learned from rewards alone.",
@@ -321,52 +320,15 @@ page.verdict(
     f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {got['memoryless']:.3f} without memory and "
     f"{got['alf']:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
 )
-lead, published_lead = (
-    got["deep_alf_random"] - got["s5_12"],
-    theirs["deep_alf_random"] - theirs["s5_12"],
-)
-page.verdict(
-    "From scratch, Deep ALF ends clearly ahead of S5 of the same width (Figure 10).",
-    lead > published_lead / 2,
-    f"Its lead is {number(lead, 2)} here, against about {published_lead:.3f} in the paper; we ask for half of that. S5 earns "
-    f"{got['s5_12']:.3f}, against about {theirs['s5_12']} there. "
-    + (
-        "Our schedule closes most of the gap, so the paper's ranking may owe more to its optimizer settings than to the memories. "
-        if sizes.ppo != linmem.PPOConfig() and lead <= published_lead / 2
-        else ""
-    )
-    + f"Seeds for each: {sizes.learned_seeds}.",
-)
-if "s5_256" in got:
-    page.verdict(
-        "Deep ALF from scratch matches an S5 with far more parameters (Figure 10).",
-        got["deep_alf_random"] > got["s5_256"] - 0.01,
-        f"It earns {got['deep_alf_random']:.3f}, and S5 of width 256 earns {got['s5_256']:.3f}. We allow 0.01.",
-    )
-else:
-    page.note(
-        "S5 of width 256 was not run, so Deep ALF is not judged against it. It belongs to the `long` profile."
-    )
-page.verdict(
-    "From its true start, Deep ALF is at least as good as ALF (Figure 9).",
-    got["deep_alf_true"] > got["alf"] - 0.005,
-    f"It earns {got['deep_alf_true']:.3f}, against {got['alf']:.3f}. We allow 0.005 for noise.",
-)
-page.verdict(
-    "The encoders have the published sizes.",
-    all(count == paper[name].value for name, count in encoders.items()),
-    f"Ours have {' and '.join(map(number, encoders.values()))} parameters. In full, the memories have "
-    f"{' and '.join(number(size(a.memory)) for a in blank.values())}.",
-)
 r2 = probes["deep_alf_random"]
 page.verdict(
-    "From scratch, Deep ALF learns to track the cell (our question).",
+    "From scratch, Deep ALF learns to track the cell.",
     r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
     f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
     f"belief's {r2['belief']:.2f}.",
 )
 page.verdict(
-    "It does so by finding the ring's own rotations (our question).",
+    "It does so by finding the ring's own rotations.",
     misfit["After training"] < 15,
     f"Its best mode is within {misfit['After training']:.0f}° of frequency 1 under every action, from "
     f"{misfit['Before training']:.0f}° at the start. We ask for 15°."
@@ -399,6 +361,6 @@ print(
 # ```
 
 # %% tags=["hide-cell"]
-memory = agents["deep_alf_true"].runs[0].trained().memory
+memory = cells["ringworld.deep_alf_true"].runs()[0].trained().memory
 kept = (1 - memory.delta) * np.hypot(*memory.eigenvalues[:, :, 1]).mean()
 print(f"It keeps {kept:.2f} a step.")

@@ -52,11 +52,14 @@ import numpy as np
 
 import linmem
 from linmem import files, plots, reporting
-from linmem.experiments import networks
-from linmem.experiments.agents import AGENTS, AgentRun, on_filter, train_seeds
+from linmem.experiments import networks, tables
+from linmem.experiments.agents import AGENTS, on_filter
+from linmem.experiments.cells import outcomes
+from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
 from linmem.experiments.tasks import Task
-from linmem.page import Page, number, plus_minus
+from linmem.page import Page
+from linmem.prose import number, plus_minus
 
 page = Page(
     profile,
@@ -235,11 +238,12 @@ if train_rnn:
         "linear_rnn": networks.linear_rnn,
         "linear_rnn_mixture": networks.linear_rnn_mixture,
     }
-    runs = [
-        networks.TrainingRun(task, m, b, sizes.linear_training, seed)
-        for m, b in builders.items()
-    ]
-    predictors = {run.method: run.trained() for run in runs}
+    predictors = {
+        method: networks.TrainingRun(
+            task, build, sizes.linear_training, seed
+        ).trained()
+        for method, build in builders.items()
+    }
     predictors["linear_filter"] = linmem.Predictor(
         linmem.LinearizedFilter(hmm, found.linearization.point),
         linmem.BeliefReadout(hmm),
@@ -251,7 +255,7 @@ if train_rnn:
             {
                 "Predictor": plots.METHODS[m][0],
                 "KL × 10⁴": plus_minus(
-                    scores[f"own.{m}.kl"]._replace(spread=None), 2, 1e-4
+                    scores[f"own.{m}.kl"], 2, 1e-4, spread=False
                 ),
             }
             for m in predictors
@@ -288,26 +292,23 @@ if game:
         builders["alf"] = partial(
             on_filter, linmem.ALF, delta=found.delta, strict=False
         )
-    agents = {
-        m: train_seeds(
-            AgentRun(game, b, sizes.ppo, sizes.episodes, seed), sizes.filter_seeds
-        )
+    cells = [
+        tables.agent(f"own.{m}", game, b, sizes, seed, sizes.filter_seeds)
         for m, b in builders.items()
-    }
+    ]
+    agents = outcomes({cell.name: cell for cell in cells}, "Training")
     levels = {
         "random": linmem.random_return(game),
         "visible": linmem.visible_return(game),
     }
-    finals = {m: seeds.final for m, seeds in agents.items()} | {
-        m: linmem.Estimate(v) for m, v in levels.items()
+    finals = {
+        name.split(".")[1]: final for name, final in estimates(agents).items()
     }
+    finals |= {method: linmem.Estimate(value) for method, value in levels.items()}
     page.report({f"own.{m}.return": final for m, final in finals.items()})
-    figure, axes = plots.panels(height=3.8)
-    for method, seeds in agents.items():
-        plots.learning_curve(axes, seeds.curves, method)
+    figure = plots.learning_curves({"Live": agents}, agents)
     for method, value in levels.items():
-        plots.level(axes, value, plots.METHODS[method][0])
-    plots.legend(figure)
+        plots.level(figure, value, plots.METHODS[method][0])
     page.figure(
         figure,
         f"The undiscounted return of an episode of {game.episode_length} steps, shaded by the standard deviation over {sizes.filter_seeds} seeds.",

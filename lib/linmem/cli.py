@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 from tqdm import tqdm
 
 from linmem import files
@@ -86,15 +87,26 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--out", type=Path, default="_build", metavar="DIR", help="where to write (default: _build)"
     )
-    add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
-    add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto takes a GPU if any")
 
-    record = command("record", "run cells of the tables at full size, and write their records")
+    record = command("record", "run cells of the book's tables, and write their records")
     record.set_defaults(command=_record)
     add = record.add_argument
-    add("cells", nargs="+", metavar="CELL", help="a cell's name")
+    add("cells", nargs="*", metavar="CELL", help="such as 'casino.*.lstm' (default: all)")
     add("--profile", default="long", metavar="NAME", help="long (default) or paper")
     add("--seeds", type=int, metavar="N", help="seeds for each agent (default: the profile's)")
+    add("--out", type=Path, metavar="DIR", help="where records are (default: book/records)")
+    add = record.add_mutually_exclusive_group().add_argument
+    add("--list", action="store_true", help="run nothing; name the cells")
+    add("--check", action="store_true", help="write nothing; replay the records' first steps")
+    for add in build.add_argument, record.add_argument:
+        add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
+        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
+        add(
+            "--scheduler",
+            default=os.environ.get("LINMEM_SCHEDULER", ""),
+            metavar="ADDRESS",
+            help="send runs to Dask: local, or a scheduler's address",
+        )
 
     filter_ = command("filter", "print beliefs, decoded states and log-likelihoods")
     assess_ = command("assess", "say whether a linear memory is enough for a model")
@@ -119,33 +131,40 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _build(options: argparse.Namespace) -> None:
-    from linmem.build.book import build
-
+def _use_store(options: argparse.Namespace) -> None:
     if options.store:
         os.environ["LINMEM_STORE"] = str(options.store.absolute())
     if files.store().is_file():
         raise InputError(f"The store {files.store()} is a file. Give a folder with --store.")
+
+
+def _build(options: argparse.Namespace) -> None:
+    from linmem.build.book import build
+    from linmem.build.device import arranged
+
+    _use_store(options)
     given = {"profile": options.profile, **dict(options.parameters)}
-    page = build(files.sources(), options.chapters, given, options.out.absolute(), options.device)
+    where = arranged(options.device, options.scheduler)
+    page = build(files.sources(), options.chapters, given, options.out.absolute(), where)
     print(f"Open {page.as_uri()}")
 
 
 def _record(options: argparse.Namespace) -> None:
-    import dataclasses
+    from linmem.build.device import arranged
+    from linmem.experiments import plan, recording, records
 
-    from linmem.experiments import records
-    from linmem.experiments.cells import cells
-    from linmem.experiments.profiles import get_profile
-
-    sizes, flags = get_profile(options.profile), f"--profile {options.profile}"
-    if options.seeds:
-        sizes = dataclasses.replace(sizes, filter_seeds=options.seeds)
-        flags += f" --seeds {options.seeds}"
-    for name in options.cells:
-        cell, about = cells(sizes)[name], records.provenance(f"linmem record {name} {flags}")
-        record = records.Record(name, sizes.name, cell.outcome(), about, cell.first_steps())
-        print(records.write(files.sources() / "book" / "records", record), flush=True)
+    _use_store(options)
+    cells = recording.choose(options.cells, options.profile, options.seeds)
+    folder = options.out or records.folder()
+    if options.list:
+        print("\n".join(cells))
+        return
+    with arranged(options.device, "" if options.check else options.scheduler) as where:
+        jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS"))  # We are the kernel.
+        if options.check:
+            return recording.check(cells, options.profile, folder)
+        print(f"Device: {where}. {plan.announcement(cells.values())}".strip(), flush=True)
+        recording.record(cells, options.profile, options.seeds, folder)
 
 
 def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:

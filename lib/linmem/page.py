@@ -3,7 +3,7 @@
 Everything works in a notebook and in a plain script, where it prints text and opens no window.
 """
 
-import csv
+import fnmatch
 import html
 import io
 import json
@@ -17,11 +17,15 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from linmem import files, plots
+from linmem.claims import paper_a, paper_b
+from linmem.claims.rules import judge
+from linmem.experiments import records
 from linmem.experiments.profiles import get_profile
+from linmem.experiments.records import Outcome
 from linmem.metrics import Estimate
+from linmem.prose import duration, number
 
 RESULTS_TYPE = "application/vnd.linmem.results+json"
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Page:
@@ -29,6 +33,7 @@ class Page:
 
     def __init__(self, profile: str, **parameters: Any) -> None:
         self.sizes = get_profile(profile)
+        self._rows: list[dict[str, str]] = []
         plots.use_style()
         values = {"profile": profile, **parameters}
         listed = ", ".join(f"{name} = {value}" for name, value in values.items())
@@ -46,11 +51,14 @@ class Page:
         _show({"image/png": image.getvalue()}, f"[Figure: {alt}]", about)
         _block("figure-caption", caption)
 
-    def table(self, rows: Sequence[Mapping[str, Any]], caption: str) -> None:
-        """Show rows of plain text under their keys. A key like "Group: name" spans a header."""
+    def table(self, rows: Sequence[Mapping[str, Any]], caption: str, group: int = 1) -> None:
+        """Show rows of plain text under their keys, shaded in groups of `group` rows.
+
+        A key like "Title: name" puts a title over neighboring columns.
+        """
         keys = list(dict.fromkeys(key for row in rows for key in row))
         cells = [[str(row.get(key, "")) for key in keys] for row in rows]
-        body = "".join(_row("td", row) for row in cells)
+        body = "".join(_row("td", row, i // group % 2) for i, row in enumerate(cells))
         table = f"<table><thead>{_header(keys)}</thead><tbody>{body}</tbody></table>"
         text = "\n".join(" | ".join(row) for row in [keys, *cells])
         _show({"text/html": f'<div class="results">{table}</div>'}, text)
@@ -83,19 +91,47 @@ class Page:
 
     def report(self, estimates: Mapping[str, Estimate | float]) -> None:
         """Add results, by id, to the build's `results.csv`."""
+        self._report(estimates, self.sizes.name, "live")
+
+    def _report(self, estimates: Mapping[str, Estimate | float], profile: str, origin: str) -> None:
         rows = []
         for name, given in estimates.items():
             estimate = given if isinstance(given, Estimate) else Estimate(float(given))
             numbers = {k: "" if v is None else repr(v) for k, v in estimate._asdict().items()}
-            rows.append({"id": name, **numbers, "profile": self.sizes.name, "origin": "live"})
+            rows.append({"id": name, **numbers, "profile": profile, "origin": origin})
+        self._rows += rows
         _hide({RESULTS_TYPE: {"rows": rows}}, {})
 
+    def recorded(self, profile: str, *patterns: str) -> dict[str, Outcome]:
+        """The recorded outcomes of the cells that match, which are reported and credited."""
+        everything = records.under(records.folder(), profile)
+        found = [everything[n] for pattern in patterns for n in fnmatch.filter(everything, pattern)]
+        outcomes = {record.name: record.outcome for record in found}
+        self._report(records.estimates(outcomes), profile, "recorded")
+        _show(*_provenance(found, profile))
+        return outcomes
+
+    def judge(self, chapter: int) -> None:
+        """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
+        for claim in (c for c in (*paper_a.CLAIMS, *paper_b.CLAIMS) if c.chapter == chapter):
+            found, title = judge(claim, self._rows), f"{claim.source}. {claim.statement}"
+            source = "Recorded" if found.recorded else "This build"
+            evidence = f"{source}: {_lower(found.ours)}. " * bool(found.ours)
+            if found.recorded and found.live[1]:
+                evidence += f"This build alone, {found.live[0]}: {_lower(found.live[1])}. "
+            evidence += f"Published: {_lower(claim.published)}.\n\n*Rule.* {claim.rule_text}"
+            self._verdict(title, found.verdict, evidence)
+            judged = found._asdict() if self.sizes.earns_verdicts else {"used": found.used}
+            _hide({RESULTS_TYPE: {"claims": {claim.key: judged}}}, {})
+
     def verdict(self, claim: str, holds: Any, evidence: str) -> None:
-        """Say whether a claim passed its test, and on what evidence."""
-        kind, word = ("holds", "Holds") if holds else ("fails", "Does not hold")
-        if not self.sizes.earns_verdicts:
-            kind, word = "none", "No verdict at this size"
-        _block(f"verdict verdict-{kind}", f"*{claim}*\n\n**{word}.** {evidence}")
+        """Say whether a claim of our own passed its test, and on what evidence."""
+        self._verdict(f"Ours. {claim}", "holds" if holds else "does not hold", evidence)
+
+    def _verdict(self, title: str, word: str, evidence: str) -> None:
+        word = word if self.sizes.earns_verdicts else "no verdict at this size"
+        text = f"{title}\n\n**{word.capitalize()}.** {evidence}"
+        _block(f"verdict {word.replace(' ', '-')}", text)
 
     def check(self, claim: str, gap: Any, tolerance: float) -> None:
         """Stop the chapter unless two computations agree, and say how closely they do."""
@@ -106,46 +142,29 @@ class Page:
         _block("check", f"✓ {claim}{off}.")
 
 
-def published() -> dict[str, Estimate]:
-    """The papers' figures by id. None has a standard error; some have a spread."""
-    with (files.sources() / "book" / "published.csv").open(encoding="utf-8") as file:
-        return {
-            row["id"]: Estimate(float(row["value"]), None, float(row["spread"] or 0) or None)
-            for row in csv.DictReader(file)
-        }
+def _lower(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
-def number(value: Any, digits: int = 3) -> str:
-    """A number as prose would print it: 0.812, 4,096 or 3.14 × 10⁻⁴."""
-    if isinstance(value, int):
-        return f"{value:,}".replace("-", "−")
-    value = float(value)
-    if value == 0 or not abs(value) < float("inf"):
-        return {"inf": "∞", "-inf": "−∞", "nan": "undefined"}.get(str(value), "0")
-    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    if -3 < int(exponent) < 5:
-        return f"{value:,.{max(digits - 1 - int(exponent), 0)}f}".replace("-", "−")
-    power = str(int(exponent)).translate(_SUPERSCRIPTS)
-    return f"{mantissa}\u00a0×\u00a010{power}".replace("-", "−")
-
-
-def span(values: Any, digits: int = 3) -> str:
-    """The least and the greatest of some numbers, as prose."""
-    ends = (number(end(values), digits) for end in (min, max)) if len(values) else ["not run"]
-    return " to ".join(dict.fromkeys(ends))
-
-
-def plus_minus(estimate: Estimate | None, decimals: int, unit: float = 1) -> str:
-    """`value ± spread`, as Paper A prints it, and then the standard error in brackets."""
-    if estimate is None:
-        return "not run"
-    text = f"{estimate.value / unit:.{decimals}f}"
-    if estimate.spread is not None:
-        text += f" ± {estimate.spread / unit:.{decimals}f}"
-    if estimate.stderr is not None:
-        stderr, least = estimate.stderr / unit, 10**-decimals
-        text += f" ({stderr:.{decimals}f})" if stderr >= least / 2 else f" (<{least:.{decimals}f})"
-    return text
+def _provenance(found: Sequence[records.Record], profile: str) -> tuple[dict[str, str], str]:
+    """One line on some records, which unfolds into a row for each."""
+    if not found:
+        text = f"There is no record of these runs under the {profile} profile."
+        return {"text/html": f'<p class="run-note">{escape(text)}</p>'}, text
+    devices = " and ".join(sorted({record.outcome.device for record in found}))
+    seconds = sum(record.outcome.seconds for record in found)
+    text = (
+        f"Recorded under the {profile} profile, not run by this build: {len(found)} "
+        f"cell{'s' * (len(found) > 1)}, {duration(seconds)} on {devices}."
+    )
+    body = _row("th", ["Command", "Time", "Commit", "Date", "Python", "JAX"])
+    for record in found:
+        about, versions = record.provenance, record.provenance["versions"]
+        facts = about["commit"], about["date"], versions["python"], versions["jax"]
+        body += _row("td", [about["command"], duration(record.outcome.seconds), *facts])
+    table = f'<div class="results"><table>{body}</table></div>'
+    details = f'<details class="run-note"><summary>{escape(text)}</summary>{table}</details>'
+    return {"text/html": details}, text
 
 
 def escape(text: str) -> str:
@@ -153,8 +172,9 @@ def escape(text: str) -> str:
     return f'<span class="tex2jax_ignore mathjax_ignore">{html.escape(text)}</span>'
 
 
-def _row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+def _row(tag: str, cells: Sequence[str], shaded: int = False) -> str:
+    start = '<tr class="shaded">' if shaded else "<tr>"
+    return start + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
 
 def _header(keys: list[str]) -> str:

@@ -1,6 +1,6 @@
 """One figure style for the book: each method has one name and one color throughout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from linmem.experiments.records import Outcome
 from linmem.metrics import Estimate
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
@@ -29,6 +30,7 @@ METHODS = {
     "linear_filter_zero": ("At 0", PINK),
     "linear_rnn": ("Linear RNN", ORANGE),
     "lstm": ("LSTM", GREEN),
+    "linear_rnn_plain": ("Linear RNN, plain readout", ORANGE),
     "linear_rnn_mixture": ("Linear RNN, mixture readout", RED),
     "lof": ("LOF", BLACK),
     "exact": ("Exact linear filter", INDIGO),
@@ -123,21 +125,33 @@ def estimates(axes: Axes, x: Any, found: Sequence[Estimate], **look: Any) -> Non
     axes.errorbar(x, [estimate.value for estimate in found], errors, **{"marker": ".", **look})
 
 
-def learning_curve(axes: Axes, curves: np.ndarray, method: str) -> None:
-    """The mean of a curve for each seed, shaded by their standard deviation."""
-    updates, mean = np.arange(1, curves.shape[1] + 1), curves.mean(0)
-    spread = curves.std(0, ddof=min(1, len(curves) - 1))
-    (line,) = axes.plot(updates, mean, lw=1.3, **style(method))
-    axes.fill_between(
-        updates, mean - spread, mean + spread, color=line.get_color(), alpha=0.2, lw=0
-    )
-    axes.set(xlabel="PPO update", ylabel="Return")
+def learning_curves(sources: Mapping[str, Mapping[str, Outcome]], cells: Iterable[str]) -> Figure:
+    """A panel for each source, with each cell's mean return and its spread over seeds."""
+    figure, grid = panels(1, len(sources), height=4, sharey=True, squeeze=False)
+    for axes, (title, found) in zip(grid[0], sources.items(), strict=True):
+        seeds = set()
+        for name in filter(found.__contains__, cells):
+            curves = found[name].curves["returns"]
+            updates, mean = np.arange(1, curves.shape[1] + 1), curves.mean(0)
+            spread = curves.std(0, ddof=min(1, len(curves) - 1))
+            look = style(name.rpartition(".")[2])
+            axes.plot(updates, mean, lw=1.3, **look)
+            band = {"color": look["color"], "alpha": 0.2, "lw": 0}
+            axes.fill_between(updates, mean - spread, mean + spread, **band)
+            seeds.add(len(curves))
+        count = " or ".join(map(str, sorted(seeds))) or "no"
+        axes.set(title=f"{title}: {count} seed{'s' * (seeds != {1})}", xlabel="PPO update")
+    grid[0, 0].set(ylabel="Return")
+    legend(figure)
+    return figure
 
 
-def level(axes: Axes, value: float, label: str) -> None:
-    """A yardstick: a dotted line, named in the right margin."""
-    axes.axhline(value, color=GRAY, ls=":", lw=1)
-    axes.text(1.01, value, label, transform=axes.get_yaxis_transform(), va="center", size=9)
+def level(figure: Figure, value: float, label: str) -> None:
+    """A yardstick: a dotted line through every panel, named in the right margin."""
+    for axes in figure.axes:
+        axes.axhline(value, color=GRAY, ls=":", lw=1)
+    last = figure.axes[-1]
+    last.text(1.02, value, label, transform=last.get_yaxis_transform(), va="center", size=9)
 
 
 def name_ticks(axis: Axis, names: Sequence[str] | None, count: int, most: int = 12) -> None:

@@ -19,5 +19,5 @@ def test_finds_the_minimum_of_a_grid_where_zero_is_a_maximum(x64):
 
 def test_says_when_it_has_not_converged():
     hmm = linmem.casino(1)
-    fit = linmem.fit_linearization(hmm, key=KEY, sequences=32, starts=[-3.0], max_steps=1)
+    fit = linmem.fit_linearization(hmm, key=KEY, sequences=32, starts=1, max_steps=1)
     assert not fit.converged

@@ -9,10 +9,9 @@ import rlax
 
 import linmem
 from linmem import PPOConfig
+from linmem.claims.rules import published
 from linmem.experiments.agents import AGENTS
 from linmem.experiments.profiles import get_profile
-from linmem.experiments.store import Checkpoints
-from linmem.page import published
 from linmem.train import ppo
 
 KEY = jax.random.key(0)
@@ -64,28 +63,54 @@ def test_returns_are_tallied_across_unrolls():
     np.testing.assert_array_equal(curve, [np.nan, 10, 10, np.nan])
 
 
-def test_a_run_is_a_function_of_its_key_and_resumes(tmp_path, monkeypatch):
+def test_a_run_is_a_function_of_its_key_and_resumes(monkeypatch):
     agent = AGENTS["deep_alf_true"](GAME.hmm, KEY)
     whole = linmem.train_agent(agent, GAME, TINY, key=KEY)
     other = linmem.train_agent(agent, GAME, TINY, key=jax.random.key(1))
     assert not eqx.tree_equal(whole.agent, other.agent)
     assert whole.agent.memory.delta != agent.memory.delta
 
-    class Interrupted(Checkpoints):
+    class Interrupted:
+        state = None
+
         def save(self, state):
-            super().save(state)
+            self.state = state
             if state.update == 2:
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr(ppo, "SECONDS_BETWEEN_SAVES", 0)
+        def restore(self, start):
+            return self.state or start
+
     monkeypatch.setattr(ppo, "_STEPS_PER_CALL", 1)
+    checkpoints = Interrupted()
     with pytest.raises(KeyboardInterrupt):
-        linmem.train_agent(agent, GAME, TINY, key=KEY, checkpoints=Interrupted(tmp_path / "run"))
-    resumed = linmem.train_agent(
-        agent, GAME, TINY, key=KEY, checkpoints=Interrupted(tmp_path / "run")
-    )
+        linmem.train_agent(agent, GAME, TINY, key=KEY, checkpoints=checkpoints)
+    resumed = linmem.train_agent(agent, GAME, TINY, key=KEY, checkpoints=checkpoints)
     assert eqx.tree_equal(resumed.agent, whole.agent)
     np.testing.assert_array_equal(resumed.returns, whole.returns)
+
+
+def test_seeds_in_one_batch_end_as_they_would_alone():
+    keys = list(jax.random.split(KEY))
+    agents = [AGENTS["alf"](GAME.hmm, key) for key in keys]
+    together = ppo.train_together(agents, GAME, TINY, keys)
+    for agent, key, found in zip(agents, keys, together, strict=True):
+        alone = linmem.train_agent(agent, GAME, TINY, key=key)
+        assert eqx.tree_equal(found.agent, alone.agent, atol=1e-4)
+        np.testing.assert_allclose(found.returns, alone.returns, atol=1e-6)
+
+
+def test_a_gradient_in_pieces_is_the_whole_one(monkeypatch):
+    agent, config = AGENTS["alf"](GAME.hmm, KEY), dataclasses.replace(TINY, unroll=12)
+    start = ppo.begin(agent, GAME, config, KEY)
+    _, batch = eqx.filter_jit(ppo.collect)(agent, GAME, start.position, config, KEY)
+
+    def gradient():
+        return jax.jit(lambda weights: ppo.gradient(weights, agent, batch, config))(start.weights)
+
+    whole = gradient()
+    monkeypatch.setattr(ppo, "_STEPS_IN_CACHE", 4)
+    assert eqx.tree_equal(gradient(), whole, atol=1e-6)
 
 
 def test_ppo_learns_to_copy_a_symbol_and_leaves_a_filter_alone():
@@ -102,7 +127,7 @@ def test_the_paper_profile_is_the_published_protocol():
     expected = (457, 64, 1_024, 30, 8, 5e-5, False, 0.99, 1, 0.2, 1, 0.5, 1e-5, False)
     paper = get_profile("paper")
     assert dataclasses.astuple(paper.ppo) == expected
-    assert (paper.filter_seeds, paper.learned_seeds, paper.learning_rates) == (8, 8, ())
+    assert (paper.filter_seeds, paper.learned_seeds) == (8, 8)
 
 
 @pytest.mark.parametrize("profile", ["smoke", "long"])

@@ -10,15 +10,20 @@ import nbformat
 from nbformat import NotebookNode
 
 from linmem import files
-from linmem.build import chapters, device, outputs
+from linmem.build import chapters, outputs
 from linmem.build.execute import execute
 from linmem.build.folder import OutputFolder
 from linmem.build.render import render
+from linmem.experiments import plan, tables
 from linmem.experiments.profiles import get_profile
 
 
 def build(
-    root: Path, names: Sequence[str], given: Mapping[str, str], out: Path, wanted_device: str
+    root: Path,
+    names: Sequence[str],
+    given: Mapping[str, str],
+    out: Path,
+    arranged: contextlib.AbstractContextManager[str],
 ) -> Path:
     """Execute the named chapters (or all) of the book at `root`, and return its front page.
 
@@ -27,7 +32,7 @@ def build(
         names: Chapters to execute. The others keep the pages that `out` has for them.
         given: Parameters as typed, `profile` among them.
         out: The output folder. It changes only once everything has succeeded.
-        wanted_device: `auto`, `cpu` or `gpu`.
+        arranged: From `device.arranged`. It is entered once the call has been checked.
     """
     profile = get_profile(given["profile"])
     everything = chapters.listed(root)
@@ -36,14 +41,17 @@ def build(
     folder = OutputFolder(out)
     paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
     folder.claim(["html/index.html", "results.csv", *paths.values()])
-    where = device.select(wanted_device)
-    print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
 
     fresh: dict[str, NotebookNode] = {}
-    for index, (chapter, own) in enumerate(zip(chosen, parameters, strict=True), start=1):
-        title, start = f"[{index}/{len(chosen)}] {chapter.name}", time.monotonic()
-        fresh[chapter.name], stored = execute(chapter, own, where, title)
-        print(title, "unchanged" if stored else f"{time.monotonic() - start:.0f} s", flush=True)
+    with arranged as where:
+        print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
+        cells = tables.every_cell(profile, [chapter.name for chapter in chosen])
+        if ahead := plan.announcement(cells.values()):
+            print(ahead, flush=True)
+        for index, (chapter, own) in enumerate(zip(chosen, parameters, strict=True), start=1):
+            title, start = f"[{index}/{len(chosen)}] {chapter.name}", time.monotonic()
+            fresh[chapter.name], stored = execute(chapter, own, where, title)
+            print(title, "unchanged" if stored else f"{time.monotonic() - start:.0f} s", flush=True)
 
     executed = {}
     for name, path in paths.items():

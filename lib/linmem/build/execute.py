@@ -48,7 +48,7 @@ def _surroundings(chapter: Chapter, parameters: dict[str, Any]) -> list:
     library = [*files.PACKAGE.rglob("*.py"), *files.PACKAGE.rglob("*.html")]
     library = [path for path in library if not {"build", "_sources"} & _folders(path)]
     book = chapter.path.parent.parent / "book"
-    data = [*book.glob("*.csv"), *book.glob("examples/*")]
+    data = [*book.glob("*.csv"), *book.glob("examples/*"), *book.glob("records/*/*.json")]
     inputs = input_files(chapter.defaults | parameters)
     paths = [*sorted([*library, *data]), *inputs]
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]

@@ -16,7 +16,8 @@ from linmem import files
 from linmem.build import outputs
 from linmem.build.twins import Twins
 from linmem.errors import RunError
-from linmem.page import RESULTS_TYPE, number
+from linmem.page import RESULTS_TYPE
+from linmem.prose import number
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 

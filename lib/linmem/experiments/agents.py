@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from linmem.environment import Environment
+from linmem.experiments.results import Result
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import Checkpoints, Experiment, Result, results
+from linmem.experiments.store import Experiment
 from linmem.hmm import HMM
 from linmem.memory.alf import ALF
 from linmem.memory.bayes import BayesFilter
@@ -20,11 +21,11 @@ from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.s5 import S5
 from linmem.metrics import Estimate
 from linmem.train.agents import Agent, play
-from linmem.train.ppo import PPOConfig, train_agent
+from linmem.train.loops import Resumable
+from linmem.train.ppo import PPOConfig, train_together
 from linmem.weights import named_arrays, with_arrays
 
 Builder = Callable[[HMM, PRNGKeyArray], Agent]
-_TUNING_SEED = 1_000_000  # Added to a run's seed, so that no reported seed is tuned on.
 
 
 def on_filter(
@@ -58,73 +59,39 @@ AGENTS: dict[str, Builder] = {
     "deep_alf_random_lambda": partial(_deep_alf, random=("eigenvalues",)),
     "deep_alf_random": partial(_deep_alf, random=PARTS),
 }
+LEARNED = tuple(name for name in AGENTS if name.startswith(("s5", "deep_alf")))
+FIXED = tuple(name for name in AGENTS if name not in LEARNED)
 
 
 @dataclasses.dataclass(frozen=True)
 class AgentRun(Experiment):
-    """Train an agent, and score it on fresh episodes as `return`.
+    """Train an agent from some seeds as one batch, and score each on fresh episodes.
 
-    Its arrays are the weights, and the learning curve `returns`.
+    Its estimates are named by seed. Its arrays are the learning curves, `returns`, and the first
+    seed's weights.
     """
 
     environment: Environment
     build: Builder
     config: PPOConfig
     episodes: int
-    seed: int = 0
+    seeds: tuple[int, ...] = (0,)
 
-    def untrained(self) -> Agent:
+    def untrained(self, index: int = 0) -> Agent:
         """The agent that training starts from."""
-        return self.build(self.environment.hmm, stream(self.seed, "weights"))
+        return self.build(self.environment.hmm, stream(self.seeds[index], "weights"))
 
     def trained(self) -> Agent:
-        """The agent that it ends with."""
+        """The agent that the first seed ends with."""
         return with_arrays(self.untrained(), self.result().arrays)
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
-        game, key = self.environment, stream(self.seed, "training")
-        agent, curve = train_agent(
-            self.untrained(), game, self.config, key=key, checkpoints=checkpoints
-        )
-        returns = play(game, agent, self.episodes, key=stream(self.seed, "test")).rewards.sum(0)
-        return Result({"return": Estimate.of(returns)}, named_arrays(agent) | {"returns": curve})
-
-
-@dataclasses.dataclass(frozen=True)
-class Seeds:
-    """One agent, trained from several seeds."""
-
-    runs: tuple[AgentRun, ...]
-
-    @property
-    def final(self) -> Estimate:
-        """The mean return. Its standard error is over seeds, or over episodes if that is larger.
-
-        A few seeds can agree more closely by chance than the episodes allow.
-        """
-        found = [run.result().estimates["return"] for run in self.runs]
-        mean = Estimate.of(np.array([estimate.value for estimate in found]))
-        over_episodes = np.linalg.norm([estimate.stderr or 0 for estimate in found]) / len(found)
-        return mean._replace(stderr=max(mean.stderr or 0, float(over_episodes)))
-
-    @property
-    def curves(self) -> np.ndarray:
-        """A learning curve for each seed."""
-        return np.array([run.result().arrays["returns"] for run in self.runs])
-
-    @property
-    def seconds(self) -> float:
-        """A run's mean wall time, compilation and scoring included."""
-        return float(np.mean([run.result().seconds for run in self.runs]))
-
-
-def train_seeds(run: AgentRun, seeds: int, learning_rates: Sequence[float] = ()) -> Seeds:
-    """Train from consecutive seeds, at whichever of the rates did best on a seed of its own."""
-    options = [dataclasses.replace(run.config, learning_rate=rate) for rate in learning_rates]
-    if options:
-        trials = [dataclasses.replace(run, config=c, seed=run.seed + _TUNING_SEED) for c in options]
-        returns = [found.estimates["return"].value for found in results(trials, "Tuning")]
-        run = dataclasses.replace(run, config=options[np.argmax(returns)])
-    runs = tuple(dataclasses.replace(run, seed=run.seed + index) for index in range(seeds))
-    results(runs, "Seeds")
-    return Seeds(runs)
+    def compute(self, checkpoints: Resumable | None) -> Result:
+        starts = [self.untrained(index) for index in range(len(self.seeds))]
+        keys = [stream(seed, "training") for seed in self.seeds]
+        found = train_together(starts, self.environment, self.config, keys, checkpoints)
+        returns = {}
+        for seed, (agent, _) in zip(self.seeds, found, strict=True):
+            steps = play(self.environment, agent, self.episodes, key=stream(seed, "test"))
+            returns[str(seed)] = Estimate.of(steps.rewards.sum(0))
+        curves = np.array([trained.returns for trained in found])
+        return Result(returns, named_arrays(found[0].agent) | {"returns": curves})

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.optimize
 from jaxtyping import Array
 
+from linmem.experiments.results import Result
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import Checkpoints, Experiment, Result
+from linmem.experiments.store import Experiment
 from linmem.hmm import HMM, Trajectories, sample
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
@@ -18,6 +19,7 @@ from linmem.memory.bayes import BayesFilter
 from linmem.metrics import Estimate, misdecoded
 from linmem.theory.delta import SCHEDULES
 from linmem.theory.long_run import long_run_error
+from linmem.train.loops import Resumable
 from linmem.worlds import two_state
 
 _RUNS_AT_ONCE = 2_000
@@ -35,7 +37,7 @@ class SampledErrors(Experiment):
     steps: int
     seed: int = 0
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
+    def compute(self, checkpoints: Resumable | None) -> Result:
         epsilon = 1 / self.inverse_epsilon
         hmm = two_state(epsilon)
         chain = HMM(hmm.transition, hmm.emission, [1, 0], transition_first=True)
@@ -72,7 +74,7 @@ class LongRunErrors(Experiment):
     inverse_epsilon: int
     points: int
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
+    def compute(self, checkpoints: Resumable | None) -> Result:
         epsilon = 1 / self.inverse_epsilon
         hmm = two_state(epsilon)
 

@@ -4,41 +4,42 @@ import dataclasses
 
 import numpy as np
 
+from linmem.experiments.results import Result
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import Checkpoints, Experiment, Result
+from linmem.experiments.store import Experiment
 from linmem.experiments.tasks import Task
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.train.linearization import fit_linearization
+from linmem.train.loops import Resumable
 
 
 @dataclasses.dataclass(frozen=True)
 class FilterRun(Experiment):
-    """Fit α*, then score it, the stationary point and 0 on test sequences.
+    """Fit α*, and score it on test sequences as `linear_filter`, beside `bayes`.
 
-    The methods in its ids are `bayes`, `linear_filter`, `linear_filter_stationary`,
-    `linear_filter_zero` and `memoryless`. Its arrays are the best `point` and `converged`.
+    With `baselines`, so are `linear_filter_stationary`, `linear_filter_zero` and `memoryless`.
+    Its arrays are the best `point` and `converged`.
     """
 
     task: Task
     fit_sequences: int
     test_sequences: int
     seed: int = 0
+    baselines: bool = True
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
+    def compute(self, checkpoints: Resumable | None) -> Result:
         hmm, key = self.task.hmm, stream(self.seed, "fit")
         fit = fit_linearization(hmm, key=key, sequences=self.fit_sequences)
-        stationary = np.log(hmm.stationary())
-        points = {
-            "linear_filter": fit.point,
-            "linear_filter_stationary": stationary[1:] - stationary[0],
-            "linear_filter_zero": 0.0,
-        }
-        predictors = {
-            name: Predictor(LinearizedFilter(hmm, point), BeliefReadout(hmm))
-            for name, point in points.items()
-        }
-        predictors["memoryless"] = Predictor(MemorylessFilter(hmm), BeliefReadout(hmm))
+        filters: dict = {"linear_filter": LinearizedFilter(hmm, fit.point)}
+        if self.baselines:
+            stationary = np.log(hmm.stationary())
+            filters |= {
+                "linear_filter_stationary": LinearizedFilter(hmm, stationary[1:] - stationary[0]),
+                "linear_filter_zero": LinearizedFilter(hmm, 0.0),
+                "memoryless": MemorylessFilter(hmm),
+            }
+        predictors = {name: Predictor(own, BeliefReadout(hmm)) for name, own in filters.items()}
         estimates = self.task.score(predictors, self.test_sequences, self.seed)
         return Result(estimates, {"point": fit.point, "converged": fit.converged})

@@ -39,6 +39,14 @@ def describe(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+@functools.cache
+def library_digest() -> str:
+    """All the code that a run could use, as it was when first asked for."""
+    ours = [f"linmem.experiments.{path.stem}" for path in (PACKAGE / "experiments").glob("*.py")]
+    modules = set().union(*map(_imported_by, ["linmem.__init__", *ours]))
+    return digest({name: _module(name)[0] for name in modules})[:8]
+
+
 def _code_digest(definition: Any) -> str:
     """Our code is known by the modules it imports; a reader's, by its source and all ours."""
     ours = definition.__module__.startswith("linmem.")

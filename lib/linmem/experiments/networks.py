@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -10,13 +10,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
+from linmem.experiments.results import Result
 from linmem.experiments.seeds import stream
-from linmem.experiments.store import Checkpoints, Experiment, Result, results
+from linmem.experiments.store import Experiment
 from linmem.experiments.tasks import Task
 from linmem.hmm import HMM
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
+from linmem.train.loops import Resumable
 from linmem.train.next_token import TrainingConfig, train_predictor
 from linmem.weights import named_arrays, with_arrays
 
@@ -56,7 +58,6 @@ class TrainingRun(Experiment):
     """Train a predictor. Its arrays are the weights, and `steps`, `losses` and `kls` by epoch."""
 
     task: Task
-    method: str
     build: Builder
     config: TrainingConfig
     seed: int = 0
@@ -74,7 +75,7 @@ class TrainingRun(Experiment):
         curves = self.result().arrays
         return float(curves["kls"][curves["losses"].argmin()])
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
+    def compute(self, checkpoints: Resumable | None) -> Result:
         curves = train_predictor(
             self.untrained(),
             self.task.hmm,
@@ -90,22 +91,11 @@ class TrainingRun(Experiment):
 class TestRun(Experiment):
     """Score a trained predictor on the test sequences that every method shares."""
 
-    training: TrainingRun
-    test_sequences: int
+    task: Task
+    method: str
+    predictor: Predictor
+    sequences: int
+    seed: int = 0
 
-    def compute(self, checkpoints: Checkpoints) -> Result:
-        run = self.training
-        return Result(run.task.score({run.method: run.trained()}, self.test_sequences, run.seed))
-
-
-def best_decays(runs: Sequence[TrainingRun], decays: Sequence[float]) -> list[TrainingRun]:
-    """Train each run at each weight decay, and keep the one with the least validation KL."""
-    options = [
-        [
-            dataclasses.replace(run, config=dataclasses.replace(run.config, weight_decay=decay))
-            for decay in decays
-        ]
-        for run in runs
-    ]
-    results([run for group in options for run in group], "Networks")
-    return [min(group, key=TrainingRun.validation_kl) for group in options]
+    def compute(self, checkpoints: Resumable | None) -> Result:
+        return Result(self.task.score({self.method: self.predictor}, self.sequences, self.seed))

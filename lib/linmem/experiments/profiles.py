@@ -4,13 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 
 from linmem.errors import unknown
-from linmem.experiments.agents import AGENTS
+from linmem.experiments.agents import LEARNED
 from linmem.experiments.tasks import TASKS
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
 
 _CASINOS = tuple(name for name in TASKS if name.startswith("casino"))
-_LEARNED = tuple(name for name in AGENTS if name.startswith(("s5", "deep_alf")))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,7 +30,7 @@ class Profile:
         random_training: The same on random HMMs, whose sequences are twice as long.
         lstm_training: How the LSTM is trained.
         trained_on: The tasks on which each of the two networks is trained.
-        weight_decays: Those to choose among, by validation KL.
+        weight_decays: Those to choose among, by the validation KL of pilot runs.
         probed: The casinos whose linear RNNs are looked into.
         probe_sequences: Sequences on which a probe is fitted, and as many to score it.
         crossed: The casinos on which memories and readouts are crossed.
@@ -45,7 +44,6 @@ class Profile:
         long_run_inverse_epsilons: Values of 1/ε at which errors are found without sampling.
         long_run_points: Points on the grid that finds them.
         ppo: How every agent is trained.
-        learning_rates: Those to choose among for each agent, on a seed that is not reported.
         episodes: Fresh episodes on which a policy is scored.
         filter_seeds: Seeds for each agent on a fixed filter.
         learned_agents: The agents with learned memories to train.
@@ -81,10 +79,9 @@ class Profile:
     long_run_inverse_epsilons: tuple[int, ...] = (30, 100, 250, 10**3, 10**4, 10**5, 10**6)
     long_run_points: int = 4_001
     ppo: PPOConfig
-    learning_rates: tuple[float, ...] = ()
     episodes: int = 4_096
     filter_seeds: int
-    learned_agents: tuple[str, ...] = _LEARNED
+    learned_agents: tuple[str, ...] = LEARNED
     learned_seeds: int
     swept_deltas: tuple[float, ...] = ()
     swept_slips: tuple[float, ...] = ()
@@ -150,25 +147,22 @@ _QUICK = Profile(
 _LONG = dataclasses.replace(
     _QUICK,
     name="long",
-    fit_sequences=1_024,
+    fit_sequences=256,
     test_sequences=50_000,
     grid_points=41,
     bound_steps=200_000,
     bound_models=100,
-    linear_training=TrainingConfig.short(5_000),
-    random_training=TrainingConfig.short(2_500),
-    lstm_training=TrainingConfig.short(2_500),
+    linear_training=TrainingConfig.short(3_000),
+    random_training=TrainingConfig.short(1_500),
+    lstm_training=TrainingConfig.short(1_500),
     trained_on={"linear_rnn": tuple(TASKS), "lstm": _CASINOS},
     weight_decays=(1e-9, 1e-7, 1e-5),
     probed=(1, 2, 3, 4, 5, 6),
     crossed=(1, 2, 3, 4, 5, 6),
-    crossed_training=TrainingConfig.short(5_000),
     widths=(1, 2, 3, 4, 5, 6, 8, 16, 32),
-    ppo=PPOConfig.short(300),
-    learning_rates=(1e-3, 2e-3, 4e-3),
     episodes=4_096,
     filter_seeds=8,
-    learned_agents=_LEARNED,
+    learned_agents=LEARNED,
     learned_seeds=8,
     swept_deltas=(0.01, 0.03, 0.1, 0.3, 1.0),
     swept_slips=(0.0, 0.1, 0.2, 0.3),
@@ -182,7 +176,6 @@ _PAPER = dataclasses.replace(
     lstm_training=TrainingConfig(),
     weight_decays=(1e-7,),
     ppo=PPOConfig(),
-    learning_rates=(),
 )
 
 PROFILES = {profile.name: profile for profile in (_SMOKE, _QUICK, _LONG, _PAPER)}

@@ -7,6 +7,7 @@ import json
 import math
 import platform
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ class Outcome:
 
     Attributes:
         estimates: Numbers by the id that `results.csv` gives them.
-        curves: What a figure draws: validation `steps` and `kls`, or `returns` for each seed.
+        curves: The small arrays that a figure or a table shows. Each kind of cell names its own.
         settings: The sizes and the schedule that it was run with.
-        seconds: The wall time of its runs, summed.
+        seconds: The wall time of its runs, summed, without any pilots.
         device: What they ran on.
     """
 
@@ -50,11 +51,25 @@ class Record:
     first_steps: list[float]
 
 
-def provenance(command: str) -> dict[str, Any]:
-    """The command, and the commit, the versions and the date of this moment."""
+def estimates(outcomes: Mapping[str, Outcome]) -> dict[str, Estimate]:
+    """All the estimates of some cells, by id."""
+    return {name: found for cell in outcomes.values() for name, found in cell.estimates.items()}
+
+
+def folder() -> Path:
+    """Where the book's own records are."""
+    return files.sources() / "book" / "records"
+
+
+def under(folder: Path, profile: str) -> dict[str, Record]:
+    """A profile's records, by name."""
+    return {record.name: record for record in map(read, sorted((folder / profile).glob("*.json")))}
+
+
+def provenance() -> dict[str, Any]:
+    """The commit, the date and the versions of this moment."""
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {
-        "command": command,
         "commit": _commit(),
         "date": datetime.date.today().isoformat(),
         "versions": {"python": platform.python_version(), **versions},

@@ -35,8 +35,8 @@ def distance(recorded: list[float], replayed: list[float]) -> float:
 
 def of_filter(run: FilterRun) -> list[float]:
     """The fitted filter's KL on a little data, and its standard error and spread."""
-    small = dataclasses.replace(run, fit_sequences=8, test_sequences=64)
-    kl = small.compute(_StopAtFirstSave()).estimates[f"{run.task.name}.linear_filter.kl"]  # type: ignore
+    small = dataclasses.replace(run, fit_sequences=8, test_sequences=64, baselines=False)
+    kl = small.compute(None).estimates[f"{run.task.name}.linear_filter.kl"]
     return [number or 0.0 for number in kl]
 
 
@@ -62,7 +62,7 @@ def of_training(run: TrainingRun) -> list[float]:
 
 def of_agent(run: AgentRun) -> list[float]:
     """How the first update moves the actor's logits and the critic's values."""
-    start, game, key = run.untrained(), run.environment, stream(run.seed, "training")
+    start, game, key = run.untrained(), run.environment, stream(run.seeds[0], "training")
     progress = ppo.begin(start, game, run.config, key)
     progress = ppo.advance(progress, jnp.array(1), start, game, run.config, key)
     paths = _fixed_sequence(game.hmm)

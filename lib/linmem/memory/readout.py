@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -21,6 +22,8 @@ LogProbabilities = Float[Array, "symbols batch"]
 class Readout(eqx.Module):
     """Turns a batch of features into log-probabilities of the next symbol."""
 
+    learns: ClassVar[bool] = True
+
     @abc.abstractmethod
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         """Predict the symbol that follows `actions`."""
@@ -30,6 +33,7 @@ class BeliefReadout(Readout):
     """Takes a filter's logits at their word: `softmax(logits) @ T @ E`. Nothing is learned."""
 
     next_symbol: Float[Array, "*actions symbols states"]
+    learns = False
 
     def __init__(self, hmm: HMM) -> None:
         self.next_symbol = jnp.asarray((hmm.transition @ hmm.emission).mT)

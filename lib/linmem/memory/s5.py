@@ -117,10 +117,12 @@ class S5(Memory[S5State]):
         table = jax.vmap(self._encode)(symbols, jnp.asarray(actions) if self.n_actions else None)
         row = jnp.where(inputs.observations == MISSING, self.n_symbols, inputs.observations)
         row = row if inputs.actions is None else row + per_action * inputs.actions
-        signal, states = jax.nn.one_hot(row, len(table)) @ table, []
+        hot = jax.nn.one_hot(row, len(table))
+        signal, states = hot @ table, []
         for layer, start in zip(self.layers, state[0], strict=True):
             decays, into = layer.discretize()
-            fed = as_complex(jnp.einsum("pmw,tbw->ptmb", as_pair(into), signal))
+            into, given = (as_pair(into), signal) if states else (as_pair(into) @ table.T, hot)
+            fed = as_complex(jnp.einsum("pmw,tbw->ptmb", into, given))
             hidden = diagonal_scan(decays[None, :, None], fed, start, inputs.resets)
             signal = jax.vmap(jax.vmap(layer.output, (1, 0)))(hidden, signal)
             states.append(hidden[-1])

@@ -1,6 +1,6 @@
 """Choosing α*, the one free parameter of the linearized filter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -44,7 +44,7 @@ def fit_linearization(
     key: PRNGKeyArray,
     sequences: int = 128,
     length: int = 512,
-    starts: int | Sequence[Any] = 4,
+    starts: int = 4,
     max_steps: int = 200,
 ) -> Linearization:
     """Find the α* whose next-symbol predictions are closest to the Bayes filter's.
@@ -58,22 +58,21 @@ def fit_linearization(
         key: Draws the fitting data. Evaluate with another.
         sequences: How many sequences to fit on.
         length: Symbols in each.
-        starts: Points to descend from, or how many to take of these four: the log ratios of the
-            states' frequencies, 0, and a random point on either side of the first.
+        starts: How many of these four points to descend from: the log ratios of the states'
+            frequencies, 0, and a random point on either side of the first.
         max_steps: Iterations allowed to each descent. One that needs more is not `converged`.
     """
-    if sequences < 1 or length < 2 or (starts if isinstance(starts, int) else len(starts)) < 1:
-        raise InputError("Give at least one start, and one sequence of two symbols, to fit on.")
+    if sequences < 1 or length < 2 or not 1 <= starts <= 4:
+        raise InputError("Give 1 to 4 starts, and at least one sequence of two symbols to fit on.")
     data_key, start_key = jax.random.split(key)
     with jax.enable_x64():
         paths = sample(hmm, length, sequences, key=data_key)
-        if isinstance(starts, int):
-            counts = 1 + np.bincount(np.ravel(paths.states), minlength=hmm.n_states)
-            typical = np.log(counts[1:] / counts[0])
-            direction = np.asarray(jax.random.rademacher(start_key, typical.shape))
-            starts = [typical, 0.0, typical + 2 * direction, typical - 2 * direction][:starts]
+        counts = 1 + np.bincount(np.ravel(paths.states), minlength=hmm.n_states)
+        typical = np.log(counts[1:] / counts[0])
+        direction = np.asarray(jax.random.rademacher(start_key, typical.shape))
+        guesses = [typical, 0.0, typical + 2 * direction, typical - 2 * direction][:starts]
         loss = kl_objective(hmm, paths)
-        points = [np.asarray(LinearizedFilter(hmm, start).point) for start in starts]
+        points = [np.asarray(LinearizedFilter(hmm, guess).point) for guess in guesses]
         descents = tuple(_descend(loss, point, max_steps) for point in points)
     best = min(descents, key=lambda descent: descent.losses[-1])
     return Linearization(best.points[-1], float(best.losses[-1]), best.converged, descents)

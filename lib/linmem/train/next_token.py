@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import time
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -16,9 +15,9 @@ from tqdm import tqdm
 from linmem.errors import InputError, RunError
 from linmem.hmm import HMM, sample
 from linmem.memory.base import check_takes
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.readout import Predictor
 from linmem.metrics import evaluate, surprisal
-from linmem.train.resume import SECONDS_BETWEEN_SAVES, Resumable
+from linmem.train.loops import Resumable, learnable
 
 _STEPS_PER_CALL = 50
 _SAMPLED_AT_ONCE = 2**22
@@ -140,13 +139,13 @@ def train_predictor(
         config: How to train.
         length: Symbols in a sequence.
         key: Decides the training set, its order, and the validation set. Test with another.
-        checkpoints: Where to save progress, and to resume from.
+        checkpoints: As for `train_agent`.
 
     Raises:
         RunError: The loss stopped being finite.
     """
     check_takes(predictor.memory, hmm, "The predictor")
-    weights, fixed = _learnable(predictor)
+    weights = learnable(predictor)
     if length < 2 or not jax.tree.leaves(weights):
         raise InputError("Give sequences of two or more symbols, and something to learn.")
     data_key, order_key, validation_key = jax.random.split(key, 3)
@@ -155,7 +154,7 @@ def train_predictor(
     state = _State(0, weights, _adam(config).init(weights), weights, np.zeros(0), np.zeros(0))
     state = checkpoints.restore(state) if checkpoints else state
 
-    step, saved, order = int(state.step), time.monotonic(), None
+    step, order = int(state.step), None
     total = config.max_epochs and config.max_epochs * per_epoch
     with tqdm(desc="Training", total=total, initial=step, leave=False, unit="step") as bar:
         while not (rule := plateau(config, state.losses))[1]:
@@ -164,14 +163,15 @@ def train_predictor(
                 order = jax.random.permutation(shuffle_key, config.train_sequences)
             count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
             span = jnp.array([step, step + count])
+            scale = jnp.array(rule[0])
             weights, optimizer, loss = _steps(
-                state.weights, state.optimizer, fixed, data, order, span, jnp.array(rule[0]), config
+                state.weights, state.optimizer, predictor, data, order, span, scale, config
             )
             step += count
             _refuse_divergence(float(loss), step, config)
             state = state._replace(step=step, weights=weights, optimizer=optimizer)
             if step % per_epoch == 0:
-                trained = {"trained": eqx.combine(weights, fixed)}
+                trained = {"trained": eqx.combine(weights, predictor)}
                 sizes = {"sequences": config.validation_sequences, "length": length}
                 scores = evaluate(hmm, trained, key=validation_key, **sizes)["trained"]
                 _refuse_divergence(loss := scores.cross_entropy.value, step, config)
@@ -181,14 +181,12 @@ def train_predictor(
                     kls=np.append(state.kls, scores.kl.value),
                 )
                 bar.set_postfix_str(f"validation KL {scores.kl.value:.2e}", refresh=False)
-            due = step % per_epoch == 0 or time.monotonic() - saved > SECONDS_BETWEEN_SAVES
-            if checkpoints and due:
+            if checkpoints:
                 checkpoints.save(state)
-                saved = time.monotonic()
             bar.update(count)
     steps = per_epoch * np.arange(1, len(state.losses) + 1)
     best = jax.tree.map(jnp.asarray, state.best)
-    return Trained(eqx.combine(best, fixed), steps, state.losses, state.kls)
+    return Trained(eqx.combine(best, predictor), steps, state.losses, state.kls)
 
 
 def cross_entropy(
@@ -196,12 +194,6 @@ def cross_entropy(
 ) -> Float[Array, ""]:
     """The training loss: the mean surprisal of each symbol after the first."""
     return surprisal(predictor(observations, actions, check=False), observations).mean()
-
-
-def _learnable(predictor: Predictor) -> tuple[Any, Any]:
-    parts = predictor.memory.learns, not isinstance(predictor.readout, BeliefReadout)
-    masks: list[Any] = [learns and eqx.is_inexact_array for learns in parts]
-    return eqx.partition(predictor, Predictor(*masks))
 
 
 def _dataset(

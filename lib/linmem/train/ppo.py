@@ -1,7 +1,8 @@
 """Proximal policy optimization, the same for every memory."""
 
 import dataclasses
-import time
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -16,9 +17,10 @@ from linmem.environment import Environment
 from linmem.errors import InputError, RunError
 from linmem.memory.base import Memory, check_takes, run
 from linmem.train.agents import Agent, Position, Steps, log_probability, opening, unroll
-from linmem.train.resume import SECONDS_BETWEEN_SAVES, Resumable
+from linmem.train.loops import Resumable, learnable
 
 _STEPS_PER_CALL = 2**16
+_STEPS_IN_CACHE = 128
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -121,16 +123,51 @@ def train_agent(
 ) -> TrainedAgent:
     """Train an agent by PPO. The result is a function of the arguments alone.
 
-    All the work is in `begin` and `advance`, which can be jitted and vmapped. This loop only
-    interrupts them to show progress and to save it.
+    Args:
+        agent: Where to start. Its memory is trained too, unless it is a filter.
+        environment: The game.
+        config: How to train.
+        key: Decides the episodes and the actions.
+        checkpoints: An object whose `save(state)` is offered the loop's state every few seconds,
+            and whose `restore(start)` gives back the last one kept, or else `start`.
 
     Raises:
         RunError: The weights stopped being finite.
     """
     check_takes(agent.memory, environment.hmm, "The agent")
+    return _train(begin, advance, agent, environment, config, key, checkpoints)
+
+
+def train_together(
+    agents: Sequence[Agent],
+    environment: Environment,
+    config: PPOConfig,
+    keys: Sequence[PRNGKeyArray],
+    checkpoints: Resumable | None = None,
+) -> list[TrainedAgent]:
+    """`train_agent` for several seeds as one batch, which a GPU needs in order to be busy."""
+    if len(agents) == 1:
+        return [train_agent(agents[0], environment, config, key=keys[0], checkpoints=checkpoints)]
+    stacked, key = jax.tree.map(lambda *leaves: jnp.stack(leaves), *agents), jnp.stack(keys)
+    all_begin = eqx.filter_vmap(begin, in_axes=(0, None, None, 0))
+    all_advance = eqx.filter_vmap(advance, in_axes=(0, None, 0, None, None, 0))
+    found = _train(all_begin, all_advance, stacked, environment, config, key, checkpoints)
+    return [jax.tree.map(operator.itemgetter(index), found) for index in range(len(agents))]
+
+
+def _train(
+    begin: Callable,
+    advance: Callable,
+    agent: Agent,
+    environment: Environment,
+    config: PPOConfig,
+    key: PRNGKeyArray,
+    checkpoints: Resumable | None,
+) -> TrainedAgent:
+    """All the work is in `begin` and `advance`. This only stops to show progress and to save it."""
     progress = begin(agent, environment, config, key)
     progress = jax.tree.map(jnp.asarray, checkpoints.restore(progress)) if checkpoints else progress
-    done, saved = int(progress.update), time.monotonic()
+    done = int(progress.update.max())
     per_call = max(1, _STEPS_PER_CALL // (config.environments * config.unroll))
     with tqdm(desc="PPO", total=config.updates, initial=done, leave=False, unit="update") as bar:
         while done < config.updates:
@@ -141,10 +178,10 @@ def train_agent(
                     f"PPO diverged by update {done}: some weights are not finite. "
                     f"Lower `learning_rate` (now {config.learning_rate:g})."
                 )
-            if checkpoints and time.monotonic() - saved >= SECONDS_BETWEEN_SAVES:
+            if checkpoints:
                 checkpoints.save(progress)
-                saved = time.monotonic()
-            bar.set_postfix_str(f"return {np.asarray(progress.returns)[done - 1]:.3f}", False)
+            latest = np.asarray(progress.returns)[..., done - 1].mean()
+            bar.set_postfix_str(f"return {latest:.3f}", False)
             bar.update(done - bar.n)
     return TrainedAgent(eqx.combine(progress.weights, agent), np.asarray(progress.returns))
 
@@ -152,9 +189,7 @@ def train_agent(
 @eqx.filter_jit
 def begin(agent: Agent, environment: Environment, config: PPOConfig, key: PRNGKeyArray) -> Progress:
     """The progress before the first update."""
-    weights = eqx.filter(agent, eqx.is_inexact_array)
-    if not agent.memory.learns:
-        weights = eqx.tree_at(lambda a: a.memory, weights, eqx.filter(agent.memory, False))
+    weights = learnable(agent)
     position = opening(environment, agent, config.environments, jax.random.fold_in(key, 0))
     tallies = jnp.zeros(config.environments), jnp.zeros(config.updates)
     return Progress(jnp.int32(0), weights, _adam(config).init(weights), position, *tallies)
@@ -175,8 +210,9 @@ def advance(
         weights, optimizer = carry
         start = jax.tree.map(lambda leaf: leaf[..., games], batch.start)
         minibatch = Batch(start, *jax.tree.map(lambda leaf: leaf[:, games], batch[1:]))
-        gradient = jax.grad(lambda w: loss(eqx.combine(w, agent), minibatch, config)[0])(weights)
-        updates, optimizer = _adam(config).update(gradient, optimizer)
+        updates, optimizer = _adam(config).update(
+            gradient(weights, agent, minibatch, config), optimizer
+        )
         return (eqx.apply_updates(weights, updates), optimizer), None
 
     def update(progress: Progress) -> Progress:
@@ -232,8 +268,23 @@ def advantages(
     return jax.lax.scan(back, jnp.zeros_like(values[0]), (surprises, discounts), reverse=True)[1]
 
 
-def loss(agent: Agent, batch: Batch, config: PPOConfig) -> tuple[Array, Array]:
-    """The clipped objective, and the probability ratios.
+def gradient(weights: Any, agent: Agent, batch: Batch, config: PPOConfig) -> Any:
+    """The loss's gradient. A CPU takes a long unroll in pieces that fit its cache, if it can."""
+
+    def of(piece: Batch) -> Any:
+        return jax.grad(lambda w: loss(eqx.combine(w, agent), piece, config, batch)[0])(weights)
+
+    pieces, rest = divmod(len(batch.values), _STEPS_IN_CACHE)
+    if agent.memory.learns or jax.default_backend() != "cpu" or pieces < 2 or rest:
+        return of(batch)
+    cut = jax.tree.map(lambda leaf: leaf.reshape(pieces, -1, *leaf.shape[1:]), batch[1:])
+    return jax.tree.map(lambda leaf: leaf.mean(0), jax.lax.map(of, Batch(None, *cut)))
+
+
+def loss(
+    agent: Agent, batch: Batch, config: PPOConfig, whole: Batch | None = None
+) -> tuple[Array, Array]:
+    """The clipped objective on a minibatch or on a piece of a `whole` one, and the ratios.
 
     As in Lu et al.'s code, which Paper B follows, advantages are standardized within the minibatch
     and the value's move is clipped too.
@@ -244,7 +295,8 @@ def loss(agent: Agent, batch: Batch, config: PPOConfig) -> tuple[Array, Array]:
     chosen = log_probability(agent.logits(features), steps.actions.ravel())
     ratio = jnp.exp(chosen - steps.log_probabilities.ravel())
     advantage, old = batch.advantages.ravel(), batch.values.ravel()
-    standard = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    among = (whole or batch).advantages
+    standard = (advantage - among.mean()) / (among.std() + 1e-8)
     gain = jnp.minimum(ratio * standard, ratio.clip(1 - config.clip, 1 + config.clip) * standard)
 
     move = agent.values(features) - old

@@ -1,0 +1,1 @@
+"""The papers' claims, and the rules by which results pass or fail them."""
