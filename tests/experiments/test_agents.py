@@ -1,23 +1,23 @@
-import dataclasses
-
+import numpy as np
 import pytest
 
 import linmem
-from linmem.experiments import agents
-from linmem.experiments.store import Result
+from linmem.experiments import agents, cluster, tables
+from linmem.experiments.profiles import get_profile
+from linmem.experiments.results import Result
 
 
-def test_the_rate_is_tuned_on_a_seed_that_is_not_reported(monkeypatch):
-    """The middle rate is best on the tuning seed, and worst on the reported ones."""
-
+@pytest.mark.parametrize(("platform", "batches"), [("cpu", [1] * 4), ("gpu", [4])])
+def test_seeds_are_batched_for_a_gpu_and_summed_up_alike(monkeypatch, platform, batches):
     def scripted(run):
-        middle = run.config.learning_rate == 2e-3
-        return Result({"return": linmem.Estimate(float(middle != (run.seed < 10)), 0.1)})
+        finals = {str(seed): linmem.Estimate(0.5, 0.1) for seed in run.seeds}
+        return Result(finals, {"returns": np.array(run.seeds)[:, None]}, len(run.seeds))
 
-    monkeypatch.setattr(agents.AgentRun, "result", scripted)
-    run = agents.AgentRun(linmem.ringworld(), agents.AGENTS["alf"], linmem.PPOConfig.short(1), 1)
-    seeds = agents.train_seeds(dataclasses.replace(run, seed=3), 4, [1e-3, 2e-3, 4e-3])
-    assert [(r.seed, r.config.learning_rate) for r in seeds.runs] == [
-        (s, 2e-3) for s in (3, 4, 5, 6)
-    ]
-    assert seeds.final == (0, pytest.approx(0.05), 0)  # Seeds that agree do not hide the episodes.
+    monkeypatch.setattr(agents.Experiment, "result", scripted)
+    monkeypatch.setattr(cluster, "platform", lambda: platform)
+    cell = tables.agent("a", linmem.ringworld(), agents.AGENTS["alf"], get_profile("smoke"), 3, 4)
+    outcome = cell.outcome()
+    assert [len(run.seeds) for run in cell.runs()] == batches
+    assert outcome.curves["returns"].ravel().tolist() == [3, 4, 5, 6]
+    # Seeds that agree do not hide the episodes' error.
+    assert outcome.estimates == {"a.return": (0.5, pytest.approx(0.05), 0)}

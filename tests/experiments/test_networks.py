@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import signal
 import subprocess
@@ -6,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from linmem.experiments import networks
+from linmem.experiments.cells import NetworkCell
 
 RUN = """
 import functools, linmem
@@ -15,11 +16,13 @@ config = linmem.TrainingConfig(
     train_sequences=40, validation_sequences=8, batch=8, epoch_steps=3, max_epochs=6, anneal=True
 )
 task = tasks.Task("tiny", linmem.casino(1), 16)
-run = networks.TrainingRun(task, "rnn", functools.partial(networks.linear_rnn, units=4), config)
+run = networks.TrainingRun(task, functools.partial(networks.linear_rnn, units=4), config)
 """
 KILL_MIDWAY = """
 import os, signal
+from linmem.experiments import checkpoints
 from linmem.train import next_token
+checkpoints.SECONDS_BETWEEN_SAVES = 0
 real = next_token._steps
 def steps(*arguments):
     if arguments[5][0] >= 9:
@@ -65,6 +68,7 @@ def test_a_killed_run_resumes_to_the_same_weights(run, store, tmp_path, monkeypa
 
 def test_the_weight_decay_is_chosen_by_validation_kl(run, monkeypatch):
     kls = {1e-9: 2.0, 1e-7: 1.0, 1e-5: 3.0}
-    monkeypatch.setattr(networks, "results", lambda *_: None)
     monkeypatch.setattr(type(run), "validation_kl", lambda self: kls[self.config.weight_decay])
-    assert networks.best_decays([run], list(kls))[0].config.weight_decay == 1e-7
+    cell = NetworkCell("tiny.rnn", run, 8, tuple(kls))
+    assert [pilot.config.train_sequences for pilot in cell.pilots()] == [8, 8, 8]
+    assert cell.chosen().config == dataclasses.replace(run.config, weight_decay=1e-7)

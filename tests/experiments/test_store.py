@@ -1,4 +1,6 @@
 import dataclasses
+import errno
+import os
 import shutil
 
 import jax
@@ -7,9 +9,10 @@ import pytest
 
 import linmem
 from linmem import files
-from linmem.experiments import fingerprint, store
+from linmem.experiments import checkpoints, fingerprint, results
 from linmem.experiments.filters import FilterRun
-from linmem.experiments.store import Experiment, Result
+from linmem.experiments.results import Result
+from linmem.experiments.store import Experiment
 from linmem.experiments.tasks import casino_task
 
 CALLS = []
@@ -51,19 +54,49 @@ def test_a_truncated_result_is_computed_again(store, capsys, kept):
 
 def test_a_newer_format_is_refused_and_kept(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT", store.FORMAT + 1)
+        patch.setattr(results, "FORMAT", results.FORMAT + 1)
         Square(3).result()
     with pytest.raises(linmem.InputError, match="newer linmem"):
         Square(3).result()
 
 
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path):
-    checkpoints = store.Checkpoints(tmp_path / "run")
-    for step in 1, 2:
-        checkpoints.save({"step": step})
-    assert checkpoints.restore({"step": 0})["step"] == 2
-    (tmp_path / "run.checkpoint.npz").write_bytes(b"PK")
-    assert checkpoints.restore({"step": 0})["step"] == 1
+@dataclasses.dataclass(frozen=True)
+class Count(Experiment):
+    def compute(self, checkpoints):
+        for step in range(int(checkpoints.restore(0)), 6):
+            CALLS.append(step)
+            checkpoints.save(step + 1)
+        return Result({"steps": linmem.Estimate(6)})
+
+
+def run_until_the_disk_fills(monkeypatch, writes):
+    def fsync(_, left=iter(range(writes))):  # noqa: B008
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+        patch.setattr(os, "fsync", fsync)
+        Count().result()
+    CALLS.clear()
+
+
+@pytest.mark.parametrize("writes", [0, 3, 6])
+def test_a_full_disk_loses_only_the_work_since_the_last_checkpoint(store, monkeypatch, writes):
+    run_until_the_disk_fills(monkeypatch, writes)
+    assert Count().result().estimates["steps"].value == 6
+    assert list(range(writes, 6)) == CALLS
+    assert sorted(path.suffix for path in store.glob("runs/*") if path.suffix != ".lock") == [
+        ".npz"
+    ]
+
+
+def test_a_truncated_checkpoint_gives_way_to_the_one_before(store, monkeypatch):
+    run_until_the_disk_fills(monkeypatch, 6)
+    (path,) = store.glob("runs/*.checkpoint.npz")
+    path.write_bytes(path.read_bytes()[:-40])
+    Count().result()
+    assert CALLS == [5]
 
 
 def test_a_run_is_known_by_the_code_that_it_imports(tmp_path, monkeypatch):

@@ -50,6 +50,7 @@ class CheckpointFiles:
     """The last two checkpoints of a run. The older stands in for a damaged one."""
 
     def __init__(self, stem: Path) -> None:
+        self._stem = stem
         self._paths = stem.with_suffix(".checkpoint.npz"), stem.with_suffix(".previous.npz")
 
     def newest(self) -> bytes | None:
@@ -67,6 +68,6 @@ class CheckpointFiles:
         files.write(self._paths[0], content)
 
     def clear(self) -> None:
-        """Remove both files."""
-        for path in self._paths:
+        """Remove both files, and whatever a killed process left half written."""
+        for path in [*self._paths, *self._stem.parent.glob(f".{self._stem.name}.*.partial")]:
             path.unlink(missing_ok=True)

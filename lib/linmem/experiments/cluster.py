@@ -7,6 +7,7 @@ scheduler, where the next worker finds them if it dies, and from where we copy t
 import concurrent.futures
 import functools
 import logging
+import multiprocessing.pool
 import os
 import pickle
 import sys
@@ -27,6 +28,7 @@ _SECONDS_TO_CONNECT = 15
 _SECONDS_BETWEEN_POLLS = 2
 _MOST_IN_FLIGHT = 128
 _CONNECTING = threading.Lock()
+_CONNECTIONS: dict[str, tuple[Any, str]] = {}
 Item, Found = TypeVar("Item"), TypeVar("Found")
 
 
@@ -39,25 +41,22 @@ def each(function: Callable[[Item], Found], items: Iterable[Item], description: 
     """Map over independent work behind a progress bar: side by side, if there is a cluster."""
     items = list(items)
     bar = functools.partial(tqdm, desc=description, total=len(items), leave=False)
-    if not address():
+    if not (address() and items):
         return list(bar(map(function, items)))
     x64 = jax.enable_x64.value  # A setting of the thread, which new ones do not inherit.
 
-    def call(item: Item) -> Found:
+    def call(index: int) -> tuple[int, Found]:
         with jax.enable_x64(x64):
-            return function(item)
+            return index, function(items[index])
 
-    pool = concurrent.futures.ThreadPoolExecutor(_MOST_IN_FLIGHT)
-    try:
-        futures = [pool.submit(call, item) for item in items]
-        for future in bar(concurrent.futures.as_completed(futures)):
-            future.result()
-        return [future.result() for future in futures]
+    try:  # This pool's threads are daemons, so that none can hold up an exit.
+        with multiprocessing.pool.ThreadPool(min(len(items), _MOST_IN_FLIGHT)) as pool:
+            found = dict(iter(bar(pool.imap_unordered(call, range(len(items))))))
     except BaseException:
-        disconnect()  # This ends the other runs, and so the threads that wait for them.
+        if threading.current_thread() is threading.main_thread():
+            disconnect()
         raise
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    return [found[index] for index in range(len(items))]
 
 
 def platform() -> str:
@@ -84,9 +83,6 @@ def disconnect() -> None:
             _CONNECTIONS.popitem()[1][0].close()
 
 
-_CONNECTIONS: dict[str, tuple[Any, str]] = {}
-
-
 def _connection() -> tuple[Any, str]:
     with _CONNECTING:
         if address() not in _CONNECTIONS:
@@ -98,12 +94,14 @@ def _connect(where: str) -> tuple[Any, str]:
     """A client, once there are workers and all of them have passed, and their platform."""
     distributed = import_dask()
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We say what went wrong.
-    try:
-        client = distributed.Client(where, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+    options = {"timeout": _SECONDS_TO_CONNECT, "set_as_default": False}
+    try:  # Dask's own timeout misses a port that accepts and then says nothing.
+        with multiprocessing.pool.ThreadPool(1) as pool:
+            client = pool.apply_async(distributed.Client, [where], options).get(_SECONDS_TO_CONNECT)
+    except (OSError, ValueError, RuntimeError, multiprocessing.TimeoutError) as error:
         raise InputError(
-            f"No Dask scheduler answered at {where} ({error}). Check that it runs and that its "
-            "address is like tcp://HOST:8786, or use --scheduler local."
+            f"No Dask scheduler answered at {where} ({str(error) or 'timed out'}). Check that it "
+            "runs and that its address is like tcp://HOST:8786, or use --scheduler local."
         ) from None
     try:
         if not client.nthreads():
@@ -158,7 +156,7 @@ def finish(compute: Callable, saved: bytes | None, keep: checkpoints.Keep) -> by
         seen = None
         while not future.done():
             try:
-                distributed.wait(future, timeout=_SECONDS_BETWEEN_POLLS)
+                future.exception(timeout=_SECONDS_BETWEEN_POLLS)
             except TimeoutError:
                 if (latest := client.get_metadata([key, "stamp"])) != seen:
                     keep(client.get_metadata([key, "content"]))

@@ -131,8 +131,10 @@ def read(path: Path) -> Record:
         curves = {name: np.array(curve, float) for name, curve in fields["curves"].items()}
         facts = fields["settings"], float(fields["seconds"]), fields["device"]
         outcome = Outcome(estimates, curves, *facts)
-        about = fields["provenance"], fields["first_steps"]
-        return Record(fields["name"], fields["profile"], outcome, *about)
+        about = {
+            key: fields["provenance"][key] for key in ("command", "commit", "date", "versions")
+        }
+        return Record(fields["name"], fields["profile"], outcome, about, fields["first_steps"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
