@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test lint sync bench bench-ppo constraints
+.PHONY: book figures test lint sync bench bench-ppo constraints
 
 book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
 
+figures: book  ## The README's.
+	cp $(addprefix _build/figures/,$(notdir $(wildcard book/figures/*.png))) book/figures
+
 test: .venv/.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

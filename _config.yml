@@ -11,12 +11,22 @@ execute:
 parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
+bibtex_bibfiles: [book/references.bib]
+
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     no_thebe: book/_extensions
   recursive_update: true
   config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    autodoc_inherit_docstrings: false
+    napoleon_use_ivar: true
+    default_role: code
+    toc_object_entries: false
+    bibtex_default_style: plain
+    html_copy_source: false # Each chapter offers a notebook that is made for Jupyter.
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_favicon: book/_static/favicon.svg
@@ -25,6 +35,7 @@ sphinx:
     html_theme_options:
       navbar_persistent: [] # Without this, the menu does not open on a phone.
       use_fullscreen_button: false
+      use_download_button: false
     myst_heading_anchors: 3
     nb_output_stderr: remove
     nb_render_markdown_format: myst

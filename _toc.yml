@@ -1,6 +1,8 @@
 format: jb-book
 root: book/index
 parts:
+  - chapters:
+      - file: book/scoreboard
   - caption: Linearizing the filter (Paper A)
     chapters:
       - file: notebooks/01_bayes_filter
@@ -17,10 +19,21 @@ parts:
   - caption: Beyond the papers
     chapters:
       - file: notebooks/10_your_own_model
+      - file: book/new
+      - file: book/errata
   - caption: Manual
     chapters:
       - file: book/manual/running
+      - file: book/manual/scaling
       - file: book/manual/your_files
       - file: book/manual/editing
       - file: book/manual/library
+      - file: book/manual/adding_a_memory
+      - file: book/manual/architecture
+      - file: book/manual/api
       - file: book/manual/benchmarks
+  - caption: Reference
+    chapters:
+      - file: book/notation
+      - file: book/bibliography
+      - file: book/this_build

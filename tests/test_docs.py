@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import linmem
 from linmem import files
 
 PAGES = [files.sources() / "README.md", *sorted(files.sources().glob("book/manual/*.md"))]
@@ -16,3 +17,8 @@ def test_the_examples_run_and_print_no_nan(page, capsys, tmp_path, monkeypatch):
     printed = capsys.readouterr().out
     assert printed
     assert not re.search(r"\bnan\b", printed)
+
+
+def test_the_api_page_has_every_public_name():
+    page = (files.sources() / "book/manual/api.md").read_text("utf-8")
+    assert set(re.findall(r":: linmem\.(\w+)$", page, re.MULTILINE)) == set(linmem.__all__)

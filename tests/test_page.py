@@ -1,6 +1,6 @@
 import pytest
 
-from linmem import page
+from linmem import page, prose
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from linmem import page
     ],
 )
 def test_numbers(value, text):
-    assert page.number(value) == text
+    assert prose.number(value) == text
 
 
 @pytest.mark.parametrize(

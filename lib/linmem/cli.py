@@ -87,6 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--out", type=Path, default="_build", metavar="DIR", help="where to write (default: _build)"
     )
+    add("--pdf", action="store_true", help="also write book.pdf; needs Chromium, Chrome or Edge")
 
     record = command("record", "run cells of the book's tables, and write their records")
     record.set_defaults(command=_record)
@@ -144,9 +145,9 @@ def _build(options: argparse.Namespace) -> None:
 
     _use_store(options)
     given = {"profile": options.profile, **dict(options.parameters)}
-    where = arranged(options.device, options.scheduler)
-    page = build(files.sources(), options.chapters, given, options.out.absolute(), where)
-    print(f"Open {page.as_uri()}")
+    out, where = options.out.absolute(), arranged(options.device, options.scheduler)
+    page = build(files.sources(), options.chapters, given, out, where, options.pdf)
+    print(f"Open {page.as_uri()}" + f" or {out / 'book.pdf'}" * options.pdf)
 
 
 def _record(options: argparse.Namespace) -> None:

@@ -31,7 +31,8 @@ def book(tmp_path, monkeypatch):
     root, real = tmp_path / "checkout", files.sources()
     for folder in "book/_static", "book/_extensions":
         shutil.copytree(real / folder, root / folder)
-    shutil.copy(real / "_config.yml", root)
+    for name in "_config.yml", "book/references.bib":
+        shutil.copy(real / name, root / name)
     files.write(root / "book/index.md", '# Front\n\nTwo is {{ value("two.size") }}.\n')
     chapters = "[{file: notebooks/01_one}, {file: notebooks/02_two}]"
     files.write(root / "_toc.yml", f"format: jb-book\nroot: book/index\nchapters: {chapters}\n")

@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import pytest
 
@@ -78,6 +79,20 @@ def test_an_interrupt_in_the_last_cell_is_not_taken_for_success(book, edit, stor
     assert build("one") == 130
     assert not list(store.glob("notebooks/*"))
     assert not (book / "_build").exists()
+
+
+def test_a_pdf_needs_a_browser_and_says_so_first(book, monkeypatch, capsys):
+    monkeypatch.setenv("LINMEM_BROWSER", "no-such-browser")
+    assert build("--pdf") == 2
+    assert "no-such-browser was not found" in capsys.readouterr().err
+    assert not (book / "ran.log").exists()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="This needs Chromium.")
+def test_a_pdf_has_a_bookmark_for_each_chapter(book):
+    assert build("one", "--pdf") == 0
+    printed = (book / "_build/book.pdf").read_bytes()
+    assert all(f"/Title (Chapter {name})".encode() in printed for name in ("one", "two"))
 
 
 def test_only_the_builds_own_files_are_removed(tmp_path):

@@ -10,7 +10,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from linmem import files
-from linmem.build import chapters, outputs
+from linmem.build import chapters, outputs, pdf
 from linmem.build.execute import execute
 from linmem.build.folder import OutputFolder
 from linmem.build.render import render
@@ -24,6 +24,7 @@ def build(
     given: Mapping[str, str],
     out: Path,
     arranged: contextlib.AbstractContextManager[str],
+    with_pdf: bool = False,
 ) -> Path:
     """Execute the named chapters (or all) of the book at `root`, and return its front page.
 
@@ -33,6 +34,7 @@ def build(
         given: Parameters as typed, `profile` among them.
         out: The output folder. It changes only once everything has succeeded.
         arranged: From `device.arranged`. It is entered once the call has been checked.
+        with_pdf: Whether to print `book.pdf` too.
     """
     profile = get_profile(given["profile"])
     everything = chapters.listed(root)
@@ -40,7 +42,8 @@ def build(
     parameters = chapters.assign(chosen, given)
     folder = OutputFolder(out)
     paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
-    folder.claim(["html/index.html", "results.csv", *paths.values()])
+    folder.claim(["html/index.html", "results.csv", *paths.values(), *["book.pdf"] * with_pdf])
+    browser = pdf.find_browser() if with_pdf else None
 
     fresh: dict[str, NotebookNode] = {}
     with arranged as where:
@@ -67,5 +70,10 @@ def build(
         html = render(root, Path(stage).resolve(), everything, executed)
         for path in filter(Path.is_file, html.rglob("*")):
             contents[f"html/{path.relative_to(html).as_posix()}"] = path.read_bytes()
+    if browser:
+        print("Printing the PDF", flush=True)
+        with tempfile.TemporaryDirectory() as stage:
+            html = render(root, Path(stage).resolve(), everything, executed, for_print=True)
+            contents["book.pdf"] = pdf.print_page(browser, html / "book" / "index.html")
     folder.publish(contents)
     return out / "html" / "index.html"

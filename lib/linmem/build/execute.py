@@ -18,6 +18,7 @@ from nbformat import NotebookNode
 
 from linmem import files
 from linmem.build.chapters import Chapter, input_files
+from linmem.build.outputs import without_color
 from linmem.errors import InputError, RunError
 from linmem.experiments.fingerprint import digest
 
@@ -39,6 +40,10 @@ def execute(
         return _with_outputs(chapter.notebook, nbformat.read(path, 4)), True
     except (FileNotFoundError, ValueError):
         executed = _papermill(chapter, parameters, title)
+    seconds, profile = executed.metadata.papermill.duration, parameters.get("profile", "")
+    executed.metadata["linmem"] = {"device": device, "profile": profile, "seconds": seconds}
+    for private in "input_path", "output_path":
+        executed.metadata.papermill.pop(private, None)
     files.write(path, nbformat.writes(executed))
     return _with_outputs(chapter.notebook, executed), False
 
@@ -98,7 +103,7 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> Note
 
 def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:
     """Where a cell failed, as a line of the twin that was edited."""
-    trace = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(error.traceback))
+    trace = without_color("\n".join(error.traceback))
     found = re.search(rf"Cell In\[{error.exec_count}\], line (\d+)", trace)
     lines = error.source.split("\n")
     line = min(int(found[1]), len(lines)) if found else 1

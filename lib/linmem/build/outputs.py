@@ -1,8 +1,9 @@
-"""What executed chapters hand to the rest of the book: their results and their named figures."""
+"""What executed chapters hand to the rest of the book: results, verdicts and named figures."""
 
 import base64
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 
 from nbformat import NotebookNode
@@ -12,7 +13,8 @@ from linmem.page import RESULTS_TYPE
 _COLUMNS = ["id", "value", "stderr", "profile", "origin", "spread"]
 
 
-def _outputs(notebooks: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
+def displayed(notebooks: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
+    """Every output that is not a stream of text."""
     for notebook in notebooks:
         for cell in notebook.cells:
             yield from (output for output in cell.get("outputs", []) if "data" in output)
@@ -21,10 +23,16 @@ def _outputs(notebooks: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
 def results(notebooks: Iterable[NotebookNode]) -> list[dict[str, str]]:
     """Every reported row. Where two chapters report one result, the first stands."""
     rows = {}
-    for output in _outputs(notebooks):
+    for output in displayed(notebooks):
         for row in output.data.get(RESULTS_TYPE, {}).get("rows", []):
             rows.setdefault((row["id"], row["profile"], row["origin"]), row)
     return list(rows.values())
+
+
+def claims(notebooks: Iterable[NotebookNode]) -> dict[str, dict]:
+    """Each claim that was judged, by its key. Under `smoke` it has no `verdict`."""
+    found = (o.data.get(RESULTS_TYPE, {}).get("claims", {}) for o in displayed(notebooks))
+    return {key: judgement for some in found for key, judgement in some.items()}
 
 
 def results_csv(rows: list[dict[str, str]]) -> str:
@@ -36,10 +44,15 @@ def results_csv(rows: list[dict[str, str]]) -> str:
     return text.getvalue()
 
 
+def without_color(text: str) -> str:
+    """A kernel's or Sphinx's error report, without its terminal escapes."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
 def figures(notebooks: Iterable[NotebookNode]) -> dict[str, tuple[bytes, str]]:
     """The PNG and the alternative text of each figure that was given a name."""
     return {
         name: (base64.b64decode(output.data["image/png"]), output.metadata["image/png"]["alt"])
-        for output in _outputs(notebooks)
+        for output in displayed(notebooks)
         if (name := output.metadata.get("linmem", {}).get("figure"))
     }
