@@ -309,8 +309,8 @@ for name, estimate in yardsticks.items():
     plots.level(figure, estimate.value, plots.METHODS[name][0])
 page.figure(
     figure,
-    "**Figure 3, the fixed filters.** The return while training, shaded by the standard deviation over seeds.",
-    alt="Learning curves. The agents with a filter approach the planner; raw LOF is slowest; the agent without memory "
+    "**Figure 3, the fixed filters.** The mean return while training, shaded from the worst seed to the best.",
+    alt="Learning curves. The agents with a filter approach the planner; raw LOF is slowest, and its seeds differ widely; the agent without memory "
     "levels off well below them.",
     name="ringworld",
 )
@@ -340,12 +340,38 @@ page.table(
 )
 
 # %% [markdown]
-# Why is raw LOF slow to learn, when it holds exactly the same information as its softmax? A likely reason is that its logits share an offset, the
+# Raw LOF's mean hides two kinds of run, so here is each recorded seed. An agent that repeats one action goes round
+# and round the ring, and earns what a random one does.
+
+# %% tags=["hide-input"]
+finals = {
+    name: recorded[f"ringworld.{name}"].curves["final"]
+    for name in ("lof", "softmax_lof")
+}
+page.table(
+    [
+        {"Memory": plots.METHODS[name][0]}
+        | {f"Seed: {i}": f"{final:.2f}" for i, final in enumerate(found)}
+        for name, found in finals.items()
+    ],
+    "Final returns of the recorded runs.",
+)
+for run in tables.filter_agents(sizes, seed)["ringworld.lof"].runs():
+    test = linmem.play(game, run.trained(), 64, key=stream(seed, "test"))
+    share = np.bincount(np.ravel(test.actions)).max() / test.actions.size
+    page.note(
+        f"A live agent on raw LOF earns {test.rewards.sum(0).mean():.2f}, and "
+        f"takes its favorite action {share:.0%} of the time."
+    )
+
+# %% [markdown]
+# Why is raw LOF hard to learn from, when it holds exactly the same information as its softmax? A likely reason is that its logits share an offset, the
 # log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
-# a number that soon dwarfs the differences that matter. ALF forgets, so its offset stays put.
+# a number that soon dwarfs the differences that matter. On inputs so large, a few early updates can make the policy certain of
+# one action, and then it explores no more. ALF forgets, so its offset stays put.
 #
-# In the paper, raw LOF is not only slow but ends far behind. Is that the memory's doing, or the optimizer's? The runs on
-# the published protocol tell the two apart.
+# The paper's raw LOF also ends far behind, but it trains with a much lower rate, so the cause may be another. Only runs on
+# the published protocol can tell.
 
 # %% tags=["hide-input"]
 if to_the_letter:
@@ -459,6 +485,13 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(8)
+raw, soft = (np.median(found) for found in finals.values())
+page.verdict(
+    "On our schedule, raw LOF's gap comes from runs that fail, not from a lower ceiling.",
+    raw > soft - 0.02,
+    f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
+    f"Its worst earns {finals['lof'].min():.3f}.",
+)
 exact, fixed, tuned = (
     np.array([e.value for e in found]) for found in by_slip.values()
 )

@@ -130,14 +130,14 @@ def curves(*methods):
 
 page.figure(
     curves("alf", "s5_12", "s5_256", "deep_alf_random"),
-    "**Figures 3 and 10: learning from scratch**, beside the hand-built ALF. Shading is the standard deviation over seeds.",
+    "**Figures 3 and 10: learning from scratch**, beside the hand-built ALF. Shading runs from the worst seed to the best.",
     alt="Learning curves of S5 and Deep ALF. They rise more slowly than ALF's, and pass the agent without memory.",
 )
 
 # %% tags=["hide-input"]
 page.figure(
     curves("alf", *(name for name in LEARNED if name.startswith("deep_alf"))),
-    "**Figure 9: Deep ALF's starts.** Shading is the standard deviation over seeds.",
+    "**Figure 9: Deep ALF's starts.** Shading runs from the worst seed to the best.",
     alt="Learning curves of Deep ALF from different starts. The true start keeps pace with ALF; the random one is slower.",
 )
 

@@ -126,18 +126,17 @@ def estimates(axes: Axes, x: Any, found: Sequence[Estimate], **look: Any) -> Non
 
 
 def learning_curves(sources: Mapping[str, Mapping[str, Outcome]], cells: Iterable[str]) -> Figure:
-    """A panel for each source, with each cell's mean return and its spread over seeds."""
+    """A panel for each source, with each cell's mean return and its range over seeds."""
     figure, grid = panels(1, len(sources), height=4, sharey=True, squeeze=False)
     for axes, (title, found) in zip(grid[0], sources.items(), strict=True):
         seeds = set()
         for name in filter(found.__contains__, cells):
             curves = found[name].curves["returns"]
             updates, mean = np.arange(1, curves.shape[1] + 1), curves.mean(0)
-            spread = curves.std(0, ddof=min(1, len(curves) - 1))
             look = style(name.rpartition(".")[2])
             axes.plot(updates, mean, lw=1.3, **look)
             band = {"color": look["color"], "alpha": 0.2, "lw": 0}
-            axes.fill_between(updates, mean - spread, mean + spread, **band)
+            axes.fill_between(updates, curves.min(0), curves.max(0), **band)
             seeds.add(len(curves))
         count = " or ".join(map(str, sorted(seeds))) or "no"
         axes.set(title=f"{title}: {count} seed{'s' * (seeds != {1})}", xlabel="PPO update")

@@ -31,7 +31,7 @@ def book(tmp_path, monkeypatch):
     root, real = tmp_path / "checkout", files.sources()
     for folder in "book/_static", "book/_extensions":
         shutil.copytree(real / folder, root / folder)
-    for name in "_config.yml", "book/references.bib":
+    for name in "_config.yml", "book/references.bib", "book/published.csv":
         shutil.copy(real / name, root / name)
     files.write(root / "book/index.md", '# Front\n\nTwo is {{ value("two.size") }}.\n')
     chapters = "[{file: notebooks/01_one}, {file: notebooks/02_two}]"

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import psutil
 import pytest
 
 from linmem.build.folder import OutputFolder
@@ -101,3 +102,13 @@ def test_only_the_builds_own_files_are_removed(tmp_path):
     (tmp_path / "out/html/mine.html").write_text("mine")
     folder.publish({"html/new.html": b"new"})
     assert {path.name for path in (tmp_path / "out/html").iterdir()} == {"mine.html", "new.html"}
+
+
+def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
+    stay = "import os, time\nPath('pid').write_text(str(os.getpid()))\ntime.sleep(600)\n"
+    wait = "import time\nwhile not Path('pid').exists():\n    time.sleep(0.1)\n"
+    edit("notebooks/01_one.py", "Page(profile)", stay + "Page(profile)")
+    edit("notebooks/02_two.py", "Page(profile)", wait + "1 / 0\nPage(profile)")
+    assert build() == 1
+    assert "02_two failed" in capsys.readouterr().err
+    assert not psutil.pid_exists(int((book / "pid").read_text()))

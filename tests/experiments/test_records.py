@@ -56,9 +56,9 @@ def test_the_records_cover_what_a_first_build_does_not_compute():
 @pytest.mark.parametrize("profile", COMMITTED)
 def test_the_estimate_of_time_is_near_what_the_records_took(profile):
     cells = recording.choose(list(COMMITTED[profile]), profile, 1 if profile == "paper" else None)
-    estimate = sum(sum(plan.seconds(cell)) for cell in cells.values())
-    took = sum(record.outcome.seconds for record in COMMITTED[profile].values())
-    assert 0.5 < estimate / took < 2
+    took = [COMMITTED[profile][name].outcome.seconds for name in cells]
+    estimates = [sum(plan.seconds(cell)) for cell in cells.values()]
+    assert 0.5 < np.median(np.divide(estimates, took)) < 2
 
 
 def test_only_a_long_wait_is_announced():

@@ -1,6 +1,7 @@
 """`linmem build`, from the first check to the last file."""
 
 import contextlib
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from tqdm import tqdm
 
 from linmem import files
-from linmem.build import chapters, outputs, pdf
+from linmem.build import chapters, lanes, outputs, pdf
 from linmem.build.execute import execute
 from linmem.build.folder import OutputFolder
 from linmem.build.render import render
@@ -51,10 +53,17 @@ def build(
         cells = tables.every_cell(profile, [chapter.name for chapter in chosen])
         if ahead := plan.announcement(cells.values()):
             print(ahead, flush=True)
-        for index, (chapter, own) in enumerate(zip(chosen, parameters, strict=True), start=1):
-            title, start = f"[{index}/{len(chosen)}] {chapter.name}", time.monotonic()
-            fresh[chapter.name], stored = execute(chapter, own, where, title)
-            print(title, "unchanged" if stored else f"{time.monotonic() - start:.0f} s", flush=True)
+
+        def work(job: tuple[chapters.Chapter, dict], lane: lanes.Lane) -> None:
+            (chapter, own), start = job, time.monotonic()
+            fresh[chapter.name], stored = execute(chapter, own, where, lane)
+            took = "unchanged" if stored else f"{time.monotonic() - start:.0f} s"
+            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {took}")
+            sys.stdout.flush()
+
+        # A chapter seldom fills two cores, but one kernel must have a GPU to itself.
+        jobs = list(zip(chosen, parameters, strict=True))
+        lanes.work_through(jobs, work, 2 if where == "cpu" else 1)
 
     executed = {}
     for name, path in paths.items():

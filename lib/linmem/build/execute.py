@@ -18,6 +18,7 @@ from nbformat import NotebookNode
 
 from linmem import files
 from linmem.build.chapters import Chapter, input_files
+from linmem.build.lanes import Lane
 from linmem.build.outputs import without_color
 from linmem.errors import InputError, RunError
 from linmem.experiments.fingerprint import digest
@@ -27,7 +28,7 @@ _PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "matplotlib"
 
 
 def execute(
-    chapter: Chapter, parameters: dict[str, Any], device: str, title: str
+    chapter: Chapter, parameters: dict[str, Any], device: str, lane: Lane
 ) -> tuple[NotebookNode, bool]:
     """The chapter with its outputs, and whether they came from the store.
 
@@ -39,7 +40,7 @@ def execute(
     try:
         return _with_outputs(chapter.notebook, nbformat.read(path, 4)), True
     except (FileNotFoundError, ValueError):
-        executed = _papermill(chapter, parameters, title)
+        executed = _papermill(chapter, parameters, lane)
     seconds, profile = executed.metadata.papermill.duration, parameters.get("profile", "")
     executed.metadata["linmem"] = {"device": device, "profile": profile, "seconds": seconds}
     for private in "input_path", "output_path":
@@ -65,28 +66,24 @@ def _folders(path: Path) -> set[str]:
     return set(path.relative_to(files.PACKAGE).parent.parts)
 
 
-def _papermill(chapter: Chapter, parameters: dict[str, Any], title: str) -> NotebookNode:
+def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> NotebookNode:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # Or another environment's kernel may run.
-    terminal = sys.stderr.isatty()
-    os.environ["TQDM_POSITION" if terminal else "TQDM_DISABLE"] = "1"  # For the kernel's own bars.
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source.ipynb"), Path(folder, "output.ipynb")
         notebook = copy.deepcopy(chapter.notebook)
         notebook.cells.append(nbformat.v4.new_markdown_cell())  # Reached only if all else ran.
         nbformat.write(notebook, source)
-        bar: Any = terminal and {"desc": title, "leave": False, "position": 0, "disable": False}
         try:
             executed = papermill.execute_notebook(
                 source,
                 output,
                 parameters,
                 kernel_name="python3",
-                cwd=Path.cwd(),
-                progress_bar=bar,
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
                 extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+                **lane.papermill_options(chapter.name),
             )
         except papermill.PapermillExecutionError as error:
             kind = InputError if error.ename in ("InputError", "NotApplicableError") else RunError
