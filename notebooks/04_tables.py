@@ -197,7 +197,11 @@ chosen = {
 }
 page.table(
     [
-        {"Network": name, "Chosen": number(cell.settings["weight_decay"], 1)}
+        {
+            "Network": plots.METHODS[name.split(".")[2]][0],
+            "Task": f"N = {name[8]}" if "casino" in name else "random",
+            "Chosen": number(cell.settings["weight_decay"], 1),
+        }
         | {
             f"Pilot's KL × 10⁴ at: {number(decay, 1)}": f"{1e4 * kl:.2f}"
             for decay, kl in zip(
@@ -219,12 +223,12 @@ page.table(
 
 
 # %% tags=["hide-input"]
-def casino_table(methods, metric, *formatting):
+def casino_table(methods, metric, *formatting, **parts):
     return [
         {"N": f"{n}, {source}"}
         | {
             plots.METHODS[m][0]: plus_minus(
-                scores.get(f"casino.n{n}.{m}.{metric}"), *formatting
+                scores.get(f"casino.n{n}.{m}.{metric}"), *formatting, **parts
             )
             for m in methods
         }
@@ -234,10 +238,11 @@ def casino_table(methods, metric, *formatting):
 
 
 methods = "linear_rnn", "linear_filter", "lstm"
+stderr = {s: sources[s]["casino.n1.bayes.perplexity"].stderr for s in sources}
 page.table(
-    casino_table(("bayes", *methods), "perplexity", 3),
-    "**Table 2.** Mean perplexity ± its standard deviation over sequences, with our standard error "
-    "in brackets.",
+    casino_table(("bayes", *methods), "perplexity", 3, stderr=False),
+    "**Table 2.** Mean perplexity ± its standard deviation over sequences. Our standard errors are "
+    f"about {stderr['live']:.3f} live and {stderr['recorded']:.4f} recorded.",
     group=3,
 )
 

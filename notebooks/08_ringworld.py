@@ -416,6 +416,7 @@ def best_alf(game):
     return max((with_alf(game, delta) for delta in deltas), key=earned)
 
 
+# %% tags=["hide-input"]
 games = [linmem.ringworld(slip=slip, overshoot=slip) for slip in slips]
 by_delta = [score(game, with_alf(game, delta)) for delta in deltas]
 by_slip = {

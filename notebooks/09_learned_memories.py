@@ -209,7 +209,7 @@ page.table(
     table,
     "Final returns on fresh episodes, ± the standard deviation over seeds where there are several. The "
     "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are read off plots, to about 0.01. "
-    "Times include compilation and scoring.",
+    "Times are rough: they include compilation and scoring, on a shared CPU core.",
 )
 
 # %% [markdown]

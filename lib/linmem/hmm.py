@@ -88,7 +88,7 @@ class HMM(eqx.Module):
 
     @property
     def n_actions(self) -> int:
-        """The number of actions: 0 for a plain HMM."""
+        """The number of actions, or 0 for a plain HMM."""
         return len(self.transition) if self.transition.ndim == 3 else 0
 
     def stationary(self) -> Float64[np.ndarray, " states"]:

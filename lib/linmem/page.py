@@ -115,12 +115,13 @@ class Page:
         """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
         for claim in (c for c in (*paper_a.CLAIMS, *paper_b.CLAIMS) if c.chapter == chapter):
             found, title = judge(claim, self._rows), f"{claim.source}. {claim.statement}"
-            source = "Recorded" if found.recorded else "This build"
-            evidence = f"{source}: {_lower(found.ours)}. " * bool(found.ours)
-            if found.recorded and found.live[1]:
-                evidence += f"This build alone, {found.live[0]}: {_lower(found.live[1])}. "
-            evidence += f"Published: {_lower(claim.published)}.\n\n*Rule.* {claim.rule_text}"
-            self._verdict(title, found.verdict, evidence)
+            sides = {"Published": claim.published}
+            sides["Recorded" if found.recorded else "This build"] = found.ours
+            if found.recorded:
+                differs = "" if found.live[0] == found.verdict else f" ({found.live[0]})"
+                sides[f"This build alone{differs}"] = found.live[1]
+            evidence = "".join(f"\n- {side}: {text}." for side, text in sides.items() if text)
+            self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
             judged = found._asdict() if self.sizes.earns_verdicts else {"used": found.used}
             _hide({RESULTS_TYPE: {"claims": {claim.key: judged}}}, {})
 
@@ -140,10 +141,6 @@ class Page:
             raise AssertionError(f"{claim}: off by {gap:.3g}, more than {tolerance:g}.")
         off = f" (to within {number(gap, 2)})" if gap > 0 else ""
         _block("check", f"✓ {claim}{off}.")
-
-
-def _lower(text: str) -> str:
-    return text[:1].lower() + text[1:]
 
 
 def _provenance(found: Sequence[records.Record], profile: str) -> tuple[dict[str, str], str]:
@@ -185,7 +182,10 @@ def _header(keys: list[str]) -> str:
             spans[-1][1] += 1
         else:
             spans.append([group, 1])
-    top = "".join(f'<th class="group" colspan="{n}">{escape(group)}</th>' for group, n in spans)
+    top = "".join(
+        f'<th class="group" colspan="{n}">{escape(group) if group else ""}</th>'
+        for group, n in spans
+    )
     names = _row("th", [name for _, name in split])
     return f"<tr>{top}</tr>{names}" if any(group for group, _ in spans) else names
 

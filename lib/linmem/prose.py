@@ -28,7 +28,12 @@ def span(values: Any, digits: int = 3) -> str:
 
 
 def plus_minus(
-    estimate: Estimate | None, decimals: int, unit: float = 1, *, spread: bool = True
+    estimate: Estimate | None,
+    decimals: int,
+    unit: float = 1,
+    *,
+    spread: bool = True,
+    stderr: bool = True,
 ) -> str:
     """`value ± spread`, as Paper A prints it, and then the standard error in brackets."""
     if estimate is None:
@@ -36,10 +41,10 @@ def plus_minus(
     text = f"{estimate.value / unit:.{decimals}f}"
     if spread and estimate.spread is not None:
         text += f" ± {estimate.spread / unit:.{decimals}f}"
-    if estimate.stderr is not None:
-        stderr, least = estimate.stderr / unit, 10**-decimals
-        text += f" ({stderr:.{decimals}f})" if stderr >= least / 2 else f" (<{least:.{decimals}f})"
-    return text
+    if stderr and estimate.stderr is not None:
+        error, least = estimate.stderr / unit, 10**-decimals
+        text += f" ({error:.{decimals}f})" if error >= least / 2 else f" (<{least:.{decimals}f})"
+    return text.replace("-", "−")
 
 
 def duration(seconds: float) -> str:

@@ -71,7 +71,7 @@ def ringworld(
         slip: The probability that a move falls short.
         overshoot: The probability that it goes too far.
         miss_by: By how many cells, in either case.
-        episode_length: K. Arriving in a goal or a trap pays ±1/K.
+        episode_length: The steps in an episode, K. Arriving in a goal or a trap pays ±1/K.
         beacons: Their angles in degrees, with cell 1 at 0. Each is heard in proportion to the
             exponential of the cosine of its angle to the agent.
         initial: The distribution of the first cell. The default is uniform.

@@ -90,10 +90,12 @@ def test_a_pdf_needs_a_browser_and_says_so_first(book, monkeypatch, capsys):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="This needs Chromium.")
-def test_a_pdf_has_a_bookmark_for_each_chapter(book):
+def test_a_pdf_has_its_bookmarks_and_formulas(book, edit):
+    edit("notebooks/01_one.py", "first draft", "formula $x^2$")
     assert build("one", "--pdf") == 0
     printed = (book / "_build/book.pdf").read_bytes()
     assert all(f"/Title (Chapter {name})".encode() in printed for name in ("one", "two"))
+    assert b"MathJax" in printed  # The name of a font.
 
 
 def test_only_the_builds_own_files_are_removed(tmp_path):

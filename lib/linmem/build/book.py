@@ -83,6 +83,6 @@ def build(
         print("Printing the PDF", flush=True)
         with tempfile.TemporaryDirectory() as stage:
             html = render(root, Path(stage).resolve(), everything, executed, for_print=True)
-            contents["book.pdf"] = pdf.print_page(browser, html / "book" / "index.html")
+            contents["book.pdf"] = pdf.print_book(browser, html)
     folder.publish(contents)
     return out / "html" / "index.html"

@@ -1,6 +1,7 @@
 """Printing the one-page book to a PDF, with the browser that the user has."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,8 +35,12 @@ def find_browser() -> str:
     )
 
 
-def print_page(browser: str, page: Path) -> bytes:
-    """A page as a PDF, once its formulas have been typeset."""
+def print_book(browser: str, html: Path) -> bytes:
+    """The one-page book in `html` as a PDF, once its formulas have been typeset."""
+    # Sphinx puts the page in `book/`, but writes its addresses as if it were at the top.
+    page, text = html / "index.html", (html / "book" / "index.html").read_text(encoding="utf-8")
+    text = text.replace('href="book/index.html#', 'href="#')
+    page.write_text(re.sub(r' href="_images/[^"]*"', "", text), encoding="utf-8")
     pdf, profile = page.with_suffix(".pdf"), page.with_name("profile")
     command = [browser, *_FLAGS.split(), f"--user-data-dir={profile}", f"--print-to-pdf={pdf}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:

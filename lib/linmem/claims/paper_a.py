@@ -19,10 +19,15 @@ def log_ratios(ours: Results) -> Finding:
 def by_hand(ours: Results) -> Finding:
     """On every casino it keeps 90% of what the Bayes filter gains over no memory."""
     kept = 1 - ours.every("casino.*.linear_filter.kl") / ours.every("casino.*.memoryless.kl")
-    return passes(kept.min() >= 0.9), f"It keeps {span(100 * kept)}% of the gain"
+    return passes(kept.min() >= 0.9), f"It keeps {span(100 * kept)}% of what an exact memory gains"
 
 
-@claim(3, "Theorem C.1", "Each step's error is bounded by the last one's and d⁴.", "For some C")
+@claim(
+    3,
+    "Theorem C.1",
+    "Each step's error is bounded by the last one's, plus a fourth-order term.",
+    "For some C",
+)
 def error_bound(ours: Results) -> Finding:
     """No step violates it with C = (n − 1)/8, and some do when C is far too small."""
     violations, caught = ours["bounds.violations"], ours["bounds.small_constant.violations"]
@@ -72,7 +77,7 @@ def _table_3(key: str, chapter: int, title: str, method: str, protocol: bool = F
         ratios = ours.every(*names) / theirs(*names)
         return (
             passes(ratios.max() <= 1.15, ratios.min() >= 1 / 1.15),
-            f"{span(ratios, 2)} times that, in {len(names)} of 6 cells",
+            f"{span(ratios, 2)} times the published KL, in {len(names)} of 6 cells",
         )
 
     rule.__name__, paper = key, span(theirs(f"casino.*.{method}.kl"), 2)
@@ -95,7 +100,9 @@ def random_perplexities(ours: Results) -> Finding:
     return _readings(ours, "linear_filter.perplexity")
 
 
-@claim(4, "Table 4", "The hand-built filter's KL there.", span(theirs("random.*filter.kl"), 2))
+@claim(
+    4, "Table 4", "The hand-built filter's KL on random HMMs.", span(theirs("random.*filter.kl"), 2)
+)
 def random_filter_kls(ours: Results) -> Finding:
     """Our range overlaps the published one. Only with the sizes swapped is a difference."""
     return _readings(ours, "linear_filter.kl")
@@ -104,8 +111,8 @@ def random_filter_kls(ours: Results) -> Finding:
 @claim(
     4,
     "Table 4",
-    "There the linear RNN beats the hand-built filter.",
-    f"{span(theirs('random.*rnn.kl') / theirs('random.*filter.kl'), 2)} times its KL",
+    "On random HMMs, the linear RNN beats the hand-built filter.",
+    f"{span(theirs('random.*rnn.kl') / theirs('random.*filter.kl'), 2)} times the filter's KL",
 )
 def random_networks(ours: Results) -> Finding:
     """Under one reading of the sizes it wins on every draw. By less than half is a difference."""
@@ -146,7 +153,9 @@ CLAIMS = (
     network_perplexities,
     _table_3("filter_kls", 2, "The hand-built filter's KL.", "linear_filter"),
     _table_3("linear_rnn_kls", 4, "The linear RNN's KL.", "linear_rnn"),
-    _table_3("protocol_kls", 4, "The same, on the published protocol.", "linear_rnn", True),
+    _table_3(
+        "protocol_kls", 4, "The linear RNN's KL, on the published protocol.", "linear_rnn", True
+    ),
     _table_3("lstm_kls", 4, "The LSTM's KL.", "lstm"),
     random_perplexities,
     random_filter_kls,

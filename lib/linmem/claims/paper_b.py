@@ -20,14 +20,14 @@ def exact_filter(ours: Results) -> Finding:
     return passes(holds), text
 
 
-@claim(6, "Corollary 4.5", "So it does with a permutation for each action.", "Exact")
+@claim(6, "Corollary 4.5", "It is also exact with a permutation for each action.", "Exact")
 def exact_with_actions(ours: Results) -> Finding:
     """They differ by less than 10⁻⁹."""
     holds, text = _exact(ours, "actions")
     return passes(holds), text
 
 
-@claim(6, "Lemma 4.2", "So it does under any deterministic map, after a correction.", "Exact")
+@claim(6, "Lemma 4.2", "A correction makes it exact under any deterministic map.", "Exact")
 def transient_states(ours: Results) -> Finding:
     """They differ by less than 10⁻⁹. If the correction needs our repair, that is a difference."""
     holds, text = _exact(ours, "transient", "zeros")
@@ -35,7 +35,7 @@ def transient_states(ours: Results) -> Finding:
     return passes(holds, not spoiled), text + ", once a NaN is repaired" * spoiled
 
 
-@claim(6, "Figure 4", "Actions that disagree about transient states break that.", "An example")
+@claim(6, "Figure 4", "It is not exact if actions disagree about transient states.", "An example")
 def hard_case(ours: Results) -> Finding:
     """In our own example, an early merge leaves the belief within 10⁻⁹ and a late one does not."""
     early, late = ours["exact.early_merge.distance"], ours["exact.late_merge.distance"]
@@ -48,18 +48,20 @@ def decoding_rate(ours: Results) -> Finding:
     names = ours.names("two_state.inv*000.alf_log.long_run_error")
     inverses = np.array([int(name.split(".")[1].removeprefix("inv")) for name in names])
     scaled = ours.every(*names) * inverses / np.log(inverses)
-    text = f"{span(scaled, 2)} times that, out to 1/ε = {inverses.max():,}"
+    text = f"{span(scaled, 2)} times ε log(1/ε), out to 1/ε = {inverses.max():,}"
     return passes(scaled.max() < 1.25 * scaled.min()), text
 
 
-@claim(7, "Assumption 5.6", "It vanishes if states differ anywhere on their orbits.", "A condition")
+@claim(7, "Assumption 5.6", "ALF finds states that differ anywhere on their orbits.", "A condition")
 def orbits(ours: Results) -> Finding:
-    """In two such models, it falls over fivefold as ε falls thirtyfold."""
+    """In two such models, its error falls over fivefold as ε falls thirtyfold."""
     shrinks = ours.every("beyond.*.alf_best.error_ratio")
-    return passes(shrinks.max() < 0.2), f"It is multiplied by {span(shrinks, 2)}"
+    return passes(
+        shrinks.max() < 0.2
+    ), f"Its error falls {span(1 / shrinks, 2)} times as ε falls 30 times"
 
 
-@claim(8, "Theorem 5.9", "It vanishes with actions too.", "A limit")
+@claim(8, "Theorem 5.9", "ALF's decoding error vanishes with actions too.", "A limit")
 def decoding_with_actions(ours: Results) -> Finding:
     """In RingWorld it falls with each tenfold fall in ε, and over fivefold in all."""
     errors = ours.every("ringworld.inv*.alf_sqrt.error")
@@ -81,7 +83,7 @@ def valid_deltas(ours: Results) -> Finding:
         np.array([ours[f"*inv250.{m}.error"] / ours[f"*inv30.{m}.error"] for m in methods])
         for methods in (_VALID, _INVALID)
     )
-    text = f"It is multiplied by {span(valid, 2)}, against {span(invalid, 2)}"
+    text = f"It falls to {span(valid, 2)} of its start if δ is valid, else to {span(invalid, 2)}"
     return passes(valid.max() < 0.6 < invalid.min()), text
 
 
@@ -90,7 +92,7 @@ def smoothness(ours: Results) -> Finding:
     """It changes its guess less often, and both beat the 20% error of a single symbol."""
     small, large = (ours[f"sticky.delta{delta}.alf.changes"] for delta in (0.02, 0.2))
     errors = ours.every("sticky.delta*.alf.error")
-    text = f"{small:.0f} changes in 1,000 steps, against {large:.0f}; errors of {span(errors, 2)}"
+    text = f"{small:.0f} changes of guess, against {large:.0f}; error rates of {span(errors, 2)}"
     return passes(small < large and errors.max() < 0.2), text
 
 
@@ -101,7 +103,7 @@ def settling(ours: Results) -> Finding:
     valid, invalid = (
         ours.every(*(f"*inv200.{m}.error" for m in methods)) for methods in (_VALID, _INVALID)
     )
-    text = f"They end at {span(valid, 2)}, against {span(invalid, 2)}"
+    text = f"Their errors end at {span(valid, 2)}, against {span(invalid, 2)}"
     return passes(drift < 0.1 and valid.max() < invalid.min()), text
 
 
@@ -150,7 +152,7 @@ def raw_lof(ours: Results) -> Finding:
     return _gap(ours, "lof", "softmax_lof")
 
 
-@claim(8, "Figure 3", "The same, on the published protocol.", raw_lof.published, protocol=True)
+@claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
 def raw_lof_on_protocol(ours: Results) -> Finding:
     """The gap is over half of the published one."""
     return _gap(ours, "lof", "softmax_lof")
