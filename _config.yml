@@ -27,6 +27,7 @@ sphinx:
     toc_object_entries: false
     bibtex_default_style: plain
     html_copy_source: false # Each chapter offers a notebook that is made for Jupyter.
+    html_show_search_summary: false # Summaries are fetched, which fails without a server.
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_favicon: book/_static/favicon.svg

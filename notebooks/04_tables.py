@@ -111,12 +111,11 @@ live = outcomes(cells | filters, "Training and testing")
 page.report(estimates(live))
 
 # %% [markdown]
-# A first build trains only some of the tables' cells. So beside these *live* results we show two sets of
-# *recorded* ones: every cell on a longer schedule, and the linear RNN on the published protocol.
+# A first build trains only some of the tables' cells. So beside these *live* results we show
+# *recorded* ones, for every cell, on a longer schedule.
 
 # %%
 recorded = page.recorded("long", "*.linear_filter", "*.linear_rnn", "*.lstm")
-to_the_letter = page.recorded("paper", "casino.*.linear_rnn")
 
 
 # %% tags=["hide-input"]
@@ -291,27 +290,34 @@ page.figure(
 )
 
 # %% [markdown]
-# Is the linear RNN's gap an effect of our short schedule? The published protocol, run to the letter, says
-# how much more training can buy.
+# Is the linear RNN's gap an effect of our short schedule? Hardly: the paper's far longer training ends in the
+# same place. Our own runs of that protocol appear here once they have been
+# [recorded](../book/manual/scaling.md#records).
 
 # %% tags=["hide-input"]
-sources_of_kl = {"published protocol": estimates(to_the_letter)} | sources
-rows = []
-for n in range(1, 7):
-    name = f"casino.n{n}.linear_rnn"
-    rows.append({"N": n})
-    for source in "recorded", "published protocol", "published":
-        kl = sources_of_kl[source].get(f"{name}.kl")
-        label = {"recorded": "our schedule", "published": "in the paper"}.get(
-            source, source
-        )
-        rows[-1][f"KL × 10⁴: {label}"] = plus_minus(kl, 2, 1e-4, spread=False)
-    if cell := to_the_letter.get(name):
-        rows[-1]["The protocol took: epochs"] = len(cell.curves["kls"])
-        rows[-1]["The protocol took: time"] = duration(cell.seconds)
-page.table(
-    rows, "The linear RNN's recorded runs, with standard errors in brackets."
-)
+if to_the_letter := page.recorded("paper", "casino.*.linear_rnn"):
+    found = {
+        "our schedule": sources["recorded"],
+        "published protocol": estimates(to_the_letter),
+        "in the paper": paper,
+    }
+    page.table(
+        [
+            {"N": name[8]}
+            | {
+                f"KL × 10⁴: {label}": plus_minus(
+                    kls[f"{name}.kl"], 2, 1e-4, spread=False
+                )
+                for label, kls in found.items()
+            }
+            | {
+                "The protocol took: epochs": len(cell.curves["kls"]),
+                "The protocol took: time": duration(cell.seconds),
+            }
+            for name, cell in to_the_letter.items()
+        ],
+        "The linear RNN's recorded runs, with standard errors in brackets.",
+    )
 
 # %% [markdown]
 # ## Random models: Table 4

@@ -273,12 +273,10 @@ live = outcomes(tables.filter_agents(sizes, seed), "Training")
 page.report(estimates(live))
 
 # %% [markdown]
-# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds, and the two forms of
-# LOF on the published protocol.
+# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds.
 
 # %%
 recorded = page.recorded("long", *live)
-to_the_letter = page.recorded("paper", *live)
 
 # %% tags=["hide-input"]
 page.table(
@@ -371,10 +369,10 @@ for run in tables.filter_agents(sizes, seed)["ringworld.lof"].runs():
 # one action, and then it explores no more. ALF forgets, so its offset stays put.
 #
 # The paper's raw LOF also ends far behind, but it trains with a much lower rate, so the cause may be another. Only runs on
-# the published protocol can tell.
+# the published protocol can tell. They appear here once they have been [recorded](../book/manual/scaling.md#records).
 
 # %% tags=["hide-input"]
-if to_the_letter:
+if to_the_letter := page.recorded("paper", *live):
     figure = plots.learning_curves(
         {"Recorded on the published protocol": to_the_letter}, to_the_letter
     )
@@ -385,8 +383,6 @@ if to_the_letter:
         "The same agents on the paper's own settings. Dotted lines are where its curves end.",
         alt="Learning curves of raw LOF and softmax LOF over the published protocol's 457 updates.",
     )
-else:
-    page.note("The published protocol has not been recorded for these agents.")
 
 # %% [markdown]
 # ## Where does ALF stop being enough?

@@ -16,7 +16,7 @@ HTML = Path(NAMED or files.sources() / "_build").absolute() / "html"
 PAGES = sorted(path.relative_to(HTML).as_posix() for path in HTML.glob("[bn]*/**/*.html"))
 PHONE = {"width": 390, "height": 844}
 LEFT_RAW = r"""() => {
-    const copy = document.querySelector("article").cloneNode(true);
+    const copy = (document.querySelector("article") ?? document.body).cloneNode(true);
     copy.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
     return copy.textContent.match(/\$|\\[a-zA-Z([]|\{glue|\{\{|\*\*/g) ?? [];
 }"""

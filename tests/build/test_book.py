@@ -1,5 +1,6 @@
 import csv
 import shutil
+import signal
 
 import psutil
 import pytest
@@ -75,6 +76,7 @@ def test_a_wrong_call_is_refused_before_anything_runs(book, capsys, arguments, m
 
 
 def test_an_interrupt_in_the_last_cell_is_not_taken_for_success(book, edit, store):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     stop = "import os, signal, time\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(2)\n"
     edit("notebooks/01_one.py", "Page(profile)", stop + "Page(profile)")
     assert build("one") == 130

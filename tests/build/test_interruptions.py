@@ -10,8 +10,9 @@ import slow_count
 from slow_count import SlowCount, wait_for
 
 MAIN = """
-import pathlib, sys
+import pathlib, signal, sys
 from linmem import cli, files
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 files.sources = pathlib.Path.cwd
 sys.exit(cli.main())
 """
@@ -28,13 +29,7 @@ def run(book, edit, monkeypatch):
 
 def start(*arguments):
     command = [sys.executable, "-c", MAIN, "build", "one", "--device", "cpu", *arguments]
-    return subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 
 def alive(process):

@@ -5,7 +5,7 @@ from linmem.claims.rules import judge, published
 
 CLAIMS = {claim.key: claim for claim in (*paper_a.CLAIMS, *paper_b.CLAIMS)}
 AS_PUBLISHED = {name: found.value for name, found in published().items()}
-AS_PUBLISHED |= {n.replace("random.", "random_swapped."): v for n, v in AS_PUBLISHED.items()}
+AS_PUBLISHED |= {n.replace("random.h", "random_swapped.h"): v for n, v in AS_PUBLISHED.items()}
 AS_PUBLISHED |= {"ringworld.memoryless.return": 0.41, "ringworld.planner.return": 0.57}
 DIFFERENT, FAILED = "reproduced with a difference", "not reproduced"
 

@@ -14,6 +14,7 @@ from linmem.experiments.tables import every_cell
 from linmem.train import next_token
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
+PAPER = COMMITTED["paper"]
 KINDS = [
     ("long", "casino.n2.linear_filter"),
     ("long", "casino.n2.linear_rnn"),
@@ -24,7 +25,7 @@ KINDS = [
     ("long", "ringworld.alf"),
     ("long", "ringworld.s5_12"),
     ("long", "ringworld.deep_alf_random"),
-    ("paper", "casino.n1.linear_rnn"),
+    *(("paper", name) for name in ("casino.n1.linear_rnn", "ringworld.lof") if name in PAPER),
 ]
 
 
@@ -53,10 +54,9 @@ def test_the_records_cover_what_a_first_build_does_not_compute():
     assert all(n.endswith((".xi", "_parameters")) for n in published().keys() - recorded.keys())
 
 
-@pytest.mark.parametrize("profile", COMMITTED)
-def test_the_estimate_of_time_is_near_what_the_records_took(profile):
-    cells = recording.choose(list(COMMITTED[profile]), profile, 1 if profile == "paper" else None)
-    took = [COMMITTED[profile][name].outcome.seconds for name in cells]
+def test_the_estimate_of_time_is_near_what_the_records_took():
+    cells = every_cell(get_profile("long"))
+    took = [COMMITTED["long"][name].outcome.seconds for name in cells]
     estimates = [sum(plan.seconds(cell)) for cell in cells.values()]
     assert 0.5 < np.median(np.divide(estimates, took)) < 2
 

@@ -12,6 +12,7 @@ from linmem.errors import InputError, RunError
 from linmem.experiments import cluster
 
 _PROBE = "import jax; d = jax.devices(); print(d[0].platform, len(d), d[0].device_kind)"
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class Device(NamedTuple):
@@ -67,6 +68,7 @@ def _local_cluster(device: Device) -> Any:
     distributed, host = cluster.import_dask(), "127.0.0.1"
     quiet = {"host": host, "dashboard": False, "dashboard_address": f"{host}:0"}
     options = {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL, **quiet}
+    options["preload"] = _IGNORE_CTRL_C  # We close the workers, so they need not die noisily.
     workers = {
         index: {"cls": distributed.Nanny, "options": options | {"env": own | {"TQDM_DISABLE": "1"}}}
         for index, own in enumerate(worker_environments(device))

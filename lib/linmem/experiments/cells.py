@@ -117,7 +117,8 @@ class NetworkCell(Cell):
         return dataclasses.replace(self.template, config=config)
 
     def _built_on(self, run: TrainingRun, point: Any) -> TrainingRun:
-        return dataclasses.replace(run, build=functools.partial(run.build, point=point))
+        build = functools.partial(run.build, point=point)  # pyright: ignore
+        return dataclasses.replace(run, build=build)
 
     def training(self) -> TrainingRun:
         """The run whose predictor is tested."""

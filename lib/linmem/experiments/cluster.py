@@ -29,7 +29,8 @@ _SECONDS_BETWEEN_POLLS = 2
 _MOST_IN_FLIGHT = 128
 _CONNECTING = threading.Lock()
 _CONNECTIONS: dict[str, tuple[Any, str]] = {}
-Item, Found = TypeVar("Item"), TypeVar("Found")
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 
 def address() -> str:

@@ -125,8 +125,8 @@ def read(path: Path) -> Record:
         if fields["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
         estimates = {
-            name: Estimate(*(n if n is None else float(n) for n in numbers))
-            for name, numbers in fields["estimates"].items()
+            name: Estimate(float(value), *(n if n is None else float(n) for n in errors))
+            for name, (value, *errors) in fields["estimates"].items()
         }
         curves = {name: np.array(curve, float) for name, curve in fields["curves"].items()}
         facts = fields["settings"], float(fields["seconds"]), fields["device"]
