@@ -42,7 +42,7 @@ def test_a_change_to_training_makes_a_record_stale(monkeypatch):
 
 
 def test_every_cell_of_long_is_recorded_with_its_settings():
-    cells = every_cell(get_profile("long"))
+    cells = every_cell(get_profile("long")) | recording.choose(["ringworld.s5_256"], "long", 2)
     assert cells.keys() == COMMITTED["long"].keys()
     for name, cell in cells.items():
         assert cell.settings.items() <= COMMITTED["long"][name].outcome.settings.items()
