@@ -349,17 +349,18 @@ finals = {
 page.table(
     [
         {"Memory": plots.METHODS[name][0]}
-        | {f"Seed: {i}": f"{final:.2f}" for i, final in enumerate(found)}
+        | {f"Seed: {i}": number(final, 2) for i, final in enumerate(found)}
         for name, found in finals.items()
     ],
     "Final returns of the recorded runs.",
 )
-for run in tables.filter_agents(sizes, seed)["ringworld.lof"].runs():
+for i, run in enumerate(
+    tables.filter_agents(sizes, seed)["ringworld.lof"].runs()
+):
     test = linmem.play(game, run.trained(), 64, key=stream(seed, "test"))
     share = np.bincount(np.ravel(test.actions)).max() / test.actions.size
     page.note(
-        f"A live agent on raw LOF earns {test.rewards.sum(0).mean():.2f}, and "
-        f"takes its favorite action {share:.0%} of the time."
+        f"Live, raw LOF's seed {i} takes its favorite action {share:.0%} of the time."
     )
 
 # %% [markdown]
@@ -487,7 +488,7 @@ page.verdict(
     "On our schedule, raw LOF's gap comes from runs that fail, not from a lower ceiling.",
     raw > soft - 0.02,
     f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
-    f"Its worst earns {finals['lof'].min():.3f}.",
+    f"Its worst earns {number(finals['lof'].min(), 2)}.",
 )
 exact, fixed, tuned = (
     np.array([e.value for e in found]) for found in by_slip.values()
