@@ -219,7 +219,7 @@ page.figure(
 )
 
 # %% [markdown]
-# If only a few dimensions are in use, a much smaller network should do as well.
+# If only a few dimensions are in use, can a much smaller network do as well?
 
 # %%
 cells = tables.widths(sizes, seed) | tables.readouts(sizes, seed)
@@ -252,18 +252,27 @@ for source, found, line in ("recorded", recorded, "-"), ("live", ours, ""):
     )
 if by_hand := (recorded | ours).get("casino.n6.linear_filter.kl"):
     axes.axhline(by_hand.value, **plots.style("linear_filter"))
+if small := (recorded | ours).get("casino.n6.linear_filter_plain.kl"):
+    label = "That filter with the RNN's readout"
+    color = plots.style("linear_filter")["color"]
+    axes.plot(6, small.value, "*", ms=12, color=color, label=label)
 axes.set(xlabel="Units", ylabel="KL (nats)", yscale="log", xlim=(0.85, 75))
 axes.set_xscale("log", base=2)
 axes.xaxis.set_major_formatter("{x:g}")
-plots.legend(figure)
+plots.legend(figure, 2)
 page.figure(
     figure,
-    "KL against the number of units, with six loaded dice. Past five, more units buy little. Bars are "
-    "two standard errors.",
-    alt="The linear RNN's KL falls with its units up to five and is then level, well above the hand-built filter's.",
+    "KL against the number of units, with six loaded dice. Bars are two standard errors.",
+    alt="The linear RNN's KL falls with its units and levels off past sixteen, well above the hand-built "
+    "filter's. That filter, with six units and the RNN's readout, is at the same level.",
 )
 
 # %% [markdown]
+# It can, but our training does not find it. The star is a linear RNN of six units, built by hand, and it
+# is about as good as the widest. Trained from a random start, narrow ones fall well short. A likely reason is our
+# schedule, whose low rate for $W_\text{rec}$ moves each entry only a little: a wide matrix can build a slow mode
+# from many small changes, and a narrow one cannot. Past sixteen units, width buys little.
+#
 # ## Where the gap comes from
 #
 # So the network has found a recurrence of the filter's size, which forgets a little faster, and has room to spare. Yet with six loaded dice it
