@@ -273,7 +273,8 @@ live = outcomes(tables.filter_agents(sizes, seed), "Training")
 page.report(estimates(live))
 
 # %% [markdown]
-# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds.
+# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds. A first build
+# trains only the first seed, so trust the records more.
 
 # %%
 recorded = page.recorded("long", *live)

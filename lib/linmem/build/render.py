@@ -15,7 +15,8 @@ from linmem.build import editions, outputs, templates
 from linmem.build.twins import Twins
 from linmem.errors import RunError
 
-_JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
+# Sphinx makes many objects and little garbage, so it is faster without the collector.
+_JUPYTER_BOOK = "import gc; gc.disable(); from jupyter_book.cli.main import main; main()"
 
 
 def render(

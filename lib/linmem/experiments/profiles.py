@@ -132,7 +132,7 @@ _QUICK = Profile(
     lstm_training=TrainingConfig.short(800),
     trained_on={
         "linear_rnn": ("casino.n1", "casino.n2", "casino.n6", "random.h1", "random_swapped.h1"),
-        "lstm": ("casino.n1", "casino.n6"),
+        "lstm": ("casino.n1",),
     },
     probed=(1, 2, 6),
     probe_sequences=64,
@@ -140,7 +140,7 @@ _QUICK = Profile(
     crossed_training=TrainingConfig.short(1_500),
     ppo=PPOConfig.short(150),
     episodes=2_048,
-    filter_seeds=2,
+    filter_seeds=1,
     learned_agents=("s5_12", "deep_alf_true", "deep_alf_random"),
     learned_seeds=1,
 )
