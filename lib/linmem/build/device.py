@@ -1,6 +1,8 @@
 """Choosing where the chapters and their runs are computed: a device, and perhaps a cluster."""
 
 import contextlib
+import importlib.metadata
+import importlib.util
 import logging
 import os
 import subprocess
@@ -88,9 +90,15 @@ def _environment(**values: str | None) -> Iterator[None]:
         os.environ.update(before)
 
 
+def _has_plugin() -> bool:
+    """Whether JAX could see anything but a CPU. Asking JAX itself takes seconds."""
+    found = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    return found or bool(importlib.metadata.entry_points(group="jax_plugins"))
+
+
 def _probe(wanted: str) -> Device:
     """JAX is asked in a child process, so that this one never holds the GPU."""
-    if wanted == "cpu":
+    if wanted == "cpu" or (wanted == "auto" and not _has_plugin()):
         return Device()
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     words = probe.stdout.strip().rpartition("\n")[2].split(" ", 2)
