@@ -148,7 +148,8 @@ def _gap(ours: Results, worse: str, better: str) -> Finding:
 
 @claim(8, "Figure 3", "Raw LOF ends far below its own softmax.", _about("lof", "softmax_lof"))
 def raw_lof(ours: Results) -> Finding:
-    """The gap is over half of the published one."""
+    """The gap between the means is over half of the published one. One failed seed can make
+    that gap, so chapter 8 shows each seed."""
     return _gap(ours, "lof", "softmax_lof")
 
 
