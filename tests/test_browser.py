@@ -84,10 +84,8 @@ def test_the_phone_menu_leads_to_the_scoreboard_and_that_to_a_cell(visit):
     page.locator(".primary-toggle:visible").first.click()
     entry.click()
     expect(page.locator("article h1")).to_contain_text("Scoreboard")
-    smoke = page.get_by_text("This build has no verdicts").count()  # It links to the verdicts.
     page.get_by_role("link", name="Appendix D.2").click()
-    target = "The limit ξ on λ" if smoke else "linmem.xi(linmem.two_state"
-    expect(page.locator(".cell", has_text=target)).to_be_in_viewport()
+    expect(page.locator(".cell", has_text="linmem.xi(linmem.two_state")).to_be_in_viewport()
 
 
 def test_the_sliders_change_what_they_should(visit):

@@ -44,6 +44,10 @@ def test_smoke_results_earn_no_verdict(claim):
     assert judge(claim, rows(AS_PUBLISHED, "smoke")).verdict == "not run"
 
 
+def test_smoke_results_still_say_where_a_claim_is_computed():
+    assert judge(CLAIMS["xi"], rows(AS_PUBLISHED, "smoke")).used == ["two_state.xi"]
+
+
 def test_a_record_outranks_a_quick_run_but_does_not_hide_it():
     wrong = {"casino.n1.lstm.kl": 1.0}
     recorded = rows(AS_PUBLISHED, "long", "recorded")

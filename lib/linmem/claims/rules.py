@@ -107,7 +107,7 @@ class Judgement(NamedTuple):
         ours: The evidence.
         recorded: Whether any of that comes from a record.
         live: The finding on this build's own results alone.
-        used: The ids that the rule looked at.
+        used: The ids that the rule looked at; failing those, the `smoke` results that it would.
     """
 
     verdict: Verdict
@@ -137,4 +137,6 @@ def judge(claim: Claim, rows: Iterable[Mapping[str, str]]) -> Judgement:
 
     (finding, used), origins = apply(ranked), {row["id"]: row["origin"] for row in ranked}
     live = apply(row for row in ranked if row["origin"] == "live")[0]
-    return Judgement(*finding, any(origins[name] == "recorded" for name in used), live, used)
+    recorded = any(origins[name] == "recorded" for name in used)
+    used = used or apply(row for row in rows if row["profile"] == "smoke")[1]
+    return Judgement(*finding, recorded, live, used)
