@@ -35,9 +35,13 @@ def render(
     for name in "_config.yml", "_toc.yml":
         shutil.copy(root / name, stage)
     for chapter in chapters:
-        notebook, file = _placeholder(chapter), f"{chapter.name}.ipynb"
-        if ran := executed.get(chapter.name):
-            notebook = editions.for_print(ran) if for_print else editions.for_reading(ran, file)
+        ran, file = executed.get(chapter.name), f"{chapter.name}.ipynb"
+        if not ran:
+            notebook = _placeholder(chapter)
+        elif for_print:
+            notebook = editions.for_print(ran)
+        else:
+            notebook = editions.for_reading(ran, file)
             files.write(stage / "downloads" / file, nbformat.writes(editions.for_download(ran)))
         files.write(stage / "notebooks" / file, nbformat.writes(notebook))
     templates.fill_in(stage / "book", executed)

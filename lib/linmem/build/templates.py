@@ -16,15 +16,15 @@ from linmem.experiments import records
 def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
     """Expand each page under `book` in place."""
     rows, figures = outputs.results(executed.values()), outputs.figures(executed.values())
+    live = {row["id"]: float(row["value"]) for row in reversed(rows) if row["origin"] == "live"}
+    committed = {p: list(records.under(book / "records", p).values()) for p in ("long", "paper")}
+    kept = {p: records.estimates({r.name: r.outcome for r in own}) for p, own in committed.items()}
 
     def value(name: str, digits: int = 3) -> str:
-        for row in rows:
-            if (row["id"], row["origin"]) == (name, "live"):
-                return prose.number(float(row["value"]), digits)
-        return "(not built)"
+        return prose.number(live[name], digits) if name in live else "(not built)"
 
     def recorded(name: str, digits: int = 3, profile: str = "long") -> str:
-        found = records.estimates({r.name: r.outcome for r in committed[profile]}).get(name)
+        found = kept[profile].get(name)
         return prose.number(found.value, digits) if found else "(not run)"
 
     def figure(name: str) -> str:
@@ -34,7 +34,6 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
         files.write(book / "figures" / f"{name}.png", image)
         return f"```{{image}} /book/figures/{name}.png\n:alt: {alt}\n:width: 720px\n```"
 
-    committed = {p: list(records.under(book / "records", p).values()) for p in ("long", "paper")}
     context = {
         "value": value,
         "recorded": recorded,
