@@ -42,7 +42,7 @@ from linmem.experiments.records import estimates
 from linmem.experiments.seeds import stream
 from linmem.experiments.tasks import TASKS
 from linmem.page import Page
-from linmem.prose import duration, number, plus_minus, span
+from linmem.prose import number, plus_minus, span
 from linmem.train.next_token import cross_entropy
 from linmem.train.probes import rows as rows_of
 
@@ -290,36 +290,43 @@ page.figure(
 )
 
 # %% [markdown]
-# Is the linear RNN's gap an effect of our short schedule? Hardly: the paper's far longer training ends in the
-# same place. Our own runs of that protocol appear here once they have been
-# [recorded](../book/manual/scaling.md#records).
+# Is the linear RNN's gap an effect of our short schedule? To find out, we also recorded it on the
+# published protocol, from the same initial weights, and scored it on the same test sequences.
+
+# %%
+to_the_letter = page.recorded("paper", "casino.*.linear_rnn")
 
 # %% tags=["hide-input"]
-if to_the_letter := page.recorded("paper", "casino.*.linear_rnn"):
-    found = {
-        "our schedule": sources["recorded"],
-        "published protocol": estimates(to_the_letter),
-        "in the paper": paper,
-    }
-    page.table(
-        [
-            {"N": name[8]}
-            | {
-                f"KL × 10⁴: {label}": plus_minus(
-                    kls[f"{name}.kl"], 2, 1e-4, spread=False
-                )
-                for label, kls in found.items()
-            }
-            | {
-                "The protocol took: epochs": len(cell.curves["kls"]),
-                "The protocol took: time": duration(cell.seconds),
-            }
-            for name, cell in to_the_letter.items()
-        ],
-        "The linear RNN's recorded runs, with standard errors in brackets.",
-    )
+by_protocol = {
+    "Our schedule": sources["recorded"],
+    "Published protocol": estimates(to_the_letter),
+    "In the paper": paper,
+}
+page.table(
+    [
+        {"N": name[8]}
+        | {
+            f"KL × 10⁴: {label}": plus_minus(
+                kls[f"{name}.kl"], 2, 1e-4, spread=False
+            )
+            for label, kls in by_protocol.items()
+        }
+        | {
+            f"Training steps: {label}": number(int(run.curves["steps"][-1]))
+            for label, run in (
+                ("Our schedule", recorded[name]),
+                ("Published protocol", cell),
+            )
+        }
+        for name, cell in to_the_letter.items()
+    ],
+    "The linear RNN's recorded runs on each schedule, with the test set's standard errors in brackets. "
+    "The published protocol stops by itself. Its weight decay of 10⁻⁷ is our guess.",
+)
 
 # %% [markdown]
+# Far longer training ends in almost the same place. The gap belongs to the network, not to the schedule.
+#
 # ## Random models: Table 4
 #
 # The paper also draws five HMMs whose rows are uniform over all distributions, and runs sequences of
@@ -438,6 +445,16 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(4)
+short, full = (
+    np.array([by_protocol[label][f"{name}.kl"].value for name in to_the_letter])
+    for label in ("Our schedule", "Published protocol")
+)
+page.verdict(
+    "The linear RNN's gap on the casinos is not an effect of our short schedule.",
+    (short / full).max() < 1.15,
+    f"In the records, our schedule's KLs are {span(short / full)} times those of the published "
+    "protocol. We allow 1.15, as for Table 3.",
+)
 stated, swapped = (
     [floors[f"{reading}.h{k}"] for k in draws] for reading in readings
 )

@@ -370,21 +370,53 @@ for i, run in enumerate(
 # a number that soon dwarfs the differences that matter. On inputs so large, a few early updates can make the policy certain of
 # one action, and then it explores no more. ALF forgets, so its offset stays put.
 #
-# The paper's raw LOF also ends far behind, but it trains with a much lower rate, so the cause may be another. Only runs on
-# the published protocol can tell. They appear here once they have been [recorded](../book/manual/scaling.md#records).
+# ## On the published protocol
+#
+# The paper's raw LOF also ends far behind. But it trains at a much lower rate, and for much longer, so
+# the cause may be another. Do its optimizer's settings hold raw LOF back? We recorded the first
+# seed of both agents on those settings, with nothing shortened.
+
+# %%
+to_the_letter = page.recorded("paper", "ringworld.softmax_lof", "ringworld.lof")
 
 # %% tags=["hide-input"]
-if to_the_letter := page.recorded("paper", *live):
-    figure = plots.learning_curves(
-        {"Recorded on the published protocol": to_the_letter}, to_the_letter
-    )
-    for name in to_the_letter:
-        plots.level(figure, paper[f"{name}.return"].value, "Published")
-    page.figure(
-        figure,
-        "The same agents on the paper's own settings. Dotted lines are where its curves end.",
-        alt="Learning curves of raw LOF and softmax LOF over the published protocol's 457 updates.",
-    )
+figure = plots.learning_curves(
+    {"Recorded on the published protocol": to_the_letter}, to_the_letter
+)
+for name, label in ("softmax_lof", "softmax"), ("lof", "raw"):
+    theirs = paper[f"ringworld.{name}.return"].value
+    plots.level(figure, theirs, f"Paper, {label}")
+page.figure(
+    figure,
+    "The return while training on the paper's own settings. Dotted lines are where its curves end, "
+    "as means of eight seeds.",
+    alt="Two learning curves. Softmax LOF rises at once to near its published level. Raw LOF rises more "
+    "slowly, passes its published level early, and ends level with softmax LOF.",
+)
+
+# %% tags=["hide-input"]
+page.table(
+    [
+        {
+            "Memory": plots.METHODS[name][0],
+            "Seed 0: Our schedule": f"{found[0]:.3f}".replace("-", "−"),
+            "Seed 0: Published protocol": plus_minus(
+                estimates(to_the_letter)[f"ringworld.{name}.return"], 3
+            ),
+            "In the paper": plus_minus(paper[f"ringworld.{name}.return"], 3),
+        }
+        for name, found in finals.items()
+    ],
+    "Final returns of the recorded runs on the same fresh episodes, with the standard error over "
+    "episodes in brackets.",
+)
+
+# %% [markdown]
+# The seed that fails on our schedule learns on the paper's. It starts more slowly than softmax LOF, but ends level with it, and far
+# above the paper's raw LOF. So in our game, those settings put no ceiling on raw LOF.
+#
+# One seed cannot say where the published gap does come from. The paper's figure is a mean of eight, and one or two failed runs would pull a mean down
+# about that far. Or its episodes may be longer than the 128 steps that we chose, which would let the offset grow larger. We have tested neither.
 
 # %% [markdown]
 # ## Where does ALF stop being enough?

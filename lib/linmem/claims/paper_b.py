@@ -155,7 +155,7 @@ def raw_lof(ours: Results) -> Finding:
 
 @claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
 def raw_lof_on_protocol(ours: Results) -> Finding:
-    """The gap is over half of the published one."""
+    """The gap is over half of the published one. Our record has one seed, and the paper eight."""
     return _gap(ours, "lof", "softmax_lof")
 
 
