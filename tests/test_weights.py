@@ -1,4 +1,5 @@
 import jax
+import numpy as np
 import pytest
 
 import linmem
@@ -28,3 +29,44 @@ def test_another_model_or_file_is_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(linmem.InputError, match="cannot be read"):
             linmem.load(path, predictor(0))
+
+
+def test_a_file_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
+    path, rng = tmp_path / "model.npz", np.random.default_rng(0)
+    embedding, recurrence, weights = (rng.normal(size=(rows, 4)) for rows in (3, 4, 3))
+    arrays = {
+        "memory.embedding": embedding,
+        "memory.recurrence": recurrence,
+        "readout.weights": weights,
+    }
+    np.savez(path, format=1, **arrays)
+    loaded = linmem.load(path, predictor(0, linmem.LinearRNN))
+    expected = jax.nn.log_softmax(weights @ (recurrence @ embedding[2] + embedding[0]))
+    np.testing.assert_allclose(loaded([2, 0, 1])[-1], expected, atol=1e-4)
+
+    np.savez(path, format=2, **arrays)
+    with pytest.raises(linmem.InputError, match="newer linmem"):
+        linmem.load(path, loaded)
+
+
+def test_attributes_keep_the_names_that_saved_files_have(tmp_path):
+    """Renaming one of these needs a new format, and a migration in `load`."""
+
+    def names(model):
+        linmem.save(tmp_path / "model.npz", model)
+        with np.load(tmp_path / "model.npz") as archive:
+            return set(archive) - {"format"}
+
+    def dense(name, depth):
+        return {f"{name}.{i}.{part}" for i in range(depth) for part in ("weight", "bias")}
+
+    key = jax.random.key(0)
+    cell = {"cell.weight_ih", "cell.weight_hh", "cell.bias"}
+    assert names(linmem.LSTM(3, units=4, key=key)) == {"embedding"} | cell
+    assert names(linmem.MixtureReadout(4, 3, key=key)) == {"weights", "bias", "emission_logits"}
+    layer = "poles", "log_steps", "into", "out_of", "skip", "gate.weight", "gate.bias"
+    s5 = dense("encoder", 2) | {f"layers.0.{name}" for name in layer}
+    assert names(linmem.S5(4, 4, width=4, key=key)) == s5
+    agent = linmem.Agent(linmem.DeepALF(linmem.ringworld().hmm, key=key), key=key)
+    memory = {f"memory.{n}" for n in ("eigenvalues", "basis", "emission_logits", "delta_logit")}
+    assert names(agent) == memory | dense("actor", 3) | dense("critic", 3)

@@ -52,6 +52,14 @@ def test_a_truncated_result_is_computed_again(store, capsys, kept):
     assert "damaged" in capsys.readouterr().err
 
 
+def test_a_run_of_format_1_opens(tmp_path):
+    header = '{"format": 1, "estimates": {"kl": [2, 0.5, null]}, "seconds": 3.5, "device": "cpu"}'
+    np.savez(tmp_path / "run.npz", header=header, ramp=np.arange(3))
+    found = results.read(tmp_path / "run.npz")
+    assert found.estimates == {"kl": linmem.Estimate(2, 0.5)}
+    assert (found.arrays["ramp"].tolist(), found.seconds, found.device) == ([0, 1, 2], 3.5, "cpu")
+
+
 def test_a_newer_format_is_refused_and_kept(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(results, "FORMAT", results.FORMAT + 1)
