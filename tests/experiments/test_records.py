@@ -14,7 +14,11 @@ from linmem.experiments.tables import every_cell
 from linmem.train import next_token
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
-PAPER = COMMITTED["paper"]
+TO_THE_LETTER = ["casino.*.linear_rnn", "ringworld.lof", "ringworld.softmax_lof"]
+PROMISED = {
+    "long": recording.choose([], "long"),
+    "paper": recording.choose(TO_THE_LETTER, "paper", seeds=1),
+}
 KINDS = [
     ("long", "casino.n2.linear_filter"),
     ("long", "casino.n2.linear_rnn"),
@@ -25,7 +29,8 @@ KINDS = [
     ("long", "ringworld.alf"),
     ("long", "ringworld.s5_12"),
     ("long", "ringworld.deep_alf_random"),
-    *(("paper", name) for name in ("casino.n1.linear_rnn", "ringworld.lof") if name in PAPER),
+    ("paper", "casino.n1.linear_rnn"),
+    ("paper", "ringworld.lof"),
 ]
 
 
@@ -41,11 +46,14 @@ def test_a_change_to_training_makes_a_record_stale(monkeypatch):
     assert "first steps differ" in recording.fault(record)
 
 
-def test_every_cell_of_long_is_recorded_with_its_settings():
-    cells = every_cell(get_profile("long")) | recording.choose(["ringworld.s5_256"], "long", 2)
-    assert cells.keys() == COMMITTED["long"].keys()
-    for name, cell in cells.items():
-        assert cell.settings.items() <= COMMITTED["long"][name].outcome.settings.items()
+@pytest.mark.parametrize("profile", PROMISED)
+def test_every_promised_cell_is_recorded_with_its_settings(profile):
+    assert PROMISED[profile].keys() == COMMITTED[profile].keys()
+    for name, cell in PROMISED[profile].items():
+        assert cell.settings.items() <= COMMITTED[profile][name].outcome.settings.items()
+
+
+def test_the_records_are_small():
     assert sum(path.stat().st_size for path in records.folder().rglob("*.json")) < 3e6
 
 
@@ -54,10 +62,10 @@ def test_the_records_cover_what_a_first_build_does_not_compute():
     assert all(n.endswith((".xi", "_parameters")) for n in published().keys() - recorded.keys())
 
 
-def test_the_estimate_of_time_is_near_what_the_records_took():
-    cells = every_cell(get_profile("long"))
-    took = [COMMITTED["long"][name].outcome.seconds for name in cells]
-    estimates = [sum(plan.seconds(cell)) for cell in cells.values()]
+@pytest.mark.parametrize("profile", PROMISED)
+def test_the_estimate_of_time_is_near_what_the_records_took(profile):
+    took = [COMMITTED[profile][name].outcome.seconds for name in PROMISED[profile]]
+    estimates = [sum(plan.seconds(cell)) for cell in PROMISED[profile].values()]
     assert 0.5 < np.median(np.divide(estimates, took)) < 2
 
 
