@@ -8,9 +8,8 @@ import pytest
 import linmem
 from linmem import cli
 from linmem.claims.rules import published
-from linmem.experiments import networks, plan, recording, records
+from linmem.experiments import networks, plan, recording, records, tables
 from linmem.experiments.profiles import get_profile
-from linmem.experiments.tables import every_cell
 from linmem.train import next_token
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
@@ -46,6 +45,11 @@ def test_a_change_to_training_makes_a_record_stale(monkeypatch):
     assert "first steps differ" in recording.fault(record)
 
 
+def test_a_change_to_the_game_makes_an_agents_record_stale(monkeypatch):
+    monkeypatch.setattr(tables, "ringworld", functools.partial(tables.ringworld, slip=0.06))
+    assert "first steps differ" in recording.fault(COMMITTED["long"]["ringworld.alf"])
+
+
 @pytest.mark.parametrize("profile", PROMISED)
 def test_every_promised_cell_is_recorded_with_its_settings(profile):
     assert PROMISED[profile].keys() == COMMITTED[profile].keys()
@@ -70,7 +74,7 @@ def test_the_estimate_of_time_is_near_what_the_records_took(profile):
 
 
 def test_only_a_long_wait_is_announced():
-    quick, paper = (every_cell(get_profile(name)).values() for name in ("quick", "paper"))
+    quick, paper = (tables.every_cell(get_profile(name)).values() for name in ("quick", "paper"))
     assert plan.announcement(quick) == ""
     assert " runs" in plan.announcement(paper)
 
@@ -86,7 +90,7 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
     assert record("--check") == 2
     assert record() == 0
     path = tmp_path / "smoke" / "casino.n1.linear_rnn.json"
-    found, cell = records.read(path), every_cell(get_profile("smoke"))[path.stem]
+    found, cell = records.read(path), tables.every_cell(get_profile("smoke"))[path.stem]
     assert found.provenance["command"] == "linmem record casino.n1.linear_rnn --profile smoke"
     assert found.outcome.estimates == cell.outcome().estimates
     assert record("--check") == 0

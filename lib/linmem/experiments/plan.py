@@ -10,7 +10,7 @@ from linmem.prose import duration
 _TRAINING = {"lstm": 3.0, "casino": 0.25, "random": 0.6}
 _SCORING = {"lstm": 1.0, "casino": 0.35, "random": 0.85}
 _PPO = {"s5_256": 40.0, "s5_12": 6.0, "deep_alf": 5.5, "ringworld": 4.5}
-_TYPICAL_EPOCHS = 23  # Before the published protocol stops by itself.
+_TYPICAL_EPOCHS = 26  # Before the published protocol stops by itself.
 _SECONDS_TO_START = 5
 
 

@@ -61,10 +61,17 @@ def of_training(run: TrainingRun) -> list[float]:
 
 
 def of_agent(run: AgentRun) -> list[float]:
-    """How the first update moves the actor's logits and the critic's values."""
+    """How one pass over the first unroll moves the actor's logits and the critic's values.
+
+    Further passes would amplify rounding, until another number of cores gave another answer.
+    """
     start, game, key = run.untrained(), run.environment, stream(run.seeds[0], "training")
-    progress = ppo.begin(start, game, run.config, key)
-    progress = ppo.advance(progress, jnp.array(1), start, game, run.config, key)
+    # As many passes in all, so that the rate's schedule is as it was.
+    config = dataclasses.replace(
+        run.config, epochs=1, updates=run.config.updates * run.config.epochs
+    )
+    progress = ppo.begin(start, game, config, key)
+    progress = ppo.advance(progress, jnp.array(1), start, game, config, key)
     paths = _fixed_sequence(game.hmm)
 
     def outputs(agent: Agent) -> np.ndarray:
