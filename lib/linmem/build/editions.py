@@ -3,6 +3,7 @@
 import ast
 import copy
 import re
+import urllib.parse
 from collections.abc import Iterable
 
 import nbformat
@@ -64,10 +65,15 @@ def _for_sphinx(executed: NotebookNode) -> NotebookNode:
         tags = cell.metadata.get("tags", [])
         if {"parameters", "injected-parameters"} & set(tags):
             tags.append("remove-cell")
-        cell.metadata["mystnb"] = {}
+        for name, image in cell.pop("attachments", {}).items():  # Sphinx knows no attachments.
+            kind, data = next(iter(image.items()))
+            address = f"data:{kind};base64,{''.join(data.split())}"
+            for spelling in name, urllib.parse.quote(name):
+                cell.source = cell.source.replace(f"attachment:{spelling}", address)
+        cell.metadata.setdefault("mystnb", {})
         for output in cell.get("outputs", []):
             if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-                cell.metadata["mystnb"] = {"image": {"alt": alt}}
+                cell.metadata["mystnb"]["image"] = {"alt": alt}
         # A claim links to the first cell that reports a result of its, or else to its verdict.
         alone = [NotebookNode(cells=[cell])]
         reported, judged = {row["id"] for row in outputs.results(alone)}, outputs.claims(alone)

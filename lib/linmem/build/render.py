@@ -1,6 +1,5 @@
 """Turning executed chapters and prose pages into HTML, in a staging folder."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -61,10 +60,8 @@ def render(
 
 
 def _placeholder(chapter: Twins) -> NotebookNode:
-    text = chapter.script.read_text(encoding="utf-8-sig") if chapter.script.exists() else ""
-    heading = re.search(r"^# # (.+)$", text, re.MULTILINE)
-    page = (
-        f"# {heading[1] if heading else chapter.name}\n\n"
-        f"This chapter has not been built yet. To build it, run `linmem build {chapter.name}`."
-    )
+    """A page with the chapter's headings, so that links to them from other pages still work."""
+    title, *sections = chapter.headings() or [f"# {chapter.name}"]
+    remark = f"This chapter has not been built yet. To build it, run `linmem build {chapter.name}`."
+    page = "\n\n".join([title, remark, *sections])
     return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(page)])
