@@ -28,16 +28,16 @@ profile = "quick"
 n_loaded = 1  # Loaded dice in the casino, from 1 to 6.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import itertools
 
 import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.experiments.seeds import stream
-from linmem.page import Page
+from linmem_book import plots
+from linmem_book.page import Page
 
 page = Page(profile, n_loaded=n_loaded, seed=seed)
 
@@ -57,19 +57,12 @@ casino = linmem.casino(n_loaded)
 T, E = casino.transition, casino.emission
 
 # %% tags=["remove-input"]
+matrices = {
+    "Next die (T)": pd.DataFrame(T, columns=casino.states).map("{:.3g}".format),
+    "Face (E)": pd.DataFrame(E, columns=casino.symbols).map("{:.2f}".format),
+}
 page.table(
-    [
-        {"Die": die}
-        | {
-            f"Next die (T): {to}": f"{p:.3g}"
-            for to, p in zip(casino.states, T[i], strict=True)
-        }
-        | {
-            f"Face (E): {x}": f"{p:.2f}"
-            for x, p in zip(casino.symbols, E[i], strict=True)
-        }
-        for i, die in enumerate(casino.states)
-    ],
+    pd.concat(matrices, axis=1).set_axis(pd.Index(casino.states, name="Die")),
     "The casino. Paper A prints the one with two loaded dice. The other sizes are our "
     "reconstruction, and so is the start, which is the stationary distribution of $T$.",
 )
@@ -101,7 +94,9 @@ def bayes_filter(rolls):
     return np.array(beliefs)
 
 
-dice, rolls, _ = linmem.sample(casino, 20_000, key=stream(seed, "illustration"))
+dice, rolls, _ = linmem.sample(
+    casino, 20_000, key=linmem.key_for(seed, "illustration")
+)
 dice, rolls = np.asarray(dice), np.asarray(rolls)
 beliefs = bayes_filter(rolls)
 
@@ -199,32 +194,33 @@ for x in rolls[1:]:
 alphas = np.array(alphas)
 
 gap = abs(alphas - logratio(beliefs.T).T).max()
-page.report({f"casino.n{n_loaded}.log_ratios.largest_difference": gap})
+page.report(f"casino.n{n_loaded}", "log_ratios", largest_difference=gap)
 print(f"The two forms differ by at most {gap:.0e}.")
 
 # %% [markdown]
 # ## How far from straight is $f$?
 #
+# We fit a line to $f$ along these rolls, and ask how much of its variance that explains.
+
+# %%
+inputs = np.c_[alphas, np.ones(len(alphas))]
+outputs = np.array([f(alpha) for alpha in alphas])
+misses = outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
+explained = 1 - misses.var(0).sum() / outputs.var(0).sum()
+page.report(f"casino.n{n_loaded}", "f", variance_explained=explained)
+
+# %% [markdown]
 # With one loaded die, $\alpha$ is a single number: the log odds that the die is loaded. With more,
 # we draw $f$ along the line on which all loaded dice are equally likely.
 
 # %% tags=["hide-input"]
 grid = np.linspace(-8, 6, 281)
 curve = np.array([f(np.full(n_loaded, a))[0] for a in grid])
-visited = np.log(
-    np.exp(alphas).mean(axis=1)
-)  # Where the same total odds fall on that line.
+# Where the same total odds fall on that line.
+visited = np.log(np.exp(alphas).mean(axis=1))
 images = np.array([f(np.full(n_loaded, a))[0] for a in visited])
 low, high = np.quantile(visited, [0.05, 0.95])
 slope, intercept = np.polyfit(visited, images, 1)
-inputs, outputs = (
-    np.c_[alphas, np.ones(len(alphas))],
-    np.array([f(a) for a in alphas]),
-)
-misses = (
-    outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
-)  # In all N directions.
-explained = 1 - misses.var(0).sum() / outputs.var(0).sum()
 
 figure, (top, bottom) = plots.panels(
     2, height=4.4, sharex=True, height_ratios=[3, 1]
@@ -266,7 +262,6 @@ page.figure(
 # ## Verdict
 
 # %% tags=["remove-input"]
-page.report({f"casino.n{n_loaded}.f.variance_explained": explained})
 page.judge(1)
 page.verdict(
     "Where the casino's filter goes, that function is nearly linear.",

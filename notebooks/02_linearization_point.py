@@ -25,22 +25,17 @@
 profile = "quick"
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from matplotlib.colors import LogNorm
 
 import linmem
-from linmem import plots
-from linmem.claims.rules import published
-from linmem.experiments import tables
-from linmem.experiments.cells import outcomes
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import number, plus_minus
-from linmem.train.linearization import kl_objective
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number
 
 page = Page(profile, seed=seed)
 sizes = page.sizes
@@ -82,17 +77,15 @@ def linearized_filter(hmm, point, rolls):
     return jnp.vstack([first, jax.lax.scan(step, first, evidence[1:])[1]])
 
 
-# %% tags=["hide-input"]
+# %%
 one, two = linmem.casino(1), linmem.casino(2)
 with jax.enable_x64():
     point = jnp.array([-1.0, -2.0])
-    rolls = linmem.sample(
-        two, 1_000, key=stream(seed, "illustration")
-    ).observations
-    library = linmem.run(linmem.LinearizedFilter(two, point), rolls).features[
-        :, 1:
-    ]
-    gap = abs(linearized_filter(two, point, rolls) - library).max()
+    _, rolls, _ = linmem.sample(
+        two, 1_000, key=linmem.key_for(seed, "illustration")
+    )
+    library, _ = linmem.run(linmem.LinearizedFilter(two, point), rolls)
+    gap = abs(linearized_filter(two, point, rolls) - library[:, 1:]).max()
 page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 
 # %% [markdown]
@@ -112,30 +105,42 @@ page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 # the **stationary point**, the log ratios of the dice's long-run frequencies. It is where the belief
 # settles without evidence, so $f$ leaves it fixed. With one loaded die we can simply try every point.
 
+
 # %%
-fitting = dict(key=stream(seed, "fit"), sequences=sizes.fit_sequences)
-fit = linmem.fit_linearization(one, **fitting)  # L-BFGS, from four starts.
+def best_fit(hmm):
+    """L-BFGS from four starts. The store keeps the result for later chapters."""
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    return fit(hmm, key=key, sequences=sizes.fit_sequences)
+
+
+def loss_on_other_rolls(hmm, sequences):
+    key = linmem.key_for(seed, "illustration")
+    return linmem.kl_objective(hmm, linmem.sample(hmm, 512, sequences, key=key))
+
+
+# %% tags=["analysis"]
+fit, loss = best_fit(one), loss_on_other_rolls(one, sizes.fit_sequences)
+grid = np.linspace(-3.5, 3, 5 * sizes.grid_points)
+losses = [loss(np.array([a])) for a in grid]
 
 # %% tags=["hide-input"]
-paths = linmem.sample(
-    one, 512, sizes.fit_sequences, key=stream(seed, "illustration")
-)
-loss = kl_objective(one, paths)
-grid = np.linspace(-3.5, 3, 5 * sizes.grid_points)
 stationary = float(logratio(one.stationary())[0])
 ends = sorted(
     {round(float(descent.points[-1, 0]), 2) for descent in fit.descents}
 )
 
 figure, axes = plots.panels()
-axes.semilogy(grid, [loss(np.array([a])) for a in grid], color=plots.BLACK)
+axes.semilogy(grid, losses, color=plots.BLACK)
 for points, method, label in [
     (ends, "linear_filter", "Where the optimizer ends"),
     ([stationary], "linear_filter_stationary", "The stationary point"),
     ([0.0], "linear_filter_zero", "0"),
 ]:
-    losses = [loss(np.array([a])) for a in points]
-    axes.plot(points, losses, "o", ms=8, **plots.style(method) | {"label": label})
+    heights = np.interp(points, grid, losses)
+    axes.plot(points, heights, "o", ms=8, color=plots.color(method), label=label)
 axes.set(xlabel=r"Linearization point $\alpha^*$", ylabel="KL (nats)")
 plots.legend(figure)
 page.figure(
@@ -162,7 +167,7 @@ page.glue(
 # Here is the best of them at work.
 
 # %% tags=["hide-input"]
-dice, rolls, _ = linmem.sample(one, 300, key=stream(seed, "illustration"))
+dice, rolls, _ = linmem.sample(one, 300, key=linmem.key_for(seed, "illustration"))
 figure, axes = plots.panels(height=3)
 plots.shade(axes, np.asarray(dice) > 0, "Loaded die on the table")
 for method, memory, width in [
@@ -185,15 +190,12 @@ page.figure(
 # %% [markdown]
 # With two loaded dice, $\alpha^*$ has two coordinates and the loss is a surface.
 
-# %% tags=["hide-input"]
-fit_two = linmem.fit_linearization(two, **fitting)
-paths = linmem.sample(
-    two, 512, sizes.fit_sequences // 4, key=stream(seed, "illustration")
-)
-loss = kl_objective(two, paths)
+# %% tags=["analysis"]
+fit_two, loss = best_fit(two), loss_on_other_rolls(two, sizes.fit_sequences // 4)
 grid = np.linspace(-4.5, 2, sizes.grid_points)
 surface = np.array([[loss(np.array([a, b])) for a in grid] for b in grid])
 
+# %% tags=["hide-input"]
 figure, axes = plots.panels(height=4.8)
 levels = np.geomspace(surface.min(), surface.max(), 16)
 filled = axes.contourf(
@@ -225,52 +227,78 @@ page.figure(
 # Now every casino, from $N = 1$ loaded die to $N = 6$. For each we fit $\alpha^*$ on
 # {glue:text}`fit_sequences` sequences of 512 rolls, and score it on {glue:text}`test_sequences`
 # others. For scale we add a filter with no memory, which applies Bayes' rule to the last roll alone.
+#
+# `linmem.sweep` scores every method on every task, and returns a pandas table. A method is a
+# function that builds a memory for a task, from a random key if it needs one.
+
+# %% tags=["record"]
+tasks = {f"casino.n{n}": linmem.casino(n) for n in sizes.casinos}
+
+
+def linearized_at(point_of):
+    return lambda hmm, key: linmem.LinearizedFilter(hmm, point_of(hmm))
+
+
+def stationary_point(hmm):
+    return np.log(hmm.stationary()[1:] / hmm.stationary()[0])
+
+
+methods = {
+    "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
+    "linear_filter": linearized_at(lambda hmm: best_fit(hmm).point),
+    "linear_filter_stationary": linearized_at(stationary_point),
+    "linear_filter_zero": linearized_at(lambda hmm: 0.0),
+    "memoryless": lambda hmm, key: linmem.MemorylessFilter(hmm),
+}
+results = linmem.sweep(
+    tasks, methods, seeds=[seed], test_size=sizes.test_sequences
+)
 
 # %%
-found = outcomes(tables.casino_filters(sizes, seed), "Fitting α*")
-ours = estimates(found)
-page.report(ours)
+live = page.summarize(results)
+kl = live.pivot(index="task", columns="method", values="kl")
+kept = (
+    1 - kl["linear_filter"] / kl["memoryless"]
+)  # Of what Bayes gains over no memory.
+for task, share in kept.items():
+    page.report(task, "linear_filter", percent_kept=100 * share)
 
 # %% [markdown]
 # The paper scores on 50,000 sequences. We have done that too, once, and kept a **record** of it. Here
 # and in later chapters, *recorded* marks such a result, and *live* one that this build computed.
 
 # %%
-recorded = estimates(page.recorded("long", "casino.*.linear_filter"))
+recorded = page.recorded("long", tasks, methods, fitted=["linear_filter"])
 
 # %% tags=["hide-input"]
-paper = published()
 page.glue(fit_sequences=sizes.fit_sequences, test_sequences=sizes.test_sequences)
+scores = pd.concat([live, recorded, tables.published(tasks, methods)])
+scores["N"] = [tasks[task].n_states - 1 for task in scores["task"]]
 
 figure, axes = plots.panels(height=3.8)
-for method in (
-    "memoryless",
-    "linear_filter_zero",
-    "linear_filter_stationary",
-    "linear_filter",
-):
-    kl = [ours[f"casino.n{n}.{method}.kl"] for n in sizes.casinos]
-    look = plots.style(method) | (
-        {"label": "At the optimum"} if method == "linear_filter" else {}
-    )
-    plots.estimates(axes, sizes.casinos, kl, marker="o", **look)
-theirs = [paper[f"casino.n{n}.linear_filter.kl"].value for n in sizes.casinos]
+plots.scores(
+    axes,
+    scores.query("source == 'live' and method != 'bayes'"),
+    "N",
+    "kl",
+    marker="o",
+)
+paper = scores.query("source == 'published' and method == 'linear_filter'")
 axes.plot(
-    sizes.casinos, theirs, "s", mfc="none", color=plots.BLUE, label="Published"
+    "N", "kl", "s", data=paper, mfc="none", color=plots.BLUE, label="Published"
 )
 axes.set(
     xlabel="Loaded dice, $N$",
     ylabel="KL (nats)",
     yscale="log",
-    xticks=sizes.casinos,
+    xticks=scores["N"].unique(),
 )
 plots.legend(figure)
 page.figure(
     figure,
     "The optimum against the two guesses, on the live test sequences. Bars of two standard errors are "
     "drawn, but are mostly smaller than the markers.",
-    alt="KL against the number of loaded dice. The optimized filter is lowest, just under the "
-    "published values. The stationary point and zero are higher.",
+    alt="KL against the number of loaded dice, for each filter and as published.",
 )
 
 # %% [markdown]
@@ -279,70 +307,45 @@ page.figure(
 # better. (The paper's formula omits the logarithm; its numbers do not.)
 
 # %% tags=["hide-input"]
-sources = {"live": ours, "recorded": recorded, "published": paper}
-columns = {
-    "Perplexity: Bayes filter": ("bayes.perplexity", 3),
-    "Perplexity: Linearized": ("linear_filter.perplexity", 3),
-    "KL × 10⁴: Linearized": ("linear_filter.kl", 2, 1e-4),
+shown = scores.query("method in ['bayes', 'linear_filter']").sort_values(
+    "N", kind="stable"
+)
+linear, layout = shown.query("method != 'bayes'"), (["N", "source"], "method")
+parts = {
+    "Perplexity": tables.pivot(shown, *layout, "perplexity", 3),
+    "KL × 10⁴": tables.pivot(linear, *layout, "kl", 2, 1e-4),
 }
 page.table(
-    [
-        {"N": f"{n}, {source}"}
-        | {
-            column: plus_minus(scores.get(f"casino.n{n}.{name}"), *formatting)
-            for column, (name, *formatting) in columns.items()
-        }
-        for n in range(1, 7)
-        for source, scores in sources.items()
-    ],
+    pd.concat(parts, axis=1),
     "**Tables 2 and 3, the filters' columns.** After ± is the standard deviation: over sequences for "
     "perplexity, and over rolls for KL. The paper does not say what its ± is over; these readings "
     "match its sizes. Our standard errors are in brackets.",
-    group=3,
 )
+
+# %%
+fits = {hmm.n_states - 1: best_fit(hmm) for hmm in tasks.values()}
 
 # %% tags=["hide-input"]
-page.table(
-    [
-        {
-            "N": n,
-            "Mean coordinate of α*": number(cell.curves["point"].mean()),
-            "The optimizer converged": "yes"
-            if cell.curves["converged"]
-            else "no",
-        }
-        for n, cell in zip(sizes.casinos, found.values(), strict=True)
+points = {
+    "N": list(fits),
+    "Mean coordinate of α*": [
+        number(each.point.mean()) for each in fits.values()
     ],
-    "The points behind the live rows.",
-)
-
+    "The optimizer converged": [
+        "yes" if each.converged else "no" for each in fits.values()
+    ],
+}
+page.table(pd.DataFrame(points), "The points behind the live rows.")
 
 # %% [markdown]
 # ## Verdict
 
-
 # %% tags=["remove-input"]
-def values(scores, suffix):
-    return np.array(
-        [scores[f"casino.n{n}.{suffix}"].value for n in sizes.casinos]
-    )
-
-
-kl = values(ours, "linear_filter.kl")
-kept = 1 - kl / values(ours, "memoryless.kl")
-guesses = (
-    np.minimum(
-        *(values(ours, f"linear_filter_{g}.kl") for g in ("zero", "stationary"))
-    )
-    / kl
-)
-page.report(
-    {
-        f"casino.n{n}.linear_filter.percent_kept": 100 * share
-        for n, share in zip(sizes.casinos, kept, strict=True)
-    }
-)
 page.judge(2)
+guesses = (
+    kl[["linear_filter_zero", "linear_filter_stationary"]].min(axis=1)
+    / kl["linear_filter"]
+)
 page.verdict(
     "The point is worth optimizing.",
     guesses.min() > 1.25,

@@ -29,32 +29,34 @@ profile = "quick"
 n_loaded = 1  # Loaded dice in the casino that the figures show, from 1 to 6.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from numpy.linalg import norm
 
 import linmem
-from linmem import plots
-from linmem.experiments import tables
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import number
+from linmem_book import plots
+from linmem_book.page import Page
+from linmem_book.prose import number
 
 page = Page(profile, n_loaded=n_loaded, seed=seed)
 sizes = page.sizes
 SLACK = 1e-9  # For rounding. Everything that is compared with a bound is computed in float64.
 
 
-def best_point(n):
-    return tables.by_hand(f"casino.n{n}", sizes, seed).outcome().curves["point"]
+def best_point(hmm):
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    return fit(hmm, key=key, sequences=sizes.fit_sequences).point
 
 
 def sample_from(hmm):
-    return linmem.sample(
-        hmm, sizes.bound_steps, key=stream(seed, "test")
-    ).observations
+    key = linmem.key_for(seed, "test")
+    return linmem.sample(hmm, sizes.bound_steps, key=key).observations
 
 
 # %% [markdown]
@@ -84,7 +86,7 @@ def sample_from(hmm):
 
 # %%
 casino = linmem.casino(n_loaded)
-n, point, rolls = casino.n_states, best_point(n_loaded), sample_from(casino)
+n, point, rolls = casino.n_states, best_point(casino), sample_from(casino)
 
 
 def f(alpha):
@@ -161,7 +163,9 @@ page.check("The split holds", (e[1:] ** 2 - split).max(), SLACK)
 
 # %%
 with jax.enable_x64():
-    anywhere = 5 * jax.random.normal(stream(seed, "illustration"), (5_000, n - 1))
+    anywhere = 5 * jax.random.normal(
+        linmem.key_for(seed, "illustration"), (5_000, n - 1)
+    )
     hessians = np.array(jax.jit(jax.vmap(jax.hessian(f)))(anywhere))
 
 curvature = norm(hessians, 2, axis=(-2, -1)).max()
@@ -197,13 +201,15 @@ page.check("Theorem C.1 holds at every step", (e[1:] - printed).max(), SLACK)
 # The $d^4$ is the reason that linearizing works: halve the distance from $\alpha^*$, and the new
 # squared error falls sixteenfold. On log axes that is a line of slope 4.
 
-# %% tags=["hide-input"]
+# %%
 radii = np.geomspace(1e-3, 30, 120)
 direction = np.ones(n - 1) / np.sqrt(n - 1)
 along = norm(remainder(point + radii[:, None] * direction), axis=1) ** 2
 near = radii < 0.03
 power = np.polyfit(np.log(radii[near]), np.log(along[near]), 1)[0]
+page.report(f"casino.n{n_loaded}", "remainder", power=power)
 
+# %% tags=["hide-input"]
 figure, axes = plots.panels(height=3.8)
 axes.loglog(
     radii, C * radii**4 / 2, color=plots.RED, label="The bound, $(n-1)\\,d^4/16$"
@@ -240,13 +246,13 @@ page.figure(
 sharper = norm(J, 2) * e[:-1] + np.sqrt(n - 1) / 4 * d[:-1] ** 2
 page.check("The sharper form holds at every step", (e[1:] - sharper).max(), SLACK)
 
-# %% tags=["hide-input"]
 bounds = linmem.error_bounds(casino, point, rolls)
 gap = max(
     abs(bounds.printed - printed).max(), abs(bounds.sharper - sharper).max()
 )
 page.check("The library's `error_bounds` equals these lines", gap, SLACK)
 
+# %% tags=["hide-input"]
 steps = np.arange(2, 152)
 figure, axes = plots.panels()
 axes.semilogy(steps, printed[:150], color=plots.RED, lw=1.2, label="Theorem C.1")
@@ -320,43 +326,52 @@ page.figure(
 # HMMs with 10 states and 15 symbols. The bounds claim to hold at any point, so for the random
 # models we take the stationary one.
 
-# %% tags=["hide-input"]
-cases = {f"casino.n{k}": (linmem.casino(k), best_point(k)) for k in sizes.casinos}
-for index in range(sizes.bound_models):
-    hmm = linmem.random_hmm(10, 15, seed=1_000 * (seed + 1) + index)
-    cases[f"random {index}"] = (
-        hmm,
-        np.log(hmm.stationary()[1:] / hmm.stationary()[0]),
-    )
 
-
+# %%
 def survey(hmm, point):
     error, *limits = found = linmem.error_bounds(hmm, point, sample_from(hmm))
     return {
-        "violations": sum(int((error > limit + SLACK).sum()) for limit in limits),
-        "‖J‖": norm(np.array(linmem.LinearizedFilter(hmm, point).jacobian), 2),
-        "Largest error ÷ bound: C.1": (error / found.printed).max(),
-        "Largest error ÷ bound: sharper": (error / found.sharper).max(),
-        "Largest error": error.max(),
-        "Largest value, unrolled: C.1": found.printed_unrolled.max(),
-        "Largest value, unrolled: sharper": found.sharper_unrolled.max(),
-        "Largest value, unrolled: powers": found.powers_unrolled.max(),
+        "violations": sum((error > limit + SLACK).sum() for limit in limits),
+        "norm_J": norm(linmem.LinearizedFilter(hmm, point).jacobian, 2),
+        "printed_ratio": (error / found.printed).max(),
+        "sharper_ratio": (error / found.sharper).max(),
+        "error": error.max(),
+        "printed": found.printed_unrolled.max(),
+        "sharper": found.sharper_unrolled.max(),
+        "powers": found.powers_unrolled.max(),
     }
 
 
-surveys = {name: survey(*case) for name, case in cases.items()}
-violations = sum(row.pop("violations") for row in surveys.values())
-page.report({"bounds.violations": violations, "bounds.models": len(cases)})
-rows = {f"Casino, N = {k}": surveys[f"casino.n{k}"] for k in sizes.casinos}
-randoms = [row for name, row in surveys.items() if name.startswith("random")]
-rows["Random, worst"] = {
-    column: max(row[column] for row in randoms) for column in randoms[0]
-}
+casinos, randoms = {}, []
+for k in sizes.casinos:
+    casinos[k] = row = survey(linmem.casino(k), best_point(linmem.casino(k)))
+    page.report(
+        f"casino.n{k}", "printed_bound", largest_ratio=row["printed_ratio"]
+    )
+    page.report(
+        f"casino.n{k}", "sharper_bound", largest_ratio=row["sharper_ratio"]
+    )
+for index in range(sizes.bound_models):
+    hmm = linmem.random_hmm(10, 15, seed=1_000 * (seed + 1) + index)
+    randoms.append(
+        survey(hmm, np.log(hmm.stationary()[1:] / hmm.stationary()[0]))
+    )
+
+surveys = pd.DataFrame([*casinos.values(), *randoms])
+page.report("bounds", violations=surveys["violations"].sum(), models=len(surveys))
+
+# %% tags=["hide-input"]
+rows = {f"Casino, N = {k}": row for k, row in casinos.items()}
+rows["Random, worst"] = pd.DataFrame(randoms).max().to_dict()
+table = pd.DataFrame(rows).T.drop(columns="violations").map(number)
+table.columns = pd.MultiIndex.from_tuples(
+    [("", "‖J‖")]
+    + [("Largest error ÷ bound", name) for name in ("C.1", "sharper")]
+    + [("Largest", "error")]
+    + [("Largest value, unrolled", name) for name in ("C.1", "sharper", "powers")]
+)
 page.table(
-    [
-        {"Model": name} | {k: number(v) for k, v in row.items()}
-        for name, row in rows.items()
-    ],
+    table.rename_axis("Model"),
     f"Each model over {sizes.bound_steps:,} steps. A ratio above 1 would be a violation. ∞ means "
     "that the bound overflowed. The last row takes the worst random model in each column.",
 )
@@ -373,16 +388,14 @@ broken = []
 for factor in shrink:
     trial = linmem.error_bounds(casino, point, rolls, constant=C / factor)
     broken.append(int((trial.error > trial.printed + SLACK).sum()))
+page.report("bounds", "small_constant", violations=broken[-1])
 
 # %% tags=["remove-input"]
+constants = ["C" if factor == 1 else f"C / {factor:,}" for factor in shrink]
 page.table(
-    [
-        {
-            "Constant": "C" if factor == 1 else f"C / {factor:,}",
-            "Steps that violate it": f"{count:,}",
-        }
-        for factor, count in zip(shrink, broken, strict=True)
-    ],
+    pd.DataFrame(
+        {"Constant": constants, "Steps that violate it": map(number, broken)}
+    ),
     f"Violations of Theorem C.1 in {sizes.bound_steps:,} steps. Our $C$ serves every model, so it "
     "has room to spare on this one; but a constant that is too small is caught.",
 )
@@ -391,34 +404,12 @@ page.table(
 # ## Verdict
 
 # %% tags=["remove-input"]
-casinos = [surveys[f"casino.n{k}"] for k in sizes.casinos]
-least_factor = min(2 * row["‖J‖"] ** 2 for row in casinos)
-by_powers = max(
-    row["Largest value, unrolled: powers"] for row in surveys.values()
-)
-page.report(
-    {
-        "bounds.small_constant.violations": broken[-1],
-        f"casino.n{n_loaded}.remainder.power": power,
-    }
-)
-for k, row in zip(sizes.casinos, casinos, strict=True):
-    page.report(
-        {
-            f"casino.n{k}.printed_bound.largest_ratio": row[
-                "Largest error ÷ bound: C.1"
-            ],
-            f"casino.n{k}.sharper_bound.largest_ratio": row[
-                "Largest error ÷ bound: sharper"
-            ],
-        }
-    )
+norms = np.array([row["norm_J"] for row in casinos.values()])
+least_factor, by_powers = 2 * norms.min() ** 2, surveys["powers"].max()
 page.judge(3)
 page.verdict(
     "Unrolled, the printed bound explodes on every casino, and ours does not.",
-    least_factor > 1
-    and max(row["‖J‖"] for row in casinos) < 1
-    and np.isfinite(by_powers),
+    least_factor > 1 and norms.max() < 1 and np.isfinite(by_powers),
     f"The printed factor $2\\|J\\|^2$ is never below {least_factor:.2f}. The bound by powers never "
     f"exceeds {number(by_powers)} on any model. That is loose, but it does not grow with time.",
 )

@@ -25,35 +25,40 @@
 
 # %% tags=["parameters"]
 profile = "quick"
+n_loaded = None  # The casinos to train on, such as 3 or [1, 6]. None takes the profile's.
+width = 64  # Units in each network.
+seeds = 1  # How many seeds to train from, as in the paper.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
+from dataclasses import replace
+
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
+import pandas as pd
 import scipy.special
+import seaborn as sns
 
 import linmem
-from linmem import plots
-from linmem.claims.rules import published
-from linmem.experiments import networks, tables
-from linmem.experiments.cells import outcomes
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.experiments.tasks import TASKS
-from linmem.page import Page
-from linmem.prose import number, plus_minus, span
-from linmem.train.next_token import cross_entropy
-from linmem.train.probes import rows as rows_of
+from linmem.train.probes import rows
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number, span
 
-page = Page(profile, seed=seed)
-sizes, paper = page.sizes, published()
+page = Page(profile, n_loaded=n_loaded, width=width, seeds=seeds, seed=seed)
+sizes = page.sizes
+n_loaded = np.atleast_1d(
+    sizes.trained_casinos if n_loaded is None else n_loaded
+).tolist()
 
 
 # %% [markdown]
 # ## The networks
 #
-# The **linear RNN** has a hidden state $h_t$ of 64 numbers. It looks up an embedding of the roll $x_t$,
+# The **linear RNN** has a hidden state $h_t$ of `width` numbers, which in the paper is 64. It looks up an embedding of the roll $x_t$,
 # adds it to a matrix times the old state, and predicts the next roll through a softmax:
 #
 # $$
@@ -83,19 +88,99 @@ def loss(W_in, W_rec, W_out, rolls):
 # state is a convolution, $h_t = \sum_k W_\text{rec}^k W_\text{in}[x_{t-k}]$. The library computes 16
 # steps of it in one matrix product, and scans only from chunk to chunk. It is the same function:
 
-# %%
-casino = linmem.casino(1)
-with jax.enable_x64():
-    rnn = networks.linear_rnn(casino, stream(seed, "weights"))
-    rolls = linmem.sample(casino, 512, 1, key=stream(seed, "illustration"))[1]
-    matrices = rnn.memory.embedding, rnn.memory.recurrence, rnn.readout.weights
-    gap = abs(loss(*matrices, rolls[:, 0]) - cross_entropy(rnn, rolls))
-page.check("The library's loss equals these lines", gap, 1e-12)
+# %% tags=["analysis"]
+casino, keys = (
+    linmem.casino(1),
+    jax.random.split(linmem.key_for(seed, "illustration"), 4),
+)
+rnn = linmem.Predictor(
+    linmem.LinearRNN(6, units=width, key=keys[0]),
+    linmem.LinearReadout(width, 6, key=keys[1]),
+)
+rolls = linmem.sample(casino, 512, 1, key=keys[2]).observations
+matrices = rnn.memory.embedding, rnn.memory.recurrence, rnn.readout.weights
+with jax.default_matmul_precision("highest"):
+    gap = abs(loss(*matrices, rolls[:, 0]) - linmem.cross_entropy(rnn, rolls))
+page.check("The library's loss equals these lines", gap, 1e-5)
 
 # %% [markdown]
-# The **LSTM** has 64 cells between the same kind of embedding and readout. Its gates let the state
+# ## A training loop
+#
+# Training is the usual loop: sample some rolls, take the gradient of the loss, and let Adam move the
+# weights. This one is yours to edit. Nothing in the tables below depends on it.
+
+# %% tags=["analysis"]
+optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(1e-3))
+
+
+@eqx.filter_jit
+def train_step(model, state, key):
+    batch = linmem.sample(casino, 128, 32, key=key).observations
+    gradient = eqx.filter_grad(linmem.cross_entropy)(model, batch)
+    updates, state = optimizer.update(gradient, state)
+    return eqx.apply_updates(model, updates), state
+
+
+model, state = rnn, optimizer.init(eqx.filter(rnn, eqx.is_array))
+for key in jax.random.split(keys[3], min(sizes.linear_steps, 500)):
+    model, state = train_step(model, state, key)
+
+both, key = {"before": rnn, "after": model}, linmem.key_for(seed, "test")
+found = linmem.evaluate(casino, both, sequences=64, length=512, key=key)
+before, after = (found[when].kl.value for when in both)
+print(f"The KL from the Bayes filter goes from {before:.4f} to {after:.4f} nats.")
+
+
+# %% [markdown]
+# `linmem.sweep` runs the same loop for many tasks and methods. It adds a schedule for the rate,
+# validation, checkpoints, and a store in which a finished run is found again.
+#
+# ## The methods
+#
+# A method is a function that builds a model for a task from a random key. Beside the linear RNN we train an
+# **LSTM** of the same width, between the same kind of embedding and readout. Its gates let the state
 # decide how much of itself to keep, which is what the Bayes filter's curve does.
 #
+# To try [a memory of your own](../book/manual/adding_a_memory.md), add it to `methods`. It then
+# appears in the tables and figures below.
+
+
+# %%
+def with_readout(network, hmm, key):
+    memory_key, readout_key = jax.random.split(key)
+    memory = network(hmm.n_symbols, units=width, key=memory_key)
+    readout = linmem.LinearReadout(width, hmm.n_symbols, key=readout_key)
+    return linmem.Predictor(memory, readout)
+
+
+methods = {
+    "linear_rnn": lambda hmm, key: with_readout(linmem.LinearRNN, hmm, key),
+    "lstm": lambda hmm, key: with_readout(linmem.LSTM, hmm, key),
+}
+costly = ["lstm"]  # These get fewer steps, and fewer tasks.
+
+
+# %% [markdown]
+# They are compared with the Bayes filter, and with the hand-built filter at its best point.
+
+
+# %%
+def linear_filter(hmm, key):
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
+    return linmem.LinearizedFilter(hmm, point)
+
+
+filters = {
+    "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
+    "linear_filter": linear_filter,
+}
+
+
+# %% [markdown]
 # ## Training
 #
 # The paper trains with Adam on 400,000 fixed sequences. It halves the learning rate after each epoch
@@ -103,116 +188,148 @@ page.check("The library's loss equals these lines", gap, 1e-12)
 # hour on a GPU. The `paper` profile follows that protocol. The other profiles **depart from it** to
 # fit a CPU: they make one pass over fewer sequences, with a higher rate that warms up and then falls
 # to zero. ($W_\text{rec}$ gets 3% of that rate, or it can blow up.)
+#
+# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for scraps such as
+# $10^{-7}$. Nor do we know the form of the penalty; ours is the weight times the sum of the squared
+# parameters. The `long` profile tries three weights in pilot runs a fifth as long as the real one, and
+# keeps the one with the least validation KL.
+
 
 # %%
-cells = tables.trained_networks(sizes, seed)
-filters = tables.casino_filters(sizes, seed) | tables.random_filters(sizes, seed)
-live = outcomes(cells | filters, "Training and testing")
-page.report(estimates(live))
+def protocol(steps, pilots_on=None):
+    if sizes.published_protocols:
+        return linmem.TrainingConfig(weight_decay=1e-7)
+    short = linmem.TrainingConfig.short(steps, learning_rate=1e-2)
+    decays = [1e-9, 1e-7, 1e-5] if sizes.searches else [0.0]
+    return linmem.Search(
+        [replace(short, weight_decay=d) for d in decays], pilots_on
+    )
+
+
+# %% tags=["record"]
+dice = {f"casino.n{n}": n for n in sorted({*sizes.casinos, *n_loaded})}
+casinos = {task: linmem.casino(n) for task, n in dice.items()}
+testing = {"seeds": range(seed, seed + seeds), "test_size": sizes.test_sequences}
+
+plan = {(task, name): None for task in casinos for name in filters}
+for name in methods:
+    steps = sizes.costly_steps if name in costly else sizes.linear_steps
+    for n in n_loaded[: sizes.costly_casinos] if name in costly else n_loaded:
+        plan[f"casino.n{n}", name] = protocol(steps)
+
+results = linmem.sweep(casinos, filters | methods, plan, **testing)
 
 # %% [markdown]
-# A first build trains only some of the tables' cells. So beside these *live* results we show
-# *recorded* ones, for every cell, on a longer schedule.
+# A first build trains on only some casinos. So beside these *live* results we show *recorded* ones, for
+# every casino, on a longer schedule. A record is shown only if it is of the same task and model.
 
-# %%
-recorded = page.recorded("long", "*.linear_filter", "*.linear_rnn", "*.lstm")
-
-
-# %% tags=["hide-input"]
-def in_words(settings):
-    rule = "halved on a plateau" if settings["halve"] else "annealed"
-    return {
-        "Sequences: training": number(settings["train_sequences"]),
-        "Sequences: validation": number(settings["validation_sequences"]),
-        "Sequences: test": number(settings["test_sequences"]),
-        "Learning rate": f"{settings['learning_rate']:g}, {rule}",
-    }
-
-
-kinds = {
-    "linear RNN": "casino.n1.linear_rnn",
-    "LSTM": "casino.n1.lstm",
-    "random models": "random.h1.linear_rnn",
-}
-protocol = vars(linmem.TrainingConfig()) | {"test_sequences": 50_000}
-page.table(
-    [
-        {"": f"{source}, {kind}"} | in_words(found[name].settings)
-        for source, found in (("Live", live), ("Recorded", recorded))
-        for kind, name in kinds.items()
-        if name in found
-    ]
-    + [{"": "Published"} | in_words(protocol)],
-    "The protocols. All use batches of 64 and keep the weights with the best validation loss. "
-    "The annealed ones clip the gradient's norm at 1.",
-    group=3,
+# %% tags=["analysis"]
+live = page.summarize(results)
+recorded = page.recorded(
+    "long", casinos, filters | methods, fitted=["linear_filter"]
 )
 
 # %% tags=["hide-input"]
-ours = estimates(live)
-sources = {"live": ours, "recorded": estimates(recorded), "published": paper}
-trained = "linear_rnn", "lstm"
-ends = sizes.casinos[0], sizes.casinos[-1]
-figure, both = plots.panels(1, 2, height=3.7, sharey=True)
-for axes, n in zip(both, ends, strict=True):
-    for method in trained:
-        name, look = f"casino.n{n}.{method}", plots.style(method)
-        for found, line in (live, ".-"), (recorded, "--"):
-            if name in found:
-                curves = found[name].curves
-                axes.semilogy(
-                    curves["steps"], curves["kls"], line, color=look["color"]
-                )
-        axes.axhline(paper[f"{name}.kl"].value, ls=":", color=look["color"])
-        axes.plot([], [], **look)
-    by_hand = ours[f"casino.n{n}.linear_filter.kl"].value
-    axes.axhline(by_hand, lw=1, **plots.style("linear_filter"))
-    axes.set(title=f"$N = {n}$", xlabel="Training step")
-for line, label in (".-", "Live"), ("--", "Recorded"), (":", "Published"):
-    both[1].plot([], [], line, color=plots.GRAY, label=label)
-both[0].set(ylabel="Validation KL (nats)")
+scores = pd.concat([live, recorded, tables.published(casinos, filters | methods)])
+scores = scores.assign(N=scores["task"].map(dice)).sort_values("N", kind="stable")
+networks = scores[
+    scores["method"].isin(methods) & (scores["source"] != "published")
+]
+
+used = tables.settings(networks.drop_duplicates(["source", "method"]))
+paper = vars(linmem.TrainingConfig()) | {"test_sequences": 50_000}
+used = pd.concat(
+    [used, pd.DataFrame([paper | {"source": "published", "method": "all"}])]
+)
+table = used[["train_sequences", "validation_sequences", "test_sequences"]].map(
+    "{:,.0f}".format
+)
+table.columns = ["Training sequences", "Validation", "Test"]
+rules = used["halve"].map({True: "halved on a plateau", False: "annealed"})
+table["Learning rate"] = [
+    f"{r:g}, {rule}" for r, rule in zip(used["learning_rate"], rules, strict=True)
+]
+index = [
+    used["source"].rename("Source"),
+    used["method"].map(plots.label).rename("Method"),
+]
+page.table(
+    table.set_index(index),
+    "The protocols on the casinos. Each keeps the weights with the best validation loss.",
+)
+
+# %% tags=["hide-input"]
+ends = sorted({min(n_loaded), max(n_loaded)})
+figure, grid = plots.panels(1, len(ends), height=3.7, sharey=True, squeeze=False)
+lines = {"live": "-", "recorded": "--", "published": ":"}
+for axes, n in zip(grid[0], ends, strict=True):
+    here = scores[scores["N"] == n]
+    palette = {name: plots.color(name) for name in methods}
+    for source, curves in tables.curves(here).groupby("source"):
+        look = {
+            "hue": "method",
+            "palette": palette,
+            "ls": lines[source],
+            "legend": False,
+        }
+        sns.lineplot(
+            curves, x="step", y="value", errorbar=("pi", 100), ax=axes, **look
+        )
+    for row in here.query(
+        "source == 'published' and method in @methods"
+    ).itertuples():
+        axes.axhline(row.kl, ls=":", color=plots.color(row.method))
+    for kl in here.query("source == 'live' and method == 'linear_filter'")["kl"]:
+        axes.axhline(kl, lw=1, **plots.style("linear_filter"))
+    axes.set(
+        title=f"$N = {n}$",
+        xlabel="Training step",
+        ylabel="Validation KL (nats)",
+        yscale="log",
+    )
+for name in methods:
+    axes.plot([], [], **plots.style(name))
+for source, line in lines.items():
+    axes.plot([], [], line, color=plots.GRAY, label=source.capitalize())
 plots.legend(figure)
 page.figure(
     figure,
     "Learning curves on casinos with $N$ loaded dice, as the KL from the Bayes filter's prediction. "
     "Dotted lines are the paper's final test values. No gradient uses this KL: it only chooses the weight decay.",
-    alt="Validation KL against training steps for two casinos. The LSTM ends lowest. The linear RNN "
-    "ends near the hand-built filter with one loaded die, and well above it with more.",
+    alt="Each network's validation KL against its training steps, beside the hand-built filter's KL.",
 )
 
-# %% [markdown]
-# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for scraps such as
-# $10^{-7}$. Nor do we know the form of the penalty; ours is the weight times the sum of the squared
-# parameters. The `long` profile tries three weights in pilot runs a fifth as long as the real one, and
-# keeps the one with the least validation KL. As in the paper, one choice serves all the random models.
-# The `paper` profile takes $10^{-7}$ throughout, and the others use none.
 
 # %% tags=["hide-input"]
-chosen = {
-    name: cell
-    for found in (recorded, live)
-    for name, cell in found.items()
-    if "pilot_kls" in cell.curves
-}
-page.table(
-    [
-        {
-            "Network": plots.METHODS[name.split(".")[2]][0],
-            "Task": f"N = {name[8]}" if "casino" in name else "random",
-            "Chosen": number(cell.settings["weight_decay"], 1),
-        }
-        | {
-            f"Pilot's KL × 10⁴ at: {number(decay, 1)}": f"{1e4 * kl:.2f}"
-            for decay, kl in zip(
-                cell.curves["pilot_decays"], cell.curves["pilot_kls"], strict=True
+def pilots(frame):
+    """A row for each search: the latest, if it was both recorded and run."""
+    found = {}
+    for row in frame.sort_values(
+        "source", ascending=False, kind="stable"
+    ).itertuples():
+        curves = row.summary.curves
+        if "pilot_kls" in curves:
+            kls = zip(
+                curves["pilot_decays"], 1e4 * curves["pilot_kls"], strict=True
             )
-        }
-        for name, cell in chosen.items()
-        if name.startswith(("casino", "random.h1"))
-    ],
-    "**Our own Table 1**, from the `long` profile.",
-)
+            found[plots.label(row.method), row.task] = {
+                ("", "Chosen"): number(row.summary.settings["weight_decay"], 1),
+                **{
+                    ("Pilot's KL × 10⁴ at", number(d, 1)): f"{kl:.2f}"
+                    for d, kl in kls
+                },
+            }
+    return (
+        pd.DataFrame(found).T.rename_axis(["Network", "Task"])
+        if found
+        else pd.DataFrame()
+    )
 
+
+page.table(
+    pilots(networks).sort_index(),
+    "**Our own Table 1**: the weight decays that the `long` profile chose.",
+)
 
 # %% [markdown]
 # ## The casinos: Tables 2 and 3
@@ -220,29 +337,14 @@ page.table(
 # The methods in a row are scored on the same test sequences of 512 rolls. **Perplexity** is the
 # exponential of the loss, so 6 is a blind guess.
 
-
 # %% tags=["hide-input"]
-def casino_table(methods, metric, *formatting, **parts):
-    return [
-        {"N": f"{n}, {source}"}
-        | {
-            plots.METHODS[m][0]: plus_minus(
-                scores.get(f"casino.n{n}.{m}.{metric}"), *formatting, **parts
-            )
-            for m in methods
-        }
-        for n in range(1, 7)
-        for source, scores in sources.items()
-    ]
-
-
-methods = "linear_rnn", "linear_filter", "lstm"
-stderr = {s: sources[s]["casino.n1.bayes.perplexity"].stderr for s in sources}
+stderrs = scores.groupby("source")["perplexity_stderr"].median().dropna()
+about = " and ".join(f"{number(e, 1)} {source}" for source, e in stderrs.items())
 page.table(
-    casino_table(("bayes", *methods), "perplexity", 3, stderr=False),
-    "**Table 2.** Mean perplexity ± its standard deviation over sequences. Our standard errors are "
-    f"about {stderr['live']:.3f} live and {stderr['recorded']:.4f} recorded.",
-    group=3,
+    tables.pivot(
+        scores, ["N", "source"], "method", "perplexity", 3, stderr=False
+    ),
+    f"**Table 2.** Mean perplexity ± its standard deviation over sequences. Our standard errors are about {about}.",
 )
 
 # %% [markdown]
@@ -251,126 +353,124 @@ page.table(
 # method loses.
 
 # %% tags=["hide-input"]
+compared = scores[scores["method"] != "bayes"]
 page.table(
-    casino_table(methods, "kl", 2, 1e-4),
+    tables.pivot(compared, ["N", "source"], "method", "kl", 2, 1e-4),
     "**Table 3.** Mean KL in units of 10⁻⁴ nats ± its standard deviation over rolls, with our standard "
-    "error in brackets. That error is the test set's: each network was trained from one seed.",
-    group=3,
+    "error in brackets. For a network that was trained from one seed, that error is only the test set's.",
 )
 
 # %% tags=["hide-input"]
 figure, axes = plots.panels(height=3.8)
-for method in methods:
-    look = plots.style(method)
-    theirs = [paper[f"casino.n{n}.{method}.kl"].value for n in range(1, 7)]
-    axes.plot(range(1, 7), theirs, "s:", mfc="none", ms=8, color=look["color"])
-    for source, dots in (
-        ("recorded", {"marker": "o", **look}),
-        ("live", {"marker": "x"}),
-    ):
-        found = {
-            n: sources[source].get(f"casino.n{n}.{method}.kl")
-            for n in range(1, 7)
-        }
-        found = {n: kl for n, kl in found.items() if kl}
-        dots = {"ls": "", "color": plots.BLACK} | dots
-        plots.estimates(axes, list(found), list(found.values()), **dots)
-for dots, label in ("o", "Recorded"), ("x", "Live"), ("s:", "Published"):
-    face = "none" if label == "Published" else plots.GRAY
-    axes.plot([], [], dots, mfc=face, color=plots.GRAY, label=label)
-axes.set(xlabel="Loaded dice, $N$", ylabel="KL (nats)", yscale="log")
+plots.scores(axes, compared, "N", "kl")
+axes.set(
+    xlabel="Loaded dice, $N$",
+    ylabel="KL (nats)",
+    yscale="log",
+    xticks=list(dice.values()),
+)
 plots.legend(figure)
 page.figure(
     figure,
-    "Table 3, drawn. Ours have bars of two standard errors, which the markers mostly hide. The "
-    "trained linear RNN matches the hand-built filter with one loaded die, and then falls behind it.",
-    alt="KL against the number of loaded dice, ours and published. The LSTM is lowest, the "
-    "hand-built filter is next, and the linear RNN rises fastest.",
+    "Table 3, drawn. Ours have bars of two standard errors, which the markers mostly hide.",
+    finding="The trained linear RNN matches the hand-built filter with one loaded die, and then falls behind it.",
+    alt="Each method's KL against the number of loaded dice, ours and published.",
     name="kl_against_n",
 )
 
 # %% [markdown]
-# Is the linear RNN's gap an effect of our short schedule? To find out, we also recorded it on the
+# Does our short schedule hold the linear RNN back? To find out, we also recorded it on the
 # published protocol, from the same initial weights, and scored it on the same test sequences.
 
-# %%
-to_the_letter = page.recorded("paper", "casino.*.linear_rnn")
+# %% tags=["analysis"]
+on_protocol = page.recorded("paper", casinos, methods)
 
 # %% tags=["hide-input"]
-by_protocol = {
-    "Our schedule": sources["recorded"],
-    "Published protocol": estimates(to_the_letter),
-    "In the paper": paper,
+schedules = {
+    "Our schedule": recorded,
+    "Published protocol": on_protocol,
+    "In the paper": tables.published(casinos, methods),
 }
-page.table(
-    [
-        {"N": name[8]}
-        | {
-            f"KL × 10⁴: {label}": plus_minus(
-                kls[f"{name}.kl"], 2, 1e-4, spread=False
-            )
-            for label, kls in by_protocol.items()
-        }
-        | {
-            f"Training steps: {label}": number(int(run.curves["steps"][-1]))
-            for label, run in (
-                ("Our schedule", recorded[name]),
-                ("Published protocol", cell),
-            )
-        }
-        for name, cell in to_the_letter.items()
-    ],
-    "The linear RNN's recorded runs on each schedule, with the test set's standard errors in brackets. "
-    "The published protocol stops by itself. Its weight decay of 10⁻⁷ is our guess.",
+side_by_side = pd.concat(
+    frame.assign(source=label) for label, frame in schedules.items()
 )
+side_by_side = side_by_side.merge(on_protocol[["task", "method"]])
+side_by_side["N"] = side_by_side["task"].map(dice)
+side_by_side["steps"] = [
+    f"{summary.curves['steps'][-1]:,.0f}" if summary.curves else None
+    for summary in side_by_side["summary"]
+]
+if len(side_by_side):
+    kls = tables.pivot(
+        side_by_side, ["method", "N"], "source", "kl", 2, 1e-4, spread=False
+    )
+    steps = tables.pivot(side_by_side, ["method", "N"], "source", "steps")
+    page.table(
+        pd.concat({"KL × 10⁴": kls, "Training steps": steps}, axis=1),
+        "The recorded runs on each schedule, with the test set's standard errors in brackets. "
+        "The published protocol stops by itself. Its weight decay of 10⁻⁷ is our guess.",
+    )
+
+# %% [markdown] tags=["finding"]
+# Far longer training ends in almost the same place. The gap belongs to the network, not to the schedule.
 
 # %% [markdown]
-# Far longer training ends in almost the same place. The gap belongs to the network, not to the schedule.
-#
 # ## Random models: Table 4
 #
 # The paper also draws five HMMs whose rows are uniform over all distributions, and runs sequences of
-# 1,024 symbols. The draws are not published, so only ranges can be compared, never rows.
+# 1,024 symbols. The draws are not published, so only ranges can be compared, never rows. As in the
+# paper, one weight decay serves them all.
 #
 # There is a puzzle too. The text says 10 states and 15 symbols, but a perplexity under 10 is far too
 # low for 15 nearly uniform symbols. We run the sizes both ways round.
 
-# %% tags=["hide-input"]
-columns = {
-    "Perplexity: Bayes": "bayes.perplexity",
-    "Perplexity: Linear RNN": "linear_rnn.perplexity",
-    "Perplexity: Linearized": "linear_filter.perplexity",
-    "KL × 10⁴: Linear RNN": "linear_rnn.kl",
-    "KL × 10⁴: Linearized": "linear_filter.kl",
+# %% tags=["record"]
+draws = range(1, sizes.draws + 1)
+stated = {f"random.h{k}": linmem.random_hmm(10, 15, seed=k) for k in draws}
+swapped = {
+    f"random_swapped.h{k}": linmem.random_hmm(15, 10, seed=k) for k in draws
 }
+randoms, length = stated | swapped, 1_024
 
+cheap = filters | {name: methods[name] for name in methods if name not in costly}
+training = protocol(sizes.random_steps, pilots_on=randoms["random.h1"])
+trained_on = [*stated][: sizes.trained_draws] + [*swapped][: sizes.trained_draws]
+plan = {(task, name): None for task in randoms for name in filters}
+plan |= {(task, name): training for task in trained_on for name in cheap}
 
-def random_row(label, scores, task):
-    row = {"Model": label}
-    for column, suffix in columns.items():
-        formatting = (2, 1e-4) if suffix.endswith("kl") else (3,)
-        found = scores.get(f"{task}.{suffix}")
-        row[column] = plus_minus(
-            found and linmem.Estimate(found.value), *formatting
-        )
-    return row
+random_results = linmem.sweep(randoms, cheap, plan, length=length, **testing)
 
+# %%
+random_live = page.summarize(random_results)
+random_recorded = page.recorded(
+    "long", randoms, cheap, length=length, fitted=["linear_filter"]
+)
 
-readings = {"random": "as stated", "random_swapped": "swapped"}
-groups = {"Published": (paper, "random")} | {
-    f"{source.capitalize()}, {words}": (sources[source], reading)
-    for source in ("recorded", "live")
-    for reading, words in readings.items()
+# %% tags=["hide-input"]
+random_paper = tables.published([f"random.h{k}" for k in range(1, 6)], cheap)
+ours = pd.concat([random_recorded, random_live])
+ours["source"] += np.where(ours["task"].isin(stated), ", as stated", ", swapped")
+everything = pd.concat([random_paper, ours])
+everything["draw"] = everything.groupby("source")["task"].transform(
+    lambda t: t.factorize()[0] + 1
+)
+layout, plain = (["source", "draw"], "method"), {"spread": False, "stderr": False}
+parts = {
+    "Perplexity": tables.pivot(everything, *layout, "perplexity", 3, **plain),
+    "KL × 10⁴": tables.pivot(
+        everything.query("method != 'bayes'"), *layout, "kl", 2, 1e-4, **plain
+    ),
 }
 page.table(
-    [
-        random_row(f"{label}, {k}", scores, f"{reading}.h{k}")
-        for label, (scores, reading) in groups.items()
-        for k in range(1, 6)
-    ],
-    "**Table 4**, and our five draws under each reading of its sizes. In our copy of the paper, the "
+    pd.concat(parts, axis=1),
+    "**Table 4**, and our draws under each reading of its sizes. In our copy of the paper, the "
     "Bayes perplexity of model 3 repeats a KL from the same row; its neighbors give its true size.",
-    group=5,
+)
+page.table(
+    pilots(
+        pd.concat([random_recorded, random_live]).query("task == 'random.h1'")
+    ),
+    "The weight decay of all the random models, from pilots on the first.",
 )
 
 # %% [markdown]
@@ -384,11 +484,10 @@ page.table(
 
 # %%
 def floor(hmm, lags=6):
-    symbols = np.array(
-        linmem.sample(hmm, 512, sizes.probe_sequences, key=stream(seed, "fit"))[1]
-    )
+    key = linmem.key_for(seed, "fit")
+    symbols = np.array(linmem.sample(hmm, 512, sizes.probe_sequences, key=key)[1])
     bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
-    log_p = rows_of(bayes(symbols)[lags - 1 :])
+    log_p = rows(bayes(symbols)[lags - 1 :])
     p, hot = np.exp(log_p), np.eye(hmm.n_symbols)
     X = np.hstack(
         [hot[symbols[lags - 1 - k : -1 - k].ravel()] for k in range(lags)]
@@ -401,43 +500,37 @@ def floor(hmm, lags=6):
     return (p * (log_p - log_q)).sum(1).mean()
 
 
-draws = range(1, sizes.random_draws + 1)
-tasks = [f"{reading}.h{k}" for reading in readings for k in draws]
-floors = {task: floor(TASKS[task].hmm) for task in tasks}
-page.report({f"{task}.plain_readout_floor.kl": kl for task, kl in floors.items()})
+floors = pd.Series({task: floor(hmm) for task, hmm in randoms.items()})
+for task, kl in floors.items():
+    page.report(task, "plain_readout_floor", kl=kl)
 
 # %% tags=["hide-input"]
-figure, axes = plots.panels(height=3.6)
-for method in "linear_rnn", "linear_filter":
-    kls = [
-        sources["recorded"].get(f"{task}.{method}.kl", [np.nan])[0]
-        for task in tasks
-    ]
-    axes.plot(range(len(tasks)), kls, "o", **plots.style(method))
-axes.plot(floors.values(), "_", ms=22, color=plots.BLACK, label="The floor")
-theirs = [paper[f"random.h{k}.linear_rnn.kl"].value for k in range(1, 6)]
-axes.axhspan(
-    min(theirs),
-    max(theirs),
-    color=plots.ORANGE,
-    alpha=0.2,
-    lw=0,
-    label="Published linear RNNs",
-)
-axes.set_xticks(range(len(tasks)), labels=2 * [str(k) for k in draws])
-axes.axvline(len(draws) - 0.5, color=plots.GRAY, lw=0.8)
+shown = pd.concat([random_recorded, random_live]).query("method != 'bayes'")
+shown["place"] = shown["task"].map(list(randoms).index)
+theirs = random_paper.query("method == 'linear_rnn'")["kl"]
+figure, axes = plots.panels(height=3.9)
+plots.scores(axes, shown, "place", "kl", ls="")
+axes.plot(floors.values, "_", ms=22, color=plots.BLACK, label="The floor")
+band = {
+    "color": plots.ORANGE,
+    "alpha": 0.2,
+    "lw": 0,
+    "label": "Published linear RNNs",
+}
+axes.axhspan(theirs.min(), theirs.max(), **band)
+axes.axvline(len(stated) - 0.5, color=plots.GRAY, lw=0.8)
+axes.set_xticks(range(len(randoms)), labels=[*draws, *draws])
 axes.set(
     xlabel="Our draws: at the stated sizes (left) and swapped (right)",
     ylabel="KL (nats)",
     yscale="log",
 )
-plots.legend(figure, 2)
+plots.legend(figure)
 page.figure(
     figure,
-    "Each model's floor, beside the recorded networks and filters. The filter's readout "
+    "Each model's floor, beside the networks and filters. The filter's readout "
     "is a mixture, so the floor does not bind it.",
-    alt="For ten random models, the trained linear RNN's KL lies a little above the floor. At the "
-    "stated sizes every floor is above the published range.",
+    alt="For each random model, the KL of each method, the floor, and the published range.",
 )
 
 # %% [markdown]
@@ -445,34 +538,32 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(4)
-short, full = (
-    np.array([by_protocol[label][f"{name}.kl"].value for name in to_the_letter])
-    for label in ("Our schedule", "Published protocol")
+pairs = recorded.merge(on_protocol, on=["task", "method"]).query(
+    "method == 'linear_rnn'"
 )
-page.verdict(
-    "The linear RNN's gap on the casinos is not an effect of our short schedule.",
-    (short / full).max() < 1.15,
-    f"In the records, our schedule's KLs are {span(short / full)} times those of the published "
-    "protocol. We allow 1.15, as for Table 3.",
-)
-stated, swapped = (
-    [floors[f"{reading}.h{k}"] for k in draws] for reading in readings
-)
+if len(ratios := pairs["kl_x"] / pairs["kl_y"]):
+    page.verdict(
+        "The linear RNN's gap on the casinos is not an effect of our short schedule.",
+        ratios.max() < 1.15,
+        f"In the records, our schedule's KLs are {span(ratios)} times those of the published "
+        "protocol. We allow 1.15, as for Table 3.",
+    )
 page.verdict(
     "At the stated sizes, no linear RNN with this readout reaches Table 4's KLs on our draws.",
-    min(stated) > max(theirs),
-    f"The floors are {span(stated, 2)}, against the published {span(theirs, 2)}. "
-    f"With the sizes swapped they are {span(swapped, 2)}.",
+    floors[[*stated]].min() > theirs.max(),
+    f"The floors are {span(floors[[*stated]], 2)}, against the published {span(theirs, 2)}. "
+    f"With the sizes swapped they are {span(floors[[*swapped]], 2)}.",
 )
 
-# %% [markdown]
+# %% [markdown] tags=["finding"]
 # One result should bother us. With six loaded dice, a trained linear network of 64 units does much
 # worse than a hand-built one of six. The [next chapter](05_inside_the_networks.ipynb) finds out why.
-#
+
+# %% [markdown]
 # ## Exercises
 #
-# **1.** Perplexity and KL measure the same loss. Predict the linear RNN's perplexity with one loaded
-# die from its KL and the Bayes filter's perplexity.
+# **1.** Perplexity and KL measure the same loss. Predict a trained network's perplexity
+# from its KL and the Bayes filter's perplexity.
 #
 # ```{dropdown} Solution
 # The expected loss is the Bayes filter's plus the KL, so the perplexity is the Bayes filter's times
@@ -480,11 +571,12 @@ page.verdict(
 # ```
 
 # %% tags=["hide-cell"]
-bayes, rnn, kl = (
-    ours[f"casino.n1.{name}"].value
-    for name in ("bayes.perplexity", "linear_rnn.perplexity", "linear_rnn.kl")
+network = results[results["method"].isin(methods)].iloc[0]
+same = results.query("task == @network.task and seed == @network.seed")
+bayes = same.query("method == 'bayes'")["perplexity"].item()
+print(
+    f"Predicted {bayes * np.exp(network.kl):.4f}; measured {network.perplexity:.4f}."
 )
-print(f"Predicted {bayes * np.exp(kl):.4f}; measured {rnn:.4f}.")
 
 # %% [markdown]
 # **2.** Training never used the hidden dice. Does it ever see the roll that it is asked to predict?
@@ -496,10 +588,11 @@ print(f"Predicted {bayes * np.exp(kl):.4f}; measured {rnn:.4f}.")
 # ```
 
 # %% tags=["hide-cell"]
-rnn = cells["casino.n1.linear_rnn"].training().trained()
-rolls = np.array(rolls[:, 0])
-changed = rolls.copy()
-changed[100] = (rolls[100] + 1) % 6
-moved = abs(rnn(changed) - rnn(rolls)).max(axis=1)  # Entry t is for roll t + 1.
+trained, seen = network.run.trained, np.array(rolls[:, 0])
+changed = seen.copy()
+changed[100] = (seen[100] + 1) % 6
+moved = abs(trained(changed) - trained(seen)).max(
+    axis=1
+)  # Entry t is for roll t + 1.
 page.check("No prediction up to that roll's own moves", moved[:100].max(), 1e-6)
 print(f"The next one moves by {moved[100]:.2f}.")

@@ -25,43 +25,69 @@
 
 # %% tags=["parameters"]
 profile = "quick"
+width = 64  # Units in the linear RNN.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
+from functools import partial
+
+import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.experiments import tables
-from linmem.experiments.cells import outcomes
-from linmem.experiments.cluster import each
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import number, plus_minus, span
 from linmem.train.probes import principal_axes, probe, rows, strongest_modes
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number, span
 
-page = Page(profile, seed=seed)
+page = Page(profile, width=width, seed=seed)
 sizes = page.sizes
-networks = tables.trained_networks(sizes, seed)
-probed = {n: networks[f"casino.n{n}.linear_rnn"] for n in sizes.probed}
-filters = outcomes(tables.casino_filters(sizes, seed), "Fitting α*")
-runs = each(lambda cell: cell.training(), probed.values(), "Pilots")
-runs = dict(zip(probed, runs, strict=True))
-_ = each(lambda run: run.result(), runs.values(), "Training")
+
+# %% [markdown]
+# ## The networks
+#
+# We train a linear RNN for each number $N$ of loaded dice, on our short schedule. In a first build these
+# are the last chapter's networks, so the store has them already.
+
+# %% tags=["record"]
+dice = {f"casino.n{n}": n for n in sizes.casinos}
+casinos = {task: linmem.casino(n) for task, n in dice.items()}
+probed = {
+    task: casinos[task] for task in casinos if dice[task] in sizes.trained_casinos
+}
+training = linmem.TrainingConfig.short(sizes.readout_steps)
+testing = {"seeds": [seed], "test_size": sizes.test_sequences}
+
+
+def linear_rnn(hmm, key, readout=linmem.LinearReadout, units=width):
+    memory_key, readout_key = jax.random.split(key)
+    memory = linmem.LinearRNN(hmm.n_symbols, units=units, key=memory_key)
+    return linmem.Predictor(
+        memory, readout(units, hmm.n_symbols, key=readout_key)
+    )
+
+
+plain = {"linear_rnn_plain": linear_rnn}
+networks = linmem.sweep(probed, plain, training, **testing)
+runs = dict(zip(networks["task"].map(dice), networks["run"], strict=True))
+
+# %% tags=["analysis"]
+recorded_plain = page.recorded("long", casinos, plain)
 
 
 # %% [markdown]
 # ## The shape of the hidden state
 #
-# We take the last chapter's networks, one for each number $N$ of loaded dice, and run them beside
-# the Bayes filter on new rolls. Each step gives a point in 64 dimensions, and a belief to color it by.
+# We run each network beside the Bayes filter on new rolls. Each step gives a point with a coordinate for
+# each unit, and a belief to color it by.
 
 
 # %%
 def states_and_beliefs(predictor, hmm, purpose):
-    key = stream(seed, purpose)
+    key = linmem.key_for(seed, purpose)
     rolls = linmem.sample(hmm, 512, sizes.probe_sequences, key=key).observations
     hidden = linmem.run(predictor.memory, rolls).features
     log_beliefs = linmem.run(linmem.BayesFilter(hmm), rolls).features
@@ -70,13 +96,15 @@ def states_and_beliefs(predictor, hmm, purpose):
 
 # %% tags=["hide-input"]
 figure, grid = plots.panels(2, 2, height=6.2)
-for row, n in zip(grid, (1, 2), strict=True):
-    run = runs[n]
-    pair = {"trained": run.trained(), "untrained": run.untrained()}
-    for axes, (name, predictor) in zip(row, pair.items(), strict=True):
-        hidden, beliefs = states_and_beliefs(predictor, run.task.hmm, "test")
+for row, (n, run) in zip(grid, runs.items(), strict=False):
+    for axes, name in zip(row, ("trained", "untrained"), strict=True):
+        hidden, beliefs = states_and_beliefs(getattr(run, name), run.task, "test")
         shares, directions = principal_axes(hidden)
-        points = (hidden - hidden.mean(0))[::7] @ directions[:, :2]
+        two = np.arange(2) % len(shares)
+        shares, points = (
+            shares[two],
+            (hidden - hidden.mean(0))[::7] @ directions[:, two],
+        )
         color = 1 - beliefs[::7, 0]
         dots = axes.scatter(
             *points.T, c=color, s=4, lw=0, cmap="viridis", vmin=0, vmax=1
@@ -91,11 +119,10 @@ figure.colorbar(
 )
 page.figure(
     figure,
-    "Hidden states on their first two principal components, with each one's share of the variance. "
-    "Untrained, the state is mostly the last roll, so it forms a clump for each face. Trained, it "
+    "Hidden states on their first two principal components, with each one's share of the variance.",
+    finding="Untrained, the state is mostly the last roll, so it forms a clump for each face. Trained, it "
     "spreads out, and its position tells the belief.",
-    alt="Four scatter plots of hidden states colored by belief. The trained networks' states form "
-    "clouds with a smooth change of color; the untrained ones form tight clumps of mixed color.",
+    alt="Four scatter plots of hidden states colored by belief, for two casinos, after and before training.",
 )
 
 
@@ -107,46 +134,40 @@ page.figure(
 # by $R^2$, the share of variance that it explains.
 #
 # A probe needs a control. Even an untrained linear RNN holds a faint, exact echo of its last few
-# inputs, and a probe on all 64 units can amplify that echo and do the filtering itself. So we also
+# inputs, and a probe on all of its units can amplify that echo and do the filtering itself. So we also
 # give the probe only the first $N$ principal components, as many as the belief has degrees of freedom.
 # That is what "a low-dimensional copy" should mean.
 
 
-# %%
+# %% tags=["analysis"]
 def probe_scores(predictor, hmm):
     splits = [states_and_beliefs(predictor, hmm, p) for p in ("fit", "test")]
     top = principal_axes(splits[0][0])[1][:, : hmm.n_states - 1]
-    views = {"all_units": np.eye(64), "components": top}
+    views = {"all_units": np.eye(len(top)), "components": top}
     targets = {
         "belief": lambda b: b,
         "log_ratios": lambda b: np.log(b[:, 1:] / b[:, :1]),
     }
     return {
-        (view, target): probe(*[(h @ matrix, of(b)) for h, b in splits])
+        f"{view}_{target}_r2": probe(*[(h @ matrix, of(b)) for h, b in splits])
         for view, matrix in views.items()
         for target, of in targets.items()
     }
 
 
-# %% tags=["hide-input"]
-probes, table = {}, []
-headings = {"all_units": "From all 64 units", "components": "From N components"}
+probes = {}
 for n, run in runs.items():
-    for name, predictor in (
-        ("trained", run.trained()),
-        ("untrained", run.untrained()),
-    ):
-        probes[n, name] = probe_scores(predictor, run.task.hmm)
-        table.append({"N": f"{n}, {name}"})
-        for (view, target), score in probes[n, name].items():
-            table[-1][f"{headings[view]}: {target.replace('_', ' ')}"] = (
-                f"{score:.3f}"
-            )
-            page.report(
-                {f"casino.n{n}.linear_rnn_{name}.{view}_{target}_r2": score}
-            )
+    for name in "trained", "untrained":
+        probes[n, name] = probe_scores(getattr(run, name), run.task)
+        page.report(f"casino.n{n}", f"linear_rnn_{name}", **probes[n, name])
+
+# %% tags=["hide-input"]
+table = pd.DataFrame(probes).T.rename_axis(["N", "Network"]).map("{:.3f}".format)
+views = ["From all units", "From N components"]
 page.table(
-    table,
+    table.set_axis(
+        pd.MultiIndex.from_product([views, ["belief", "log ratios"]]), axis=1
+    ),
     "$R^2$ of linear probes on held-out sequences. A perfect copy scores 1.",
 )
 
@@ -154,49 +175,51 @@ page.table(
 # ## The learned modes
 #
 # Did training find the *same* recurrence as the hand-built filter? That filter's memory fades at the
-# eigenvalues of its Jacobian $J$. The network's matrix has 64 eigenvalues, but most belong to
+# eigenvalues of its Jacobian $J$. The network's matrix has one for each unit, but most belong to
 # directions that the input barely reaches or the readout barely reads. So we take the network's
 # response to one roll, $W_\text{out} W_\text{rec}^k W_\text{in}$ after $k$ steps, and fit the smallest
 # linear system to it (the Ho–Kalman method). Its *Hankel singular values* say how much each further
 # state of that system would add.
 
+
+# %%
+def linear_filter(hmm, key=None):
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
+    return linmem.LinearizedFilter(hmm, point)
+
+
+# %% tags=["analysis"]
+modes, built, mismatch = {}, {}, 0
+centered = np.eye(6) - 1 / 6  # A softmax ignores a common shift.
+for n, run in runs.items():
+    memory, readout = run.trained.memory, run.trained.readout
+    into, out_of = memory.embedding.T @ centered, centered @ readout.weights
+    order = min(n, 5, len(into))
+    modes[n] = strongest_modes(memory.recurrence, into, out_of, order)
+    built[n] = np.sort(np.linalg.eigvals(linear_filter(run.task).jacobian).real)
+    gaps = np.sort(modes[n].eigenvalues) - built[n][-order:]
+    mismatch = max(mismatch, abs(gaps).max())
+
 # %% tags=["hide-input"]
 figure, (left, right) = plots.panels(1, 2, height=3.5)
-modes = {}
-for n, run in runs.items():
-    rnn, centered = (
-        run.trained(),
-        np.eye(6) - 1 / 6,
-    )  # A softmax ignores a common shift.
-    system = (
-        rnn.memory.recurrence,
-        rnn.memory.embedding.T @ centered,
-        centered @ rnn.readout.weights,
-    )
-    strengths, learned = strongest_modes(*system, order=min(n, 5))
-    point = filters[f"casino.n{n}.linear_filter"].curves["point"]
-    memory = linmem.LinearizedFilter(run.task.hmm, point)
-    built = np.linalg.eigvals(np.array(memory.jacobian)).real
-    modes[n] = abs(
-        np.sort(learned)[::-1] - np.sort(built)[::-1][: len(learned)]
-    ).max()
-    shade = str(0.7 - 0.11 * n)
-    left.semilogy(range(1, 10), strengths[:9] / strengths[0], ".-", color=shade)
-    left.annotate(
-        f" $N = {n}$",
-        (min(n, 5), strengths[min(n, 5) - 1] / strengths[0]),
-        va="bottom",
-        size=9,
+for n, (strengths, learned) in modes.items():
+    relative, last = strengths[:9] / strengths[0], len(learned)
+    left.semilogy(range(1, 10), relative, ".-", color=str(0.7 - 0.11 * n))
+    left.annotate(f" $N = {n}$", (last, relative[last - 1]), va="bottom", size=9)
+    right.plot(
+        [n - 0.12] * n,
+        built[n],
+        "_",
+        ms=14,
+        mew=2,
+        **plots.style("linear_filter"),
     )
     right.plot(
-        [n - 0.12] * n, built, "_", ms=14, mew=2, **plots.style("linear_filter")
-    )
-    right.plot(
-        [n + 0.12] * len(learned),
-        learned.real,
-        "o",
-        ms=5,
-        **plots.style("linear_rnn"),
+        [n + 0.12] * last, learned.real, "o", ms=5, **plots.style("linear_rnn")
     )
 left.set(
     xlabel="State of the fitted system",
@@ -206,77 +229,88 @@ left.set(
 right.set(
     xlabel="Loaded dice, $N$",
     ylabel="Eigenvalue (real part)",
-    xticks=sizes.probed,
+    xticks=list(runs),
 )
 plots.legend(figure)
 page.figure(
     figure,
-    "Left: of its 64 dimensions the network uses one for each loaded die, and then the values drop. "
-    "Right: the eigenvalues of those few, beside those of $J$. With six dice there are only five, "
-    "since every face then favors exactly one die, and no roll moves their common level.",
-    alt="On the left, singular values that drop sharply after one, two and five. On the right, the "
-    "network's eigenvalues lie close to the hand-built filter's.",
+    "Left: how much each state of the fitted system adds. Right: the eigenvalues of the strongest, beside "
+    "those of $J$. With six dice there are only five, since every face then favors exactly one die, and no "
+    "roll moves their common level.",
+    finding="The network uses one dimension for each loaded die, and then the values drop.",
+    alt="Hankel singular values for each casino, and the network's eigenvalues beside the hand-built filter's.",
 )
 
 # %% [markdown]
-# If only a few dimensions are in use, can a much smaller network do as well?
+# If only a few dimensions are in use, can a much smaller network do as well? We try on the largest casino.
+# For comparison, we also give the hand-built filter, frozen, a readout like the network's to train.
 
-# %%
-cells = tables.widths(sizes, seed) | tables.readouts(sizes, seed)
-ours = estimates(outcomes(cells, "Training and testing") | filters)
-page.report(ours)
-names = "*_units", "*_plain", "*_mixture", "casino.*.linear_filter"
-recorded = estimates(page.recorded("long", *names))
+# %% tags=["record"]
+units = {f"linear_rnn_{u}_units": u for u in (1, 2, 3, 4, 5, 6, 8, 16, 32)}
+narrow = {name: partial(linear_rnn, units=u) for name, u in units.items()}
+largest = list(probed)[-1]
+plan = {(largest, name): training for name in list(narrow)[: sizes.variants]}
+narrow_results = linmem.sweep(casinos, narrow, plan, **testing)
+
+
+def filter_plain(hmm, key):  # It gets a bias, which an RNN can make for itself.
+    readout = linmem.LinearReadout(
+        hmm.n_states, hmm.n_symbols, bias=True, key=key
+    )
+    return linmem.Predictor(linear_filter(hmm), readout)
+
+
+crossed = dict(list(probed.items())[::-1][: sizes.costly_casinos])
+frozen = {"linear_filter": linear_filter, "linear_filter_plain": filter_plain}
+frozen_results = linmem.sweep(crossed, frozen, training, **testing)
+
+# %% tags=["analysis"]
+scores = pd.concat(
+    [
+        page.summarize(pd.concat([networks, narrow_results, frozen_results])),
+        page.recorded("long", {largest: casinos[largest]}, narrow),
+        page.recorded("long", casinos, frozen, fitted=frozen),
+        recorded_plain,
+    ]
+)
 
 # %% tags=["hide-input"]
+here = scores[scores["task"] == largest]
+here = here.assign(units=here["method"].map(units | {"linear_rnn_plain": width}))
+by_hand = here.groupby("method")["kl"].last()
 figure, axes = plots.panels()
-for source, found, line in ("recorded", recorded, "-"), ("live", ours, ""):
-    by_units = {
-        u: found.get(f"casino.n6.linear_rnn_{u}_units.kl") for u in range(64)
-    }
-    by_units[64] = found.get("casino.n6.linear_rnn_plain.kl")
-    by_units = {units: kl for units, kl in by_units.items() if kl}
-    look = (
-        {"marker": "o", "color": plots.ORANGE}
-        if line
-        else {"marker": "x", "color": plots.BLACK}
-    )
-    label = f"Linear RNN, {source}"
-    plots.estimates(
-        axes,
-        list(by_units),
-        list(by_units.values()),
-        ls=line,
-        label=label,
-        **look,
-    )
-if by_hand := (recorded | ours).get("casino.n6.linear_filter.kl"):
-    axes.axhline(by_hand.value, **plots.style("linear_filter"))
-if small := (recorded | ours).get("casino.n6.linear_filter_plain.kl"):
-    label = "That filter with the RNN's readout"
-    color = plots.style("linear_filter")["color"]
-    axes.plot(6, small.value, "*", ms=12, color=color, label=label)
-axes.set(xlabel="Units", ylabel="KL (nats)", yscale="log", xlim=(0.85, 75))
+plots.scores(
+    axes, here.dropna(subset="units").assign(method="linear_rnn"), "units", "kl"
+)
+axes.axhline(by_hand["linear_filter"], **plots.style("linear_filter"))
+star = {
+    "color": plots.color("linear_filter"),
+    "label": "That filter with the RNN's readout",
+}
+axes.plot(dice[largest], by_hand["linear_filter_plain"], "*", ms=12, **star)
+axes.set(xlabel="Units", ylabel="KL (nats)", yscale="log")
 axes.set_xscale("log", base=2)
 axes.xaxis.set_major_formatter("{x:g}")
-plots.legend(figure, 2)
+plots.legend(figure)
 page.figure(
     figure,
-    "KL against the number of units, with six loaded dice. Bars are two standard errors.",
-    alt="The linear RNN's KL falls with its units and levels off past sixteen, well above the hand-built "
-    "filter's. That filter, with six units and the RNN's readout, is at the same level.",
+    f"KL against the number of units, with {dice[largest]} loaded dice. Bars are two standard errors.",
+    alt="The linear RNN's KL against its units, beside the hand-built filter's under each readout.",
 )
 
-# %% [markdown]
+# %% [markdown] tags=["finding"]
 # It can, but our training does not find it. The star is a linear RNN of six units, built by hand, and it
 # is about as good as the widest. Trained from a random start, narrow ones fall well short. A likely reason is our
 # schedule, whose low rate for $W_\text{rec}$ moves each entry only a little: a wide matrix can build a slow mode
 # from many small changes, and a narrow one cannot. Past sixteen units, width buys little.
 #
+# So the network has found a recurrence of the filter's size, which forgets a little faster, and has room to spare. Yet with six loaded dice it
+# predicts several times worse.
+
+# %% [markdown]
 # ## Where the gap comes from
 #
-# So the network has found a recurrence of the filter's size, which forgets a little faster, and has room to spare. Yet with six loaded dice it
-# predicts several times worse. The two differ in one more respect, which is easy to overlook: the
+# The network and the hand-built filter differ in one more respect, which is easy to overlook: the
 # **readout**.
 #
 # The network's is *plain*, $\operatorname{softmax}(W h)$. The log odds between any two faces are linear in the
@@ -295,60 +329,71 @@ page.figure(
 # mixture starts from the model's own $TE$. All four use our short schedule under every profile: on the paper's
 # protocol, the mixture lets the network's recurrence blow up.
 
-# %% tags=["hide-input"]
-columns = {
-    "Plain readout: trained RNN": "linear_rnn_plain",
-    "Plain readout: frozen filter": "linear_filter_plain",
-    "Mixture readout: trained RNN": "linear_rnn_mixture",
-    "Mixture readout: frozen filter": "linear_filter_mixture",
-    "Unfitted: filter": "linear_filter",
+
+# %% tags=["record"]
+def filter_mixture(hmm, key):
+    n = hmm.n_states
+    readout = linmem.MixtureReadout(n, hmm.n_symbols, components=n, key=key)
+    start = jnp.eye(n), jnp.log(linmem.BeliefReadout(hmm).next_symbol)
+    readout = eqx.tree_at(
+        lambda r: (r.weights, r.emission_logits), readout, start
+    )
+    return linmem.Predictor(linear_filter(hmm), readout)
+
+
+mixtures = {
+    "linear_rnn_mixture": partial(linear_rnn, readout=linmem.MixtureReadout),
+    "linear_filter_mixture": filter_mixture,
 }
-page.table(
-    [
-        {"N": f"{n}, {source}"}
-        | {
-            column: plus_minus(
-                found.get(f"casino.n{n}.{method}.kl"), 2, 1e-4, spread=False
-            )
-            for column, method in columns.items()
-        }
-        for source, found, casinos in (
-            ("recorded", recorded, range(1, 7)),
-            ("live", ours, sizes.crossed),
-        )
-        for n in casinos
-    ],
-    "KL in units of 10⁻⁴ nats, with standard errors over test sequences.",
-    group=6,
+mixture_results = linmem.sweep(crossed, mixtures, training, **testing)
+
+# %%
+live = page.summarize(mixture_results)
+recorded = page.recorded(
+    "long", casinos, mixtures, fitted=["linear_filter_mixture"]
 )
 
 # %% tags=["hide-input"]
-n = sizes.crossed[-1]
-hmm = linmem.casino(n)
+scores = pd.concat([scores[~scores["method"].isin(narrow)], live, recorded])
+scores = scores.assign(N=scores["task"].map(dice)).sort_values(
+    ["source", "N"], kind="stable"
+)
+table = tables.pivot(
+    scores, ["source", "N"], "method", "kl", 2, 1e-4, spread=False
+)
+order = [*plain, "linear_filter_plain", *mixtures, "linear_filter"]
+page.table(
+    table[[plots.label(name) for name in order]],
+    "KL in units of 10⁻⁴ nats, with standard errors over test sequences. The last column is the "
+    "filter with its own readout, unfitted.",
+)
+
+# %% tags=["hide-input"]
+n, hmm = dice[largest], casinos[largest]
+mixture = mixture_results.set_index(["task", "method"])["run"][
+    largest, "linear_rnn_mixture"
+]
 pair = {
-    method: cells[f"casino.n{n}.{method}"].training().trained()
-    for method in ("linear_rnn_plain", "linear_rnn_mixture")
+    "linear_rnn_plain": runs[n].trained,
+    "linear_rnn_mixture": mixture.trained,
 }
-rolls = linmem.sample(hmm, 512, 8, key=stream(seed, "illustration")).observations
+rolls = linmem.sample(
+    hmm, 512, 8, key=linmem.key_for(seed, "illustration")
+).observations
 bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
 truth = np.exp(bayes(rolls)[:, 5]).ravel()
 figure, both = plots.panels(1, 2, height=3.6, sharex=True, sharey=True)
 for axes, (method, predictor) in zip(both, pair.items(), strict=True):
     said = np.exp(predictor(rolls)[:, 5]).ravel()
-    axes.scatter(
-        truth, said, s=4, lw=0, alpha=0.5, color=plots.style(method)["color"]
-    )
+    axes.scatter(truth, said, s=4, lw=0, alpha=0.5, color=plots.color(method))
     axes.axline((0.1, 0.1), slope=1, color=plots.BLACK, lw=1)
-    axes.set(
-        title=plots.METHODS[method][0], xlabel="Bayes filter's P(next is a 6)"
-    )
+    axes.set(title=plots.label(method), xlabel="Bayes filter's P(next is a 6)")
 both[0].set(ylabel="Network's P(next is a 6)")
 page.figure(
     figure,
-    f"The same kind of linear memory under each readout, with {n} loaded dice. The plain readout "
-    "has one slope, so it makes too much of weak evidence and too little of strong. The mixture follows the diagonal.",
-    alt="Predicted against true probability of a six. The plain readout's points bend away from the "
-    "diagonal; the mixture readout's lie along it.",
+    f"The same kind of linear memory under each readout, with {n} loaded dice.",
+    finding="The plain readout has one slope, so it makes too much of weak evidence and too little of strong. The mixture follows the diagonal.",
+    alt="Predicted against true probability of a six, under each readout, with the diagonal.",
     name="readouts",
 )
 
@@ -359,26 +404,20 @@ page.figure(
 page.judge(5)
 page.verdict(
     "Training finds time scales close to the hand-built filter's.",
-    max(modes.values()) < 0.05,
-    f"Each of the network's main eigenvalues is within {number(max(modes.values()), 2)} of its match in $J$. We allow 0.05.",
+    mismatch < 0.05,
+    f"Each of the network's main eigenvalues is within {number(mismatch, 2)} of its match in $J$. We allow 0.05.",
 )
-kl = {
-    method: ours[f"casino.n{n}.{method}.kl"].value for method in columns.values()
-}
+kl = scores.query("source == 'live' and task == @largest").set_index("method")[
+    "kl"
+]
 by_readout = [
     kl["linear_rnn_plain"] / kl["linear_rnn_mixture"],
     kl["linear_filter_plain"] / kl["linear_filter_mixture"],
 ]
-by_memory = np.exp(
-    abs(
-        np.log(
-            [
-                kl["linear_rnn_plain"] / kl["linear_filter_plain"],
-                kl["linear_rnn_mixture"] / kl["linear_filter_mixture"],
-            ]
-        )
-    )
-)
+ratios = [
+    kl[f"linear_rnn_{r}"] / kl[f"linear_filter_{r}"] for r in ("plain", "mixture")
+]
+by_memory = [max(ratio, 1 / ratio) for ratio in ratios]
 page.verdict(
     "The linear RNN's gap comes from its readout, not from its linear memory.",
     min(by_readout) > 2 * max(by_memory)
@@ -391,18 +430,18 @@ page.verdict(
 # %% [markdown]
 # ## Exercises
 #
-# **1.** A linear probe for the probabilities does badly with many dice. Recover them from the probe for the log
-# ratios instead. Does that do better?
+# **1.** Instead of probing for the probabilities, recover them from the probe for the log
+# ratios. Does that do better?
 #
 # ```{dropdown} Solution
 # Probe for the log ratios, and take their softmax. The belief is one softmax away from the hidden state, which is
 # the lesson of the mixture readout again.
 # ```
 
-# %% tags=["hide-cell"]
+# %%
 run = runs[max(runs)]
 (h, b), (new_h, new_b) = (
-    states_and_beliefs(run.trained(), run.task.hmm, p) for p in ("fit", "test")
+    states_and_beliefs(run.trained, run.task, p) for p in ("fit", "test")
 )
 top = principal_axes(h)[1][:, : max(runs)]
 h, new_h = h @ top, new_h @ top
@@ -410,7 +449,7 @@ weights = np.linalg.lstsq(np.c_[h, np.ones(len(h))], np.log(b / b[:, :1]))[0]
 recovered = np.array(jax.nn.softmax(np.c_[new_h, np.ones(len(h))] @ weights))
 r2 = 1 - ((recovered - new_b) ** 2).mean(0).sum() / new_b.var(0).sum()
 print(
-    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['components', 'belief']:.2f}."
+    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['components_belief_r2']:.2f}."
 )
 
 # %% [markdown]
@@ -425,4 +464,4 @@ print(
 # %% tags=["hide-cell"]
 for method, predictor in pair.items():
     said = np.exp(predictor([5] * 31)[-1, 5])
-    print(f"{plots.METHODS[method][0]}: {said:.2f}")
+    print(f"{plots.label(method)}: {said:.2f}")

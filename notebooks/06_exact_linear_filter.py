@@ -26,15 +26,15 @@
 profile = "quick"
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import number
+from linmem_book import plots
+from linmem_book.page import Page
+from linmem_book.prose import number
 
 page = Page(profile, seed=seed)
 generator = np.random.default_rng(seed)
@@ -66,7 +66,7 @@ def distance(a, b):
     return np.where(a == b, 0, abs(a - b)).max()
 
 
-key = stream(seed, "test")
+key = linmem.key_for(seed, "test")
 
 # %% [markdown]
 # ## The Bayes filter as logits
@@ -175,7 +175,9 @@ for k, y in enumerate(np.array(paths.observations), start=1):
     correction = np.log(np.exp(w) @ chain.transition) - w if k <= 2 else 0
     w = w + correction + np.log(chain.emission[:, y])
     printed.append(w)
-page.report({"exact.as_reported.undefined_steps": np.isnan(printed).any(1).sum()})
+page.report(
+    "exact", "as_reported", undefined_steps=np.isnan(printed).any(1).sum()
+)
 
 # %% [markdown]
 # After one step state 1 is empty, and its logit is $-\infty$. At the second, its correction is
@@ -192,18 +194,13 @@ versions = {
     "As reported": printed,
     "Repaired": repaired,
 }
+steps = pd.Index([1, 2, 3, 4], name="k")
+table = pd.concat(
+    {name: pd.DataFrame(w, steps, [1, 2, 3]) for name, w in versions.items()},
+    axis=1,
+)
 page.table(
-    [
-        {"k": k + 1}
-        | {
-            f"{name}: {state + 1}": number(w[k][state]).replace(
-                "undefined", "NaN"
-            )
-            for name, w in versions.items()
-            for state in range(3)
-        }
-        for k in range(4)
-    ],
+    table.map(number).replace("undefined", "NaN"),
     "The logits of states 1, 2 and 3. One NaN is enough to spoil the softmax over all of them.",
 )
 
@@ -213,40 +210,37 @@ page.table(
 # We compare the library's filter with LOF in float64, on 16 sequences of 500 steps for each kind of
 # model. The two must also rule out the same states.
 
-# %% tags=["hide-input"]
+# %%
 start = 10 * generator.normal(size=5)
 cases = {
-    "permutation": ("A permutation with two cycles", model([1, 2, 0, 4, 3]), 0.0),
-    "actions": (
-        "A permutation for each action",
-        model([[1, 2, 3, 4, 0], [1, 0, 2, 4, 3]]),
-        0.0,
-    ),
-    "any_start": ("A random w₀", model([1, 2, 0, 4, 3]), start),
-    "transient": ("Transient states", model([1, 2, 3, 4, 3]), start),
-    "zeros": (
-        "Those, and zeros in π₀ and E",
-        model([1, 2, 3, 4, 3], [0.5, 0, 0.25, 0.25, 0], zeros=True),
-        start,
-    ),
+    "permutation": (model([1, 2, 0, 4, 3]), 0.0),
+    "actions": (model([[1, 2, 3, 4, 0], [1, 0, 2, 4, 3]]), 0.0),
+    "any_start": (model([1, 2, 0, 4, 3]), start),
+    "transient": (model([1, 2, 3, 4, 3]), start),
+    "zeros": (model([1, 2, 3, 4, 3], [0.5, 0, 0.25, 0.25, 0], zeros=True), start),
 }
 gaps = {}
-for name, (_, hmm, start) in cases.items():
+for name, (hmm, start) in cases.items():
     paths = linmem.sample(hmm, 500, 16, key=key)
     exact = logits(linmem.ExactLinearFilter, hmm, paths, start=start)
     gaps[name] = distance(exact, lof(hmm, paths))
-page.report(
-    {f"exact.{name}.largest_difference": gap for name, gap in gaps.items()}
-)
+    page.report("exact", name, largest_difference=gaps[name])
+
+# %% tags=["hide-input"]
+titles = {
+    "permutation": "A permutation with two cycles",
+    "actions": "A permutation for each action",
+    "any_start": "A random w₀",
+    "transient": "Transient states",
+    "zeros": "Those, and zeros in π₀ and E",
+}
+table = {
+    "Model": [titles.get(name, name) for name in cases],
+    "L": [linmem.backbone(hmm).depth for hmm, _ in cases.values()],
+    "Largest difference from LOF": [number(gap, 2) for gap in gaps.values()],
+}
 page.table(
-    [
-        {
-            "Model": title,
-            "L": linmem.backbone(hmm).depth,
-            "Largest difference from LOF": number(gaps[name], 2),
-        }
-        for name, (title, hmm, _) in cases.items()
-    ],
+    pd.DataFrame(table),
     "What is left is rounding, in logits that reach several hundred.",
 )
 
@@ -257,25 +251,36 @@ page.table(
 # We run the linear filter anyway, as if it did not. It never forgets, so after a slip it trusts stale
 # evidence for as long again as it took to collect.
 
-# %% tags=["hide-input"]
-steps = np.arange(1, 2_001)
-figure, axes = plots.panels(height=3.6)
-for epsilon, shade in zip((1e-4, 1e-3, 1e-2), (0.35, 0.65, 1), strict=True):
-    hmm = model([1, 2, 3, 4, 0], leak=epsilon * 5 / 4)
-    paths = linmem.sample(hmm, len(steps), page.sizes.exact_runs, key=key)
-    linear = linmem.run(
-        linmem.ExactLinearFilter(hmm, strict=False), paths.observations
+
+# %%
+def apart(hmm, paths):
+    """The distance between the two beliefs at each step: its mean and standard error."""
+    filters = linmem.ExactLinearFilter(hmm, strict=False), linmem.BayesFilter(hmm)
+    linear, bayes = (
+        jax.nn.softmax(linmem.run(memory, *paths[1:]).features, axis=1)
+        for memory in filters
     )
-    bayes = linmem.run(linmem.BayesFilter(hmm), paths.observations)
-    beliefs = [
-        np.array(jax.nn.softmax(run.features, axis=1)) for run in (linear, bayes)
-    ]
-    apart = abs(beliefs[0] - beliefs[1]).sum(1) / 2
-    mean, stderr = apart.mean(1), apart.std(1) / apart.shape[1] ** 0.5
-    color = plots.blend(plots.style("exact")["color"], shade)
-    axes.loglog(steps, mean, color=color, label=f"ε = {epsilon:g}")
-    axes.fill_between(
-        steps, mean - 2 * stderr, mean + 2 * stderr, color=color, alpha=0.25, lw=0
+    gap = np.array(abs(linear - bayes).sum(1) / 2)
+    return gap.mean(1), gap.std(1) / gap.shape[1] ** 0.5
+
+
+drifts = {}
+for epsilon in 1e-4, 1e-3, 1e-2:
+    hmm = model([1, 2, 3, 4, 0], leak=epsilon * 5 / 4)
+    drifts[epsilon] = apart(
+        hmm, linmem.sample(hmm, 2_000, page.sizes.exact_runs, key=key)
+    )
+
+# %% tags=["hide-input"]
+figure, axes = plots.panels(height=3.6)
+shades = np.linspace(0.35, 1, len(drifts))
+for shade, (epsilon, (mean, stderr)) in zip(shades, drifts.items(), strict=True):
+    steps, color = (
+        np.arange(1, len(mean) + 1),
+        plots.blend(plots.color("exact"), shade),
+    )
+    plots.band(
+        axes, steps, mean, 2 * stderr, color=color, label=f"ε = {epsilon:g}"
     )
     axes.loglog(steps, epsilon * steps / 2, ":", color=plots.GRAY, label="εk/2")
 axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs", ylim=(1e-5, 1))
@@ -308,34 +313,20 @@ try:
 except linmem.NotApplicableError as error:
     page.note(str(error))
 
-# %% tags=["hide-input"]
-when = np.arange(1, 41)
-figure, axes = plots.panels(height=3)
-off = {}
-for first, color in (2, plots.BLUE), (20, plots.RED):
+# %%
+when, merges = np.arange(1, 41), {}
+for name, first in ("early_merge", 2), ("late_merge", 20):
     actions = np.tile((when == first)[:, None], 256).astype(int)
     paths = linmem.sample(hard, 40, 256, key=key, actions=actions)
-    pair = (
-        logits(linmem.ExactLinearFilter, hard, paths, strict=False),
-        lof(hard, paths),
-    )
-    beliefs = [
-        np.exp(w - np.logaddexp.reduce(w, axis=1, keepdims=True)) for w in pair
-    ]
-    apart = abs(beliefs[0] - beliefs[1]).sum(1) / 2
-    off[first], stderr = apart.mean(1), apart.std(1) / 16
-    axes.plot(when, off[first], color=color, label=f"“drain” at step {first}")
-    axes.fill_between(
-        when,
-        off[first] - 2 * stderr,
-        off[first] + 2 * stderr,
-        color=color,
-        alpha=0.2,
-        lw=0,
-    )
+    with jax.enable_x64():
+        merges[first] = apart(hard, paths)
+    page.report("exact", name, distance=merges[first][0].max())
+
+# %% tags=["hide-input"]
+figure, axes = plots.panels(height=3)
+for first, (mean, stderr) in merges.items():
+    plots.band(axes, when, mean, 2 * stderr, label=f"“drain” at step {first}")
 axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs")
-merges = {"early": off[2].max(), "late": off[20].max()}
-page.report({f"exact.{when}_merge.distance": d for when, d in merges.items()})
 plots.legend(figure)
 page.figure(
     figure,

@@ -26,32 +26,22 @@
 
 # %% tags=["parameters"]
 profile = "quick"
+epsilon = 0.005  # The probability of a slip in the sticky model, under 0.5.
+delta = 0.2  # ALF's rate of forgetting there. A tenth of it is shown too.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.experiments.decoding import LongRunErrors, SampledErrors
-from linmem.experiments.seeds import stream
-from linmem.experiments.store import estimates
-from linmem.page import Page
-from linmem.prose import number, plus_minus, span
-from linmem.theory.delta import SCHEDULES
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number, span
 
-page = Page(profile, seed=seed)
+page = Page(profile, epsilon=epsilon, delta=delta, seed=seed)
 sizes = page.sizes
-
-
-def scores_of(hmm, filters, length=2_000):
-    readout = linmem.BeliefReadout(hmm)
-    predictors = {
-        name: linmem.Predictor(f, readout) for name, f in filters.items()
-    }
-    sizing = {"sequences": sizes.decoding_sequences, "length": length}
-    return linmem.evaluate(hmm, predictors, key=stream(seed, "test"), **sizing)
 
 
 # %% [markdown]
@@ -69,11 +59,12 @@ def scores_of(hmm, filters, length=2_000):
 # Transient states, which $D$ never returns to, are held at $-\infty$. ALF **decodes** the state as the one with the largest logit. Its memory lasts about $1/\delta$ steps. We
 # compare it with **LOF**, the paper's name for the Bayes filter, whose guess is the best possible.
 #
-# The simplest example has two states that stay put, but for a slip. Each shows its own symbol 80% of the time.
+# The simplest example has two states that stay put, but for a slip. Each shows its own symbol most of the time.
 
 # %%
-sticky = linmem.two_state(epsilon=0.005, accuracy=0.8, alternating=False)
-path = linmem.sample(sticky, 1_000, key=stream(seed, "illustration"))
+sticky = linmem.two_state(epsilon, accuracy=0.8, alternating=False)
+rates = [delta / 10, delta]
+path = linmem.sample(sticky, 1_000, key=linmem.key_for(seed, "illustration"))
 
 
 def alf(hmm, delta, observations):  # For a D that is a permutation.
@@ -84,14 +75,16 @@ def alf(hmm, delta, observations):  # For a D that is a permutation.
     return np.array(logits)
 
 
-library = linmem.run(linmem.ALF(sticky, 0.1), path.observations).features
-gap = abs(alf(sticky, 0.1, path.observations) - library).max()
+library = linmem.run(linmem.ALF(sticky, delta), path.observations).features
+gap = abs(alf(sticky, delta, path.observations) - library).max()
 page.check("The library's `ALF` equals these lines", gap, 1e-5)
 
 # %% tags=["hide-input"]
+usual = linmem.two_state(0.005, accuracy=0.8, alternating=False), [0.02, 0.2]
+page.note_if_changed("sticky", (sticky, rates), usual)
 shown = [("LOF", linmem.BayesFilter(sticky), "lof")]
-shown += [(f"ALF, δ = {d}", linmem.ALF(sticky, d), "alf") for d in (0.02, 0.2)]
-figure, rows = plots.panels(3, height=4.6, sharex=True)
+shown += [(f"ALF, δ = {d:g}", linmem.ALF(sticky, d), "alf") for d in rates]
+figure, rows = plots.panels(len(shown), height=4.6, sharex=True)
 for axes, (title, memory, method) in zip(rows, shown, strict=True):
     w = np.array(linmem.run(memory, path.observations).features)
     plots.shade(axes, np.array(path.states) == 1, "The state is 1")
@@ -100,34 +93,34 @@ for axes, (title, memory, method) in zip(rows, shown, strict=True):
         np.arange(1, 1_001),
         w[:, 1] - w[:, 0],
         lw=1,
-        color=plots.style(method)["color"],
+        color=plots.color(method),
     )
     axes.set_title(title, loc="left")
 rows[1].set(ylabel="Logit difference, $w_k(1) - w_k(0)$")
-rows[2].set(xlabel="Step $k$")
+rows[-1].set(xlabel="Step $k$")
 plots.legend(figure)
 page.figure(
     figure,
     "**Figure 5**, with our own path and values of δ. A filter is right when its line is above 0 in the "
-    "shading and below it elsewhere. A small δ is smooth but late. A large δ is prompt but jumpy.",
-    alt="Three logit differences over 1,000 steps, for LOF and two ALFs, each following the shaded state.",
+    "shading and below it elsewhere.",
+    finding="A small δ is smooth but late. A large δ is prompt but jumpy.",
+    alt="The logit differences of LOF and of ALF at each δ, over 1,000 steps, with the true state shaded.",
 )
-many = linmem.sample(
-    sticky, 1_000, sizes.decoding_sequences, key=stream(seed, "test")
-)
-for delta in 0.02, 0.2:
-    guess = np.argmax(
-        linmem.run(linmem.ALF(sticky, delta), many.observations)[0], 1
-    )
-    counts = {
-        "changes": (guess[1:] != guess[:-1]).sum(0),
-        "error": (guess != many.states).mean(0),
-    }
-    page.report(
-        {
-            f"sticky.delta{delta}.alf.{k}": linmem.Estimate.of(v)
-            for k, v in counts.items()
-        }
+
+# %% [markdown]
+# One path can mislead, so we count each ALF's mistakes and changes of guess over many.
+
+# %%
+test_key = linmem.key_for(seed, "test")
+many = linmem.sample(sticky, 1_000, sizes.decoding_sequences, key=test_key)
+for rate in rates:
+    logits, _ = linmem.run(linmem.ALF(sticky, rate), many.observations)
+    guess = np.argmax(logits, axis=1)
+    changes = linmem.Estimate.of((guess[1:] != guess[:-1]).sum(0))
+    error = linmem.Estimate.of((guess != many.states).mean(0))
+    page.report("sticky", f"delta{rate:g}.alf", changes=changes, error=error)
+    print(
+        f"δ = {rate:g}: {changes.value:.0f} changes, wrong {error.value:.1%} of the time"
     )
 
 # %% [markdown]
@@ -136,7 +129,7 @@ for delta in 0.02, 0.2:
 
 # %% tags=["hide-input"]
 colors = {"state": plots.ORANGE, "wrong": plots.RED}
-colors["filters"] = [plots.style(method)["color"] for method in ("lof", "alf")]
+colors["filters"] = [plots.color(method) for method in ("lof", "alf")]
 draws = np.random.default_rng(seed).random((1_000, 2)).round(5).tolist()
 page.interactive(
     "sliders",
@@ -174,7 +167,7 @@ page.interactive(
 
 # %%
 xi = linmem.xi(linmem.two_state(epsilon=0.01))
-page.report({"two_state.xi": xi})
+page.report("two_state", xi=xi)
 
 # %% [markdown]
 # ## Figures 1 and 7
@@ -184,35 +177,56 @@ page.report({"two_state.xi": xi})
 # Two choices of $\delta$ meet the theorem's conditions, and three break them.
 
 # %%
-runs = {
-    k: SampledErrors(k, sizes.decoding_runs, 1_000, seed)
-    for k in sizes.inverse_epsilons
+schedules = {
+    "alf_log": lambda eps: 0.7 / np.log(1 / eps),
+    "alf_sqrt": lambda eps: eps**0.5,
+    "alf_square": lambda eps: eps**2,
+    "alf_zero": lambda eps: 0.0,
+    "alf_one": lambda eps: 1.0,
 }
-sampled = estimates(runs.values(), "Sampling")
-page.report(sampled)
-
-# %% tags=["hide-input"]
-page.glue(xi=number(xi, 7), values=len(runs), runs=sizes.decoding_runs)
-methods = ["lof", *(f"alf_{name}" for name in SCHEDULES)]
-valid = methods[:3]
 
 
-def draw(axes, x, rate, method):
-    look = plots.style(method)
-    margin = 1.96 * np.sqrt(rate * (1 - rate) / sizes.decoding_runs)
-    axes.plot(x, rate, lw=1.3, ls="-" if method in valid else "--", **look)
-    axes.fill_between(
-        x, rate - margin, rate + margin, color=look["color"], alpha=0.2, lw=0
+def sampled_errors(inverse):
+    hmm = linmem.two_state(1 / inverse)
+    chain = linmem.HMM(
+        hmm.transition, hmm.emission, [1, 0], transition_first=True
+    )
+    filters = {"lof": linmem.BayesFilter(hmm)}
+    filters |= {
+        m: linmem.ALF(hmm, rate(1 / inverse)) for m, rate in schedules.items()
+    }
+    key, runs = jax.random.fold_in(test_key, inverse), sizes.decoding_runs
+    count = linmem.stored(linmem.errors_by_step)
+    return pd.DataFrame(
+        count(chain, filters, sequences=runs, length=1_000, key=key)
     )
 
 
-def curve(found, inverses, name):
-    return np.array([found[f"two_state.inv{k}.{name}"].value for k in inverses])
+inverses = sorted({30, 200, *range(30, 251, 10)[: sizes.curve_points]})
+by_step = {inverse: sampled_errors(inverse) for inverse in inverses}
+sampled = pd.DataFrame({k: errors.iloc[-1] for k, errors in by_step.items()}).T
+stderrs = np.sqrt(sampled * (1 - sampled) / sizes.decoding_runs)
+for (k, method), error in sampled.stack().items():
+    estimate = linmem.Estimate(error, stderrs.loc[k, method])
+    page.report(f"two_state.inv{k}", method, error=estimate)
+
+# How far each error still moves between the middle of a run and its end.
+drifts = abs(by_step[200][900:].mean() / by_step[200][400:500].mean() - 1)
+for method, drift in drifts.items():
+    page.report("two_state.inv200", method, drift=drift)
+
+# %% tags=["hide-input"]
+page.glue(xi=number(xi, 7), values=len(inverses), runs=sizes.decoding_runs)
+
+
+def draw(axes, errors):
+    for method, rate in errors.items():
+        margin = 1.96 * np.sqrt(rate * (1 - rate) / sizes.decoding_runs)
+        plots.band(axes, rate.index, rate, margin, lw=1.3, **plots.style(method))
 
 
 figure, axes = plots.panels(height=4)
-for method in methods:
-    draw(axes, list(runs), curve(sampled, runs, f"{method}.error"), method)
+draw(axes, sampled)
 axes.set(xlabel="1/ε", ylabel="Error rate at step 1,000", yscale="log")
 plots.legend(figure)
 page.figure(
@@ -226,11 +240,7 @@ page.figure(
 
 # %% tags=["hide-input"]
 figure, axes = plots.panels(height=3.8)
-for method in methods:
-    rates = runs[200].result().arrays[method]
-    draw(axes, np.arange(1, 1_001), rates, method)
-    drift = abs(rates[900:].mean() / rates[400:500].mean() - 1)
-    page.report({f"two_state.inv200.{method}.drift": drift})
+draw(axes, by_step[200].set_axis(range(1, 1_001)))
 axes.set(xlabel="Step $k$", ylabel="Error rate", yscale="log", xscale="log")
 plots.legend(figure)
 page.figure(
@@ -252,28 +262,42 @@ page.figure(
 # and read off the error. This is smooth enough to search for the best $\delta$ too.
 
 # %%
-far = sizes.long_run_inverse_epsilons
-exact = estimates(
-    [LongRunErrors(k, sizes.long_run_points) for k in far], "Iterating"
-)
-page.report(exact)
+far = [30, 100, 250, 10**3, 10**4, 10**5, 10**6][: sizes.curve_points]
+points, rows = sizes.long_run_points, []
+for k in far:
+    hmm = linmem.two_state(1 / k)
+    best = linmem.stored(linmem.best_long_run_delta)(hmm, points=points // 2)
+    page.report(f"two_state.inv{k}", "alf_best", delta=best)
+    deltas = {m: schedules[m](1 / k) for m in ("alf_log", "alf_sqrt", "alf_one")}
+    for method, rate in {"lof": None, **deltas, "alf_best": best}.items():
+        error, off = linmem.stored(linmem.long_run_error)(
+            hmm, rate, points=points
+        )
+        page.report(
+            f"two_state.inv{k}", method, long_run_error=error, discretization=off
+        )
+        rows.append(
+            {"k": k, "method": method, "delta": rate, "error": error, "off": off}
+        )
+
+exact = pd.DataFrame(rows).pivot(index="k", columns="method")
+valid = ["lof", "alf_log", "alf_sqrt", "alf_best"]
+excess = exact["error"][valid].div(exact["error", "lof"], axis=0)
+for method in valid:
+    page.report("two_state", method, largest_excess=excess[method].max())
 
 # %% tags=["hide-input"]
-inverses = np.array(far, float)
-rate = np.log(inverses) / inverses
-errors = {
-    m: curve(exact, far, f"{m}.long_run_error") for m in [*valid, "alf_best"]
-}
+rate = np.log(far) / far
 figure, (left, right) = plots.panels(1, 2, height=3.8)
-for method, error in errors.items():
-    left.loglog(far, error, lw=1.2, **plots.style(method))
-    off = curve(exact, far, f"{method}.discretization")
-    right.errorbar(
-        far, error / rate, off / rate, lw=1.2, color=plots.style(method)["color"]
+for method in valid:
+    error, off, color = (
+        exact["error", method],
+        exact["off", method],
+        plots.color(method),
     )
-    if method in valid:
-        dots = curve(sampled, runs, f"{method}.error")
-        left.plot(list(runs), dots, ".", ms=3, color=plots.style(method)["color"])
+    left.loglog(error, lw=1.2, **plots.style(method))
+    left.plot(sampled.get(method, []), ".", ms=3, color=color)
+    right.errorbar(far, error / rate, off / rate, lw=1.2, color=color)
 left.set(xlabel="1/ε", ylabel="Long-run error")
 right.set(xlabel="1/ε", ylabel="Error ÷ ε log(1/ε)", xscale="log", yscale="log")
 plots.legend(figure, 4)
@@ -287,26 +311,17 @@ page.figure(
 )
 
 # %% tags=["hide-input"]
-best = curve(exact, far, "alf_best.delta")
-excess = {method: error / errors["lof"] for method, error in errors.items()}
-page.report({f"two_state.{m}.largest_excess": e.max() for m, e in excess.items()})
-grid_error = max(
-    (curve(exact, far, f"{m}.discretization") / error).max()
-    for m, error in errors.items()
-)
+grid_error = (exact["off"] / exact["error"])[valid].max(axis=None)
+names = {"alf_sqrt": "√ε", "alf_log": "0.7/log(1/ε)", "alf_best": "best"}
+parts = {
+    "Error": exact["error"][["lof"]].rename(columns=plots.label).map(number),
+    "δ": exact["delta"][["alf_log", "alf_best"]].map(number, digits=2),
+    "Error ÷ LOF's": excess[list(names)].map(number),
+}
 page.table(
-    [
-        {
-            "1/ε": number(k),
-            "LOF's error": number(errors["lof"][i]),
-            "δ: 0.7/log(1/ε)": number(SCHEDULES["log"](1 / k), 2),
-            "δ: best": number(best[i], 2),
-            "Error ÷ LOF's: √ε": number(excess["alf_sqrt"][i]),
-            "Error ÷ LOF's: 0.7/log(1/ε)": number(excess["alf_log"][i]),
-            "Error ÷ LOF's: best": number(excess["alf_best"][i]),
-        }
-        for i, k in enumerate(far)
-    ],
+    pd.concat(parts, axis=1)
+    .rename(index=number, columns=names)
+    .rename_axis("1/ε"),
     "The theorem's δ is cautious. The best one is larger than its condition allows, and closes most of the gap to "
     f"LOF. The grid's estimated error is at most {grid_error:.1%} of any value.",
 )
@@ -333,33 +348,52 @@ models = {
     "transient": ([1, 2, 3, 4, 2], np.vstack([flat, own])),
     "orbits": ([1, 2, 3, 0], [[0.1, 0.9]] + 3 * [[0.9, 0.1]]),
 }
+cases = {
+    f"beyond.{name}.inv{1 / eps:.0f}": (name, eps)
+    for name in models
+    for eps in (3e-2, 1e-2, 3e-3, 1e-3)
+}
+tasks = {
+    task: slipping(*models[name], eps) for task, (name, eps) in cases.items()
+}
+tuning = {"key": linmem.key_for(seed, "fit"), "sequences": sizes.fit_sequences}
+testing = {
+    "seeds": [seed],
+    "length": 2_000,
+    "test_size": sizes.decoding_sequences,
+}
+
+
+def best_alf(hmm, key, rescaled=False):
+    best = linmem.stored(linmem.best_delta)(hmm, **tuning)
+    return linmem.ALF(hmm, best, rescaled=rescaled)
+
+
+methods = {
+    "lof": lambda hmm, key: linmem.BayesFilter(hmm),
+    "alf_best": best_alf,
+    "memoryless": lambda hmm, key: linmem.MemorylessFilter(hmm),
+}
+beyond = page.summarize(linmem.sweep(tasks, methods, **testing))
+beyond[["model", "epsilon"]] = [cases[task] for task in beyond["task"]]
+for (name, method), errors in beyond.groupby(["model", "method"])[
+    "decoding_error"
+]:
+    page.report(
+        f"beyond.{name}", method, error_ratio=errors.iloc[-1] / errors.iloc[0]
+    )
 
 # %% tags=["hide-input"]
-epsilons = np.array([3e-2, 1e-2, 3e-3, 1e-3])
-figure, both = plots.panels(1, 2, height=3.4, sharey=True)
-for axes, (name, parts) in zip(both, models.items(), strict=True):
-    found = []
-    for epsilon in epsilons:
-        hmm = slipping(*parts, epsilon)
-        delta = linmem.best_delta(
-            hmm, key=stream(seed, "fit"), sequences=sizes.fit_sequences
-        )
-        filters = {
-            "alf_best": linmem.ALF(hmm, delta),
-            "memoryless": linmem.MemorylessFilter(hmm),
-        }
-        found.append(scores_of(hmm, filters))
-    for method, label in ("bayes", "lof"), ("alf_best",) * 2, ("memoryless",) * 2:
-        error = [scores[method].decoding_error for scores in found]
-        plots.estimates(axes, 1 / epsilons, error, **plots.style(label))
-        ratio = error[-1].value / error[0].value
-        page.report({f"beyond.{name}.{label}.error_ratio": ratio})
-    axes.set(
-        title=f"{name.capitalize()} (ξ = {linmem.xi(hmm):.2f})",
-        xlabel="1/ε",
-        xscale="log",
-        yscale="log",
+beyond["inverse"] = 1 / beyond["epsilon"].astype(float)
+figure, both = plots.panels(1, len(models), height=3.4, sharey=True)
+for axes, (name, found) in zip(
+    both, beyond.groupby("model", sort=False), strict=True
+):
+    plots.scores(axes, found, "inverse", "decoding_error")
+    title = (
+        f"{name.capitalize()} (ξ = {linmem.xi(tasks[found['task'].iloc[0]]):.2f})"
     )
+    axes.set(title=title, xlabel="1/ε", xscale="log", yscale="log")
 both[0].set(ylabel="Error rate")
 plots.legend(figure)
 page.figure(
@@ -379,7 +413,7 @@ page.figure(
 
 # %%
 fixed = linmem.HMM(np.eye(2), [[0.75, 0.25], [0.25, 0.75]], initial=[0.5, 0.5])
-truth, symbols, _ = linmem.sample(fixed, 2_000, 64, key=stream(seed, "test"))
+truth, symbols, _ = linmem.sample(fixed, 2_000, 64, key=test_key)
 
 
 def confidence(memory):
@@ -412,96 +446,90 @@ page.check(
 #
 # So the linearized filter *is* ALF with $\delta = 1 - J$, up to scale and a bias. Linearized at 0 it has no bias and
 # $J = 1 - 2\varepsilon$. That is $\delta = 2\varepsilon$, a choice that the theorem excludes, since
-# $\varepsilon/\delta$ does not vanish. The optimized point is far from 0, where the curve is flatter.
+# $\varepsilon/\delta$ does not vanish. Away from 0 the curve is flatter, and so the memory is shorter.
+
 
 # %%
-fit = linmem.fit_linearization(
-    sticky, key=stream(seed, "fit"), sequences=sizes.fit_sequences
-)
-at_zero, at_best = (linmem.LinearizedFilter(sticky, p) for p in (0.0, fit.point))
+def best_linearized(hmm, key=None):
+    fit = linmem.stored(linmem.fit_linearization)(hmm, **tuning)
+    return linmem.LinearizedFilter(hmm, fit.point)
 
 
-def offset_from_alf(memory):
-    twin = linmem.ALF(sticky, 1 - float(memory.jacobian[0, 0]), rescaled=True)
-    w, alpha = (linmem.run(m, path.observations).features for m in (twin, memory))
-    return np.array(alpha[:, 1] - (w[:, 1] - w[:, 0]))
+def bias(point):
+    """What the linearized filter adds at each step, beyond what ALF does."""
+    with jax.enable_x64():
+        linear = linmem.LinearizedFilter(sticky, point)
+        J = float(linear.jacobian[0, 0])
+        twin = linmem.ALF(sticky, 1 - J, rescaled=True)
+        w, alpha = (
+            linmem.run(m, path.observations).features for m in (twin, linear)
+        )
+        offset = np.array(alpha[:, 1] - (w[:, 1] - w[:, 0]))
+    return offset[1:] - J * offset[:-1]
 
 
-page.check("At 0, it is ALF", abs(offset_from_alf(at_zero)).max(), 1e-2)
-offset = offset_from_alf(at_best)[300:]  # Once the bias has built up.
+page.check("At 0, it is ALF", abs(bias(0.0)).max(), 1e-9)
+added = bias(best_linearized(sticky).point)
 page.check(
-    f"At the optimum, it is ALF with a bias of {number(offset[0])}",
-    np.ptp(offset),
-    1e-3,
+    f"At the optimum, it is ALF plus {number(added[0])} a step",
+    np.ptp(added),
+    1e-9,
 )
+
+# %% [markdown]
+# Now we tune that one recurrence in each paper's way, on the sticky model and on a casino.
+
+# %%
+tasks = {"link.sticky": sticky, "link.casino": linmem.casino(1)}
+methods = {
+    "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
+    "linear_filter_zero": lambda hmm, key: linmem.LinearizedFilter(hmm, 0.0),
+    "linear_filter": best_linearized,
+    "alf_best": best_alf,
+    "alf_rescaled": lambda hmm, key: best_alf(hmm, key, rescaled=True),
+}
+results = linmem.sweep(tasks, methods, **testing)
+link = page.summarize(results)
+
 
 # %% tags=["hide-input"]
-table, link = [], {}
-for model, hmm in ("sticky", sticky), ("casino", linmem.casino(1)):
-    tuning = {"key": stream(seed, "fit"), "sequences": sizes.fit_sequences}
-    delta = linmem.best_delta(hmm, **tuning)
-    point = linmem.fit_linearization(hmm, **tuning).point
-    contenders = {
-        "linear_filter_zero": (
-            "linearized at 0",
-            linmem.LinearizedFilter(hmm, 0.0),
-        ),
-        "linear_filter": (
-            "linearized at α*",
-            linmem.LinearizedFilter(hmm, point),
-        ),
-        "alf_best": ("ALF, best δ", linmem.ALF(hmm, delta)),
-        "alf_rescaled": (
-            "ALF, logits ÷ δ",
-            linmem.ALF(hmm, delta, rescaled=True),
-        ),
-    }
-    link[model] = scores_of(
-        hmm, {name: memory for name, (_, memory) in contenders.items()}
-    )
-    for name, (title, memory) in {"bayes": ("Bayes", None), **contenders}.items():
-        _, _, kl, error = link[model][name]
-        own = memory and (delta if "alf" in name else 1 - memory.jacobian[0, 0])
-        table.append(
-            {
-                "Model and filter": f"{model.capitalize()}: {title}",
-                "δ, or 1 − J": number(own, 2) if memory else "",
-                "Decoding error": plus_minus(error, 4, spread=False),
-                "KL": plus_minus(kl, 5, spread=False),
-            }
-        )
-        page.report(
-            {
-                f"link.{model}.{name}.kl": kl,
-                f"link.{model}.{name}.decoding_error": error,
-            }
-        )
+def forgetting(memory):
+    if hasattr(memory, "jacobian"):
+        return number(1 - memory.jacobian[0, 0], 2)
+    return number(memory.delta, 2) if hasattr(memory, "delta") else ""
+
+
+table = {
+    "Model": link["task"].replace(
+        {"link.sticky": "Sticky", "link.casino": "Casino"}
+    ),
+    "Filter": link["method"].map(plots.label),
+    "δ, or 1 − J": [forgetting(run.trained.memory) for run in results["run"]],
+    "Decoding error": tables.formatted(link, "decoding_error", 4, spread=False),
+    "KL": tables.formatted(link, "kl", 5, spread=False),
+}
 page.table(
-    table,
+    pd.DataFrame(table).set_index(["Model", "Filter"]),
     "One recurrence, tuned four ways, on the sticky model and on the casino with one loaded die. KL is of the "
     "next symbol, in nats. Standard errors are in brackets.",
 )
 
-# %% [markdown]
+# %% [markdown] tags=["finding"]
 # **So which should one use?** ALF is free to choose its memory, and has no bias. The linearized filter gets both
 # from one point, so a shorter memory comes with a bias whether it wants one or not. On the symmetric sticky model
 # that bias only hurts. Use ALF when the dynamics are nearly deterministic: it needs only the backbone and the
 # emissions. If you want probabilities from it, divide its logits by $\delta$ first. In the casino one die is likelier
 # than the other, and the bias is how a linear filter knows that. Use the linearized filter when the state mixes
 # freely or unevenly, and never without optimizing its point.
-#
+
+# %% [markdown]
 # ## Verdict
 
 # %% tags=["remove-input"]
 page.judge(7)
-apart = []
-for k in sorted(set(runs) & set(far)):
-    for m in (*valid, "alf_one"):
-        value, stderr, _ = sampled[f"two_state.inv{k}.{m}.error"]
-        apart.append(
-            abs(value - exact[f"two_state.inv{k}.{m}.long_run_error"].value)
-            / max(stderr, 1e-9)
-        )
+apart = (
+    (abs(sampled - exact["error"]) / stderrs.clip(lower=1e-9)).stack().dropna()
+)
 page.verdict(
     "The sampled and the sampling-free errors agree.",
     max(apart) < 4,
@@ -513,20 +541,14 @@ page.verdict(
     f"Its error is {span(excess['alf_best'])} times LOF's, against {span(excess['alf_log'])} with the theorem's δ. We "
     "allow 1.25.",
 )
-ratios = {
-    model: [
-        getattr(found["alf_rescaled"], m).value
-        / getattr(found["linear_filter"], m).value
-        for m in ("decoding_error", "kl")
-    ]
-    for model, found in link.items()
-}
+both = link.set_index(["method", "task"])[["decoding_error", "kl"]]
+ratios = (both.loc["alf_rescaled"] / both.loc["linear_filter"]).T
 page.verdict(
     "ALF is the better filter near determinism, and the linearized one in the casino.",
-    max(ratios["sticky"]) < 1 < min(ratios["casino"]),
+    max(ratios["link.sticky"]) < 1 < min(ratios["link.casino"]),
     "With its logits divided by δ, ALF has {:.2f} times the linearized filter's decoding error and {:.2f} times its KL on the "
     "sticky model. In the casino it has {:.2f} and {:.1f} times.".format(
-        *ratios["sticky"], *ratios["casino"]
+        *ratios["link.sticky"], *ratios["link.casino"]
     ),
 )
 
@@ -541,7 +563,7 @@ page.verdict(
 # is wrong 10% of the time.
 # ```
 
-# %% tags=["hide-cell"]
+# %%
 error = linmem.long_run_error(linmem.two_state(0.01), delta=1.0).value
 page.check("Its long-run error is 0.1", abs(error - 0.1), 1e-9)
 

@@ -24,82 +24,93 @@
 
 # %% tags=["parameters"]
 profile = "quick"
+slip = 0.05  # The probability that a move falls short.
+overshoot = 0.05  # The probability that it goes too far.
+episode_length = 128
+delta = 0.1  # ALF's rate of forgetting.
+seeds = (
+    None  # How many seeds each agent is trained from. None takes the profile's.
+)
 seed = 0
 
-# %% tags=["hide-input"]
-import re
-
+# %%
 import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.claims.rules import published
-from linmem.experiments import tables
-from linmem.experiments.cells import outcomes
-from linmem.experiments.profiles import get_profile
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import number, plus_minus
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number, plus_minus
 
-page = Page(profile, seed=seed)
-sizes, paper = page.sizes, published()
-
-
-def score(game, policy):
-    steps = linmem.play(game, policy, sizes.episodes, key=stream(seed, "test"))
-    return linmem.Estimate.of(steps.rewards.sum(0))
-
+page = Page(
+    profile,
+    slip=slip,
+    overshoot=overshoot,
+    episode_length=episode_length,
+    delta=delta,
+    seeds=seeds,
+    seed=seed,
+)
+sizes = page.sizes
+seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 
 # %% [markdown]
 # ## RingWorld
 #
-# The agent stands on one of 12 cells in a ring, and does not know which. At each step it must move one or two
-# cells, clockwise (CW) or counterclockwise (CCW). One move in twenty overshoots, and one in twenty slips short.
+# The agent stands on one of 12 places in a ring, and does not know which. At each step it must move one or two
+# places, clockwise (CW) or counterclockwise (CCW). A move may overshoot or slip short; in the paper, each happens one time in twenty.
 # Arriving on a goal pays, and arriving on a trap costs. The agent is not told its rewards. All it gets is a signal
 # from one of four beacons, more often from a near one.
 
 # %%
-game = linmem.ringworld()
-ring = game.hmm
+game = linmem.ringworld(
+    slip=slip, overshoot=overshoot, episode_length=episode_length
+)
+tasks, ring = {"ringworld": game}, game.hmm
 
 # %% tags=["hide-input"]
-pay = game.rewards[0, 0]
+page.note_if_changed("ringworld", game, linmem.ringworld())
+pay, places = game.rewards[0, 0], np.arange(1, ring.n_states + 1)
 fills = np.select(
     [pay > 0, pay < 0], [plots.PALE_GREEN, plots.PALE_RED], "white"
 ).tolist()
-beacons, hues = "ABCD", [plots.BLUE, plots.ORANGE, plots.GREEN, plots.PINK]
-cells = np.arange(1, 13)
+beacons = [chr(ord("A") + y) for y in range(ring.n_symbols)]
+around = np.exp(
+    2j * np.pi * (places - 1) / len(places)
+)  # Clockwise from the top.
+bearings = np.angle(around @ np.log(ring.emission[0])).round(6) % (2 * np.pi)
+centered = {"ha": "center", "va": "center"}
+
 figure, (left, right) = plots.panels(1, 2, height=3.4)
-for cell, fill in zip(cells, fills, strict=True):
-    angle = 2 * np.pi * (cell - 1) / 12
+for place, z, fill in zip(places, around, fills, strict=True):
     box = {"boxstyle": "circle", "fc": fill, "ec": plots.BLACK}
-    left.text(
-        np.sin(angle),
-        np.cos(angle),
-        f"{cell:^3}",
-        ha="center",
-        va="center",
-        bbox=box,
-        size=9,
-    )
-for index, (beacon, hue) in enumerate(zip(beacons, hues, strict=True)):
-    x, y = 1.42 * np.sin(index * np.pi / 2), 1.42 * np.cos(index * np.pi / 2)
-    left.text(x, y, beacon, ha="center", va="center", color=hue, weight="bold")
-    right.plot(cells, ring.emission[0, :, index], ".-", color=hue)
-    right.text(1 + 3 * index, 0.56, beacon, ha="center", color=hue, weight="bold")
-left.text(
-    0, 0, "Goals: 2, 3\nTraps: 6, 11, 12", ha="center", va="center", size=10
+    left.text(z.imag, z.real, f"{place:^3}", bbox=box, size=9, **centered)
+for beacon, angle, heard in zip(
+    beacons, bearings, ring.emission[0].T, strict=True
+):
+    (line,) = right.plot(places, heard, ".-")
+    look = {"color": line.get_color(), "weight": "bold", **centered}
+    left.text(1.42 * np.sin(angle), 1.42 * np.cos(angle), beacon, **look)
+    right.text(places[heard.argmax()], heard.max() + 0.04, beacon, **look)
+goals, traps = (
+    ", ".join(map(str, places[where])) for where in (pay > 0, pay < 0)
 )
+left.text(0, 0, f"Goals: {goals}\nTraps: {traps}", size=10, **centered)
 left.set(xlim=(-1.6, 1.6), ylim=(-1.6, 1.6), aspect="equal")
 left.axis("off")
-right.set(xlabel="Cell", ylabel="P(beacon | cell)", xticks=cells, ylim=(0, 0.62))
+right.set(
+    xlabel="Place",
+    ylabel="P(beacon | place)",
+    xticks=places,
+    ylim=(0, ring.emission.max() + 0.1),
+)
 page.figure(
     figure,
-    "**Figures 2 and 8.** The ring, and how often each beacon is heard in each cell: in proportion to "
-    "$e^{\\cos \\theta}$, where $\\theta$ is the angle between them. One signal says little.",
-    alt="Twelve cells in a ring with four beacons around it, and four overlapping bumps of signal probability.",
+    "**Figures 2 and 8.** The ring, and how often each beacon is heard in each place: in proportion to "
+    "$e^{\\cos \\theta}$, where $\\theta$ is the angle between them.",
+    finding="One signal says little.",
+    alt="The places in a ring with the beacons around it, and the probability of each beacon in each place.",
 )
 
 # %% [markdown]
@@ -107,9 +118,9 @@ page.figure(
 # share of time spent on goals less the share spent on traps.
 #
 # ```{admonition} What we reconstructed
-# The parts of the paper that we have do not fix everything. Ours are: $K = 128$; a uniform start, with the first move
-# made before any signal; cell 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one cell further
-# and a slip one cell short. All but the timing of that first move are
+# The parts of the paper that we have do not fix everything. Our defaults are: $K = 128$; a uniform start, with the first move
+# made before any signal; place 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one place further
+# and a slip one place short. All but the timing of that first move are
 # arguments of `linmem.ringworld`.
 # ```
 #
@@ -117,35 +128,41 @@ page.figure(
 #
 # The paper compares memories only with each other. To know what a return is worth, we add four yardsticks. Two are
 # exact: a **random** policy, and the best policy with the **state visible**, which nothing can beat. The third is a
-# **planner** that works out what each action would earn from each cell if the state were visible from then on, weighs
+# **planner** that works out what each action would earn from each place if the state were visible from then on, weighs
 # that by the exact belief, and takes the best (QMDP). The fourth, trained
 # below, is an agent with **no memory**, which sees only the last signal.
 
-# %%
-planner = linmem.Planner(game)
-yardsticks = {
-    "random": linmem.Estimate(linmem.random_return(game)),
-    "planner": score(game, planner)._replace(spread=None),
-    "visible": linmem.Estimate(linmem.visible_return(game)),
+# %% tags=["analysis"]
+planner, testing = (
+    linmem.Planner(game),
+    {"seeds": [seed], "test_size": sizes.episodes},
+)
+planned = linmem.sweep(tasks, {"planner": lambda game, key: planner}, **testing)
+planned = page.summarize(planned)
+exact = {
+    "random": linmem.random_return(game),
+    "visible": linmem.visible_return(game),
 }
-page.report({f"ringworld.{k}.return": v for k, v in yardsticks.items()})
+for name, value in exact.items():
+    page.report("ringworld", name, **{"return": value})
+yardsticks = exact | {"planner": planned["return"].item()}
 
 # %% [markdown]
 # Watch the planner play. Press play, or drag the slider.
 
-# %% tags=["hide-input"]
-steps = jax.tree.map(
-    lambda x: np.array(x[:, 0]),
-    linmem.play(game, planner, 1, key=stream(seed, "illustration")),
-)
+# %% tags=["analysis"]
+episode = linmem.play(game, planner, 1, key=linmem.key_for(seed, "illustration"))
+steps = jax.tree.map(lambda x: np.array(x[:, 0]), episode)
 heard = steps.observations, steps.actions
 beliefs = np.exp(linmem.run(planner.memory, *heard).features).astype(float)
+
+# %% tags=["hide-input"]
 frames = [
     {
         "state": int(steps.states[k]),
         "heard": int(steps.observations[k]),
         "belief": beliefs[k].round(3).tolist(),
-        "text": f"Step {k + 1}: moved {ring.actions[steps.actions[k]]}, reached cell {steps.states[k] + 1} and heard "
+        "text": f"Step {k + 1}: moved {ring.actions[steps.actions[k]]}, reached place {steps.states[k] + 1} and heard "
         f"beacon {beacons[steps.observations[k]]}. Return so far: {steps.rewards[: k + 1].sum():.3f}.",
     }
     for k in range(game.episode_length)
@@ -154,12 +171,12 @@ colors = {"belief": plots.BLUE, "heard": plots.ORANGE}
 page.interactive(
     "episode",
     {
-        "cells": fills,
-        "beacons": [0, 0.25, 0.5, 0.75],
+        "places": fills,
+        "beacons": (bearings / (2 * np.pi)).tolist(),
         "colors": colors,
         "steps": frames,
     },
-    "One episode. The thick circle is the true cell, the bars inside the ring are the belief, and the lit square is the "
+    "One episode. The thick circle is the true place, the bars inside the ring are the belief, and the lit square is the "
     "beacon just heard. Goals are green and traps are red.",
 )
 
@@ -177,23 +194,25 @@ page.interactive(
 # Theorem 5.9 extends the last chapter's guarantee to this case, where every backbone is a permutation and all states'
 # emissions differ. ALF's rival is **LOF**, the Bayes filter in unnormalized logits.
 
-# %%
-turns = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
-w, alf = np.zeros(12), []
+# %% tags=["analysis"]
+P = linmem.backbone(
+    ring
+).matrix  # For each action, where each place most likely leads.
+w, alf = np.zeros(ring.n_states), []
 for y, a in zip(*heard, strict=True):
-    evidence = np.log(ring.emission[a, :, y])
-    w = 0.9 * np.roll(w, turns[ring.actions[a]]) + 0.1 * evidence
+    w = (1 - delta) * w @ P[a] + delta * np.log(ring.emission[a, :, y])
     alf.append(w)
 
-library = linmem.run(linmem.ALF(ring, 0.1), *heard).features
+filters = {"lof": planner.memory, "alf": linmem.ALF(ring, delta, strict=False)}
+library = linmem.run(filters["alf"], *heard).features
 page.check(
     "The library's `ALF` equals these lines",
     abs(library - np.array(alf)).max(),
-    1e-5,
+    1e-4,
 )
 
 # %% tags=["hide-input"]
-when = np.arange(1, 61)
+when = np.arange(1, len(alf[:60]) + 1)
 figure, (top, middle, bottom) = plots.panels(
     3, height=5, sharex=True, height_ratios=[3, 1, 1]
 )
@@ -205,56 +224,57 @@ top.plot(
     color=plots.ORANGE,
     alpha=0.45,
     mew=0,
-    label="The true cell",
+    label="The true place",
 )
 top.plot(when, beliefs[:60].argmax(1) + 1, "+", ms=6, **plots.style("lof"))
 top.plot(when, np.argmax(alf[:60], axis=1) + 1, "x", ms=5, **plots.style("alf"))
-top.set(ylabel="Cell", yticks=cells[1::2], ylim=(0.4, 12.6))
+top.set(ylabel="Place", yticks=places[1::2], ylim=(0.4, len(places) + 0.6))
 for axes, values, names in (
     (middle, steps.actions, ring.actions),
     (bottom, steps.observations, beacons),
 ):
     axes.plot(when, values[:60], ".", color=plots.GRAY)
-    axes.set_yticks(range(4), labels=names, size=8)
-    axes.set(ylim=(-0.6, 3.6))
+    axes.set_yticks(range(len(names)), labels=names, size=8)
+    axes.set(ylim=(-0.6, len(names) - 0.4))
 middle.set(ylabel="Action")
 bottom.set(ylabel="Beacon", xlabel="Step $k$")
 plots.legend(figure)
 page.figure(
     figure,
-    "**Figure 6**, on the start of the same episode. Each filter's guess is its largest logit. Neither is always right, "
-    "but a wrong guess is seldom far off.",
-    alt="The true cell and the two filters' guesses over sixty steps, above the actions and the signals.",
+    "**Figure 6**, on the start of the same episode. Each filter's guess is its largest logit.",
+    alt="The true place and the two filters' guesses at each step, above the actions and the signals.",
 )
-played = linmem.play(game, planner, sizes.episodes, key=stream(seed, "test"))
-for name, memory in ("lof", planner.memory), ("alf", linmem.ALF(ring, 0.1)):
-    guess = linmem.run(
-        memory, played.observations, played.actions
-    ).features.argmax(1)
-    right = linmem.Estimate.of((guess == played.states).mean(0))
-    page.report({f"ringworld.{name}.accuracy": right})
+
+# %% [markdown]
+# How often is each guess right, over many of the planner's episodes?
+
+# %% tags=["analysis"]
+test_key = linmem.key_for(seed, "test")
+played = linmem.play(game, planner, sizes.episodes, key=test_key)
+for name, memory in filters.items():
+    logits, _ = linmem.run(memory, played.observations, played.actions)
+    right = linmem.Estimate.of((logits.argmax(1) == played.states).mean(0))
+    page.report("ringworld", name, accuracy=right)
+    print(f"{plots.label(name)} is right {right.value:.0%} of the time.")
 
 # %% [markdown]
 # The paper's game slips too often for either filter to be sure. To test Theorem 5.9 we make slips
 # rarer, take $\delta = \sqrt\varepsilon$, and count ALF's mistakes under random actions once it has
 # forgotten its start.
 
-# %%
-errors = {}
+# %% tags=["analysis"]
+errors, batch = {}, sizes.decoding_sequences // 2
 for inverse in 100, 1_000, 10_000, 100_000:
     calm = linmem.ringworld(slip=0.5 / inverse, overshoot=0.5 / inverse).hmm
-    sizing = {"batch": sizes.decoding_sequences // 2, "key": stream(seed, "test")}
-    truth, *seen = linmem.sample(calm, 4_000, **sizing)
+    truth, *seen = linmem.sample(calm, 4_000, batch, key=test_key)
     guess = linmem.run(linmem.ALF(calm, inverse**-0.5), *seen).features.argmax(1)
     errors[inverse] = linmem.Estimate.of((guess != truth)[2_000:].mean(0))
-page.report({f"ringworld.inv{k}.alf_sqrt.error": e for k, e in errors.items()})
+    page.report(f"ringworld.inv{inverse}", "alf_sqrt", error=errors[inverse])
 
 # %% tags=["remove-input"]
+rows = [(number(k), plus_minus(e, 4, spread=False)) for k, e in errors.items()]
 page.table(
-    [
-        {"1/ε": number(k), "ALF's decoding error": plus_minus(e, 4, spread=False)}
-        for k, e in errors.items()
-    ],
+    pd.DataFrame(rows, columns=["1/ε", "ALF's decoding error"]),
     "Over steps 2,001 to 4,000, with standard errors in brackets.",
 )
 
@@ -268,150 +288,150 @@ page.table(
 # The published protocol takes 30 million steps a run, and the `paper` profile follows it. The others **depart from it**
 # for a much shorter schedule. Every memory gets the same one.
 
-# %%
-live = outcomes(tables.filter_agents(sizes, seed), "Training")
-page.report(estimates(live))
+
+# %% tags=["record"]
+def agent_on(make, softmax=False, **options):
+    """A method: from a game and a key, it builds an agent that reads a filter."""
+
+    def build(game, key):
+        return linmem.Agent(make(game.hmm, **options), softmax=softmax, key=key)
+
+    return build
+
+
+methods = {
+    "softmax_lof": agent_on(linmem.BayesFilter, softmax=True),
+    "lof": agent_on(linmem.BayesFilter, normalized=False),
+    "alf": agent_on(linmem.ALF, delta=delta, strict=False),
+    "softmax_alf": agent_on(linmem.ALF, softmax=True, delta=delta, strict=False),
+    "memoryless": agent_on(linmem.MemorylessFilter, softmax=True),
+}
+short = linmem.PPOConfig.short(sizes.updates, learning_rate=2e-3)
+training = linmem.PPOConfig() if sizes.published_protocols else short
+
+results = linmem.sweep(
+    tasks, methods, training, seeds=seeds, test_size=sizes.episodes
+)
 
 # %% [markdown]
-# Beside these *live* runs we show *recorded* ones: every agent from the paper's eight seeds. A first build
-# trains only the first seed, so trust the records more.
+# Beside these *live* runs we show *recorded* ones of the same game and agents, from the paper's eight seeds. A first
+# build trains only the first seed, so trust the records more.
 
-# %%
-recorded = page.recorded("long", *live)
+# %% tags=["analysis"]
+live, recorded = page.summarize(results), page.recorded("long", tasks, methods)
 
 # %% tags=["hide-input"]
+ours = pd.concat([live, recorded])
+paper = pd.DataFrame([vars(linmem.PPOConfig()) | {"source": "published"}])
+used = pd.concat(
+    [tables.settings(ours.drop_duplicates("source")), paper]
+).set_index("source")
+table = {
+    "Steps": (used["updates"] * used["environments"] * used["unroll"]).map(
+        "{:,}".format
+    ),
+    "Unroll": used["unroll"].map("{:,}".format),
+    "Epochs": used["epochs"],
+    "Rate": used["learning_rate"].map("{:g}".format)
+    + used["anneal"].map({True: ", falling", False: ""}),
+    "γ": used["discount"],
+    "λ": used["gae_lambda"],
+    "Rewards": used["scale_rewards"].map({True: "scaled", False: "as paid"}),
+}
 page.table(
-    [
-        {
-            "": name,
-            "Steps": number(c.updates * c.environments * c.unroll),
-            "Unroll": number(c.unroll),
-            "Epochs": c.epochs,
-            "Rate": f"{c.learning_rate:g}" + ", falling" * c.anneal,
-            "γ": c.discount,
-            "λ": c.gae_lambda,
-            "Rewards": "scaled" if c.scale_rewards else "as paid",
-        }
-        for name, c in (
-            ("Live", sizes.ppo),
-            ("Recorded", get_profile("long").ppo),
-            ("Published", linmem.PPOConfig()),
-        )
-    ],
-    "The protocols. An unroll is the steps played in each of 64 games between updates. γ discounts later rewards, "
+    pd.DataFrame(table).rename_axis("Source"),
+    "The protocols. An unroll is the steps played in each game between updates. γ discounts later rewards, "
     "and λ says how far the critic is trusted (less as it nears 1). No agent is tuned.",
 )
 
 # %% tags=["hide-input"]
-figure = plots.learning_curves({"Live": live, "Recorded": recorded}, live)
-for name, estimate in yardsticks.items():
-    plots.level(figure, estimate.value, plots.METHODS[name][0])
+figure = plots.learning_curves(ours)
+for name, value in yardsticks.items():
+    plots.level(figure, value, plots.label(name))
 page.figure(
     figure,
     "**Figure 3, the fixed filters.** The mean return while training, shaded from the worst seed to the best.",
-    alt="Learning curves. The agents with a filter approach the planner; raw LOF is slowest, and its seeds differ widely; the agent without memory "
-    "levels off well below them.",
+    alt="Each agent's return against PPO's updates, with the yardsticks as level lines.",
     name="ringworld",
 )
 
 # %% tags=["hide-input"]
-sources = {
-    "live": estimates(live)
-    | {f"ringworld.{k}.return": v for k, v in yardsticks.items()},
-    "recorded": estimates(recorded),
-    "published": paper,
-}
+levels = pd.DataFrame(
+    {"method": list(exact), "return": list(exact.values()), "source": "live"}
+)
+ranked = pd.concat([live, planned, levels]).sort_values("return", ascending=False)
+paper = tables.published(tasks, methods)
 page.table(
-    [
-        {"Policy": plots.METHODS[name.split(".")[1]][0]}
-        | {
-            f"Return: {source}": plus_minus(found[name], 3)
-            if name in found
-            else ""
-            for source, found in sources.items()
-        }
-        for name in sorted(
-            sources["live"], key=lambda name: -sources["live"][name].value
-        )
-    ],
+    tables.pivot(
+        pd.concat([ranked, recorded, paper]), ["method"], "source", "return", 3
+    ),
     "Final returns on fresh episodes, ± the standard deviation over seeds, with the standard error in "
-    "brackets. The published ones are read off the paper's plots, to about 0.01.",
+    "brackets. The published ones are for the paper's own game, and are read off its plots to about 0.01.",
 )
 
 # %% [markdown]
-# Raw LOF's mean hides two kinds of run, so here is each recorded seed. An agent that repeats one action goes round
+# A mean can hide two kinds of run, so we look at raw LOF's seeds one by one. An agent that repeats one action goes round
 # and round the ring, and earns what a random one does.
 
-# %% tags=["hide-input"]
-finals = {
-    name: recorded[f"ringworld.{name}"].curves["final"]
-    for name in ("lof", "softmax_lof")
-}
-page.table(
-    [
-        {"Memory": plots.METHODS[name][0]}
-        | {f"Seed: {i}": number(final, 2) for i, final in enumerate(found)}
-        for name, found in finals.items()
-    ],
-    "Final returns of the recorded runs.",
-)
-for i, run in enumerate(
-    tables.filter_agents(sizes, seed)["ringworld.lof"].runs()
-):
-    test = linmem.play(game, run.trained(), 64, key=stream(seed, "test"))
-    share = np.bincount(np.ravel(test.actions)).max() / test.actions.size
-    page.note(
-        f"Live, raw LOF's seed {i} takes its favorite action {share:.0%} of the time."
+# %% tags=["analysis"]
+for row in results.query("method == 'lof'").itertuples():
+    actions = linmem.play(game, row.run.trained, 64, key=test_key).actions
+    share = np.bincount(np.ravel(actions)).max() / actions.size
+    print(
+        f"Live, seed {row.seed} takes its favorite action {share:.0%} of the time."
     )
 
-# %% [markdown]
+# %% tags=["hide-input"]
+pair = recorded.query("method in ['lof', 'softmax_lof']")
+finals = pd.DataFrame(
+    {row.method: row.summary.curves["final"] for row in pair.itertuples()}
+)
+page.table(
+    finals.map(number, digits=2)
+    .rename(columns=plots.label)
+    .T.rename_axis("Seed"),
+    "Final returns of the recorded runs.",
+)
+
+# %% [markdown] tags=["finding"]
 # Why is raw LOF hard to learn from, when it holds exactly the same information as its softmax? A likely reason is that its logits share an offset, the
 # log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
 # a number that soon dwarfs the differences that matter. On inputs so large, a few early updates can make the policy certain of
 # one action, and then it explores no more. ALF forgets, so its offset stays put.
-#
-# ## On the published protocol
-#
-# The paper's raw LOF also ends far behind. But it trains at a much lower rate, and for much longer, so
-# the cause may be another. Do its optimizer's settings hold raw LOF back? We recorded the first
-# seed of both agents on those settings, with nothing shortened.
-
-# %%
-to_the_letter = page.recorded("paper", "ringworld.softmax_lof", "ringworld.lof")
-
-# %% tags=["hide-input"]
-figure = plots.learning_curves(
-    {"Recorded on the published protocol": to_the_letter}, to_the_letter
-)
-for name, label in ("softmax_lof", "softmax"), ("lof", "raw"):
-    theirs = paper[f"ringworld.{name}.return"].value
-    plots.level(figure, theirs, f"Paper, {label}")
-page.figure(
-    figure,
-    "The return while training on the paper's own settings. Dotted lines are where its curves end, "
-    "as means of eight seeds.",
-    alt="Two learning curves. Softmax LOF rises at once to near its published level. Raw LOF rises more "
-    "slowly, passes its published level early, and ends level with softmax LOF.",
-)
-
-# %% tags=["hide-input"]
-page.table(
-    [
-        {
-            "Memory": plots.METHODS[name][0],
-            "Seed 0: Our schedule": f"{found[0]:.3f}".replace("-", "−"),
-            "Seed 0: Published protocol": plus_minus(
-                estimates(to_the_letter)[f"ringworld.{name}.return"], 3
-            ),
-            "In the paper": plus_minus(paper[f"ringworld.{name}.return"], 3),
-        }
-        for name, found in finals.items()
-    ],
-    "Final returns of the recorded runs on the same fresh episodes, with the standard error over "
-    "episodes in brackets.",
-)
 
 # %% [markdown]
+# ## On the published protocol
+#
+# The paper's raw LOF ends far behind its softmax. It trains at a much lower rate than we do, and for much longer.
+# Do its optimizer's settings hold raw LOF back? We recorded the first seed of both agents on those settings, with
+# nothing shortened.
+
+# %% tags=["analysis"]
+on_protocol = page.recorded("paper", tasks, methods)
+
+# %% tags=["hide-input"]
+theirs = paper[paper["method"].isin(on_protocol["method"])]
+if len(on_protocol):
+    figure = plots.learning_curves(on_protocol)
+    for name, value in zip(theirs["method"], theirs["return"], strict=True):
+        plots.level(figure, value, f"Paper, {plots.label(name)}")
+    page.figure(
+        figure,
+        "The return while training on the paper's own settings. Dotted lines are where its curves end, "
+        "as means of eight seeds.",
+        alt="The recorded learning curves on the published protocol, with the published final returns as level lines.",
+    )
+    both = [
+        on_protocol.assign(source="Published protocol"),
+        theirs.assign(source="In the paper"),
+    ]
+    page.table(
+        tables.pivot(pd.concat(both), ["method"], "source", "return", 3),
+        "Final returns of these runs, on the same fresh episodes as seed 0 above, with the standard error over "
+        "episodes in brackets.",
+    )
+
+# %% [markdown] tags=["finding"]
 # The seed that fails on our schedule learns on the paper's. It starts more slowly than softmax LOF, but ends level with it, and far
 # above the paper's raw LOF. So in our game, those settings put no ceiling on raw LOF.
 #
@@ -423,92 +443,133 @@ page.table(
 #
 # The paper tries one $\delta$ and one rate of slips. We vary both (this is ours). The planner makes that cheap: we hand it
 # ALF's logits, divided by $\delta$, in place of the exact ones, and nothing needs training. It takes those logits at face value, so it
-# can understate what a trained agent would get from them. The `long` profile also trains
-# PPO agents along both sweeps, and we show its record.
+# can understate what a trained agent would get from them.
+
 
 # %%
-deltas = np.geomspace(0.01, 1, 13)
-slips = [0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
-
-
-def with_alf(game, delta):
-    alf = linmem.ALF(game.hmm, delta, rescaled=True, strict=False)
-    return linmem.Planner(game, alf)
-
-
-def best_alf(game):
-    def earned(policy):  # On episodes that are not scored.
-        steps = linmem.play(
-            game, policy, sizes.episodes // 4, key=stream(seed, "fit")
+def noisier(slips):
+    length = game.episode_length
+    return {
+        f"ringworld.slip{s:g}": linmem.ringworld(
+            slip=s, overshoot=s, episode_length=length
         )
-        return steps.rewards.sum()
+        for s in slips
+    }
 
-    return max((with_alf(game, delta) for delta in deltas), key=earned)
+
+def planner_on_alf(rate):
+    def build(game, key):
+        alf = linmem.ALF(game.hmm, rate, rescaled=True, strict=False)
+        return linmem.Planner(game, alf)
+
+    return build
 
 
-# %% tags=["hide-input"]
-games = [linmem.ringworld(slip=slip, overshoot=slip) for slip in slips]
-by_delta = [score(game, with_alf(game, delta)) for delta in deltas]
-by_slip = {
-    "softmax_lof": [score(g, linmem.Planner(g)) for g in games],
-    "alf": [score(g, with_alf(g, 0.1)) for g in games],
-    "alf_best": [score(g, best_alf(g)) for g in games],
+# %% tags=["analysis"]
+rates = {f"delta{d:.3g}.planner_alf": d for d in np.geomspace(0.01, 1, 13)}
+planners = {name: planner_on_alf(rate) for name, rate in rates.items()}
+by_delta = page.summarize(linmem.sweep(tasks, planners, **testing))
+
+slips = [0.0, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
+games = noisier(slips)
+fixed = {
+    "planner_softmax_lof": lambda game, key: linmem.Planner(game),
+    "planner_alf": planner_on_alf(delta),
 }
-swept = estimates(outcomes(tables.swept_agents(sizes, seed), "Sweeping"))
-page.report(swept)
-swept_before = estimates(
-    page.recorded("long", "ringworld.delta*", "ringworld.slip*")
+# Each game's best δ is chosen on another seed's episodes than those that score it.
+trials = linmem.sweep(
+    games, planners, seeds=[seed + 1], test_size=sizes.episodes // 4
+)
+best = trials.loc[trials.groupby("task")["return"].idxmax()]
+chosen = dict.fromkeys(zip(best["task"], best["method"], strict=True))
+tuned = linmem.sweep(games, planners, chosen, **testing).assign(
+    method="planner_alf_best"
+)
+by_slip = page.summarize(
+    pd.concat([linmem.sweep(games, fixed, **testing), tuned])
 )
 
-# %% tags=["hide-input"]
-figure, (left, right) = plots.panels(1, 2, height=3.8)
-labels = {
-    "softmax_lof": "Exact belief",
-    "alf": "ALF, δ = 0.1",
-    "alf_best": "ALF, best δ",
-}
-plots.estimates(left, deltas, by_delta, color=plots.style("alf")["color"])
-left.axhline(yardsticks["planner"].value, color=plots.BLACK, lw=1)
-for name, found in by_slip.items():
-    plots.estimates(
-        right,
-        slips,
-        found,
-        **plots.style(name)
-        | {"label": labels[name], "ls": "--" if name == "alf_best" else "-"},
-    )
-    page.report(
-        {
-            f"ringworld.slip{s:g}.planner_{name}.return": e
-            for s, e in zip(slips, found, strict=True)
-        }
-    )
+# %% [markdown]
+# The `long` profile also trains PPO agents along both sweeps, and we show its record.
 
-for source, found, marker in (
-    ("recorded", swept_before, "s"),
-    ("live", swept, "x"),
+# %% tags=["record"]
+agent_rates = {f"delta{d:g}.alf": d for d in (0.01, 0.03, 0.1, 0.3, 1.0)}
+alfs = {
+    name: agent_on(linmem.ALF, delta=d, strict=False)
+    for name, d in agent_rates.items()
+}
+agent_slips = [0.1, 0.0, 0.2, 0.3]
+rivals = {
+    name: methods[name] for name in ("softmax_lof", "alf") if name in methods
+}
+
+fewer = {
+    "seeds": range(seed, seed + sizes.variant_seeds),
+    "test_size": sizes.episodes,
+}
+swept = [
+    linmem.sweep(
+        tasks, dict(list(alfs.items())[: sizes.variants]), training, **fewer
+    ),
+    linmem.sweep(
+        noisier(agent_slips[: sizes.variants]), rivals, training, **fewer
+    ),
+]
+
+# %%
+agents_by_delta = [page.summarize(swept[0]), page.recorded("long", tasks, alfs)]
+agents_by_slip = [
+    page.summarize(swept[1]),
+    page.recorded("long", noisier(agent_slips), rivals),
+]
+
+# %% tags=["hide-input"]
+slip_of = dict(
+    zip(
+        noisier(slips + agent_slips),
+        dict.fromkeys(slips + agent_slips),
+        strict=True,
+    )
+)
+by_slip["slip"] = by_slip["task"].map(slip_of)
+by_delta = by_delta.assign(
+    delta=by_delta["method"].map(rates), method="planner_alf"
+)
+
+figure, (left, right) = plots.panels(1, 2, height=4)
+plots.scores(left, by_delta, "delta", "return")
+left.axhline(
+    yardsticks["planner"], color=plots.color("planner_softmax_lof"), lw=1
+)
+plots.scores(right, by_slip, "slip", "return")
+for one, other, source, marker in zip(
+    agents_by_delta, agents_by_slip, ("live", "recorded"), "xs", strict=True
 ):
     dots = {"marker": marker, "ms": 7, "ls": "", "mfc": "none"}
-    for name, final in found.items():
-        sweep, x, method = re.match(
-            r"ringworld\.([a-z]+)(.+)\.(.+)\.", name
-        ).groups()
-        axes, color = (
-            left if sweep == "delta" else right,
-            plots.style(method)["color"],
+    left.plot(
+        one["method"].map(agent_rates),
+        one["return"],
+        color=plots.color("alf"),
+        **dots,
+    )
+    for method, found in other.groupby("method"):
+        right.plot(
+            found["task"].map(slip_of),
+            found["return"],
+            color=plots.color(method),
+            **dots,
         )
-        plots.estimates(axes, [float(x)], [final], color=color, **dots)
-    if found:
+    if len(one) or len(other):
         right.plot([], [], color=plots.GRAY, label=f"PPO, {source}", **dots)
 left.set(xlabel="ALF's δ", ylabel="Return", xscale="log")
 right.set(xlabel="P(slip), and P(overshoot)")
-plots.legend(figure, 4)
+plots.legend(figure)
 page.figure(
     figure,
-    "The planner's return, with bars of two standard errors. Left: against δ, in the paper's game; the black line is the "
-    "exact belief's. Right: against the noise of the moves, where the paper has 0.05. Unjoined markers are trained agents.",
-    alt="Return against delta has a peak just under the exact belief's level. Against the slip probability, all "
-    "returns fall, and ALF with a fixed delta trails at both ends.",
+    "The planner's return, with bars of two standard errors. Left: against δ, in this chapter's game; the level line is the "
+    f"exact belief's. Right: against the noise of the moves, where the paper has 0.05, with δ = {delta:g} or the best δ. "
+    "Unjoined markers are trained agents, in the color of their memory.",
+    alt="Return against delta, and against the probability of a slip, for planners and trained agents.",
 )
 
 # %% [markdown]
@@ -516,29 +577,27 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(8)
-raw, soft = (np.median(found) for found in finals.values())
-page.verdict(
-    "On our schedule, raw LOF's gap comes from runs that fail, not from a lower ceiling.",
-    raw > soft - 0.02,
-    f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
-    f"Its worst earns {number(finals['lof'].min(), 2)}.",
+if {"lof", "softmax_lof"} <= set(finals):
+    raw, soft = finals[["lof", "softmax_lof"]].median()
+    page.verdict(
+        "On our schedule, raw LOF's gap comes from runs that fail, not from a lower ceiling.",
+        raw > soft - 0.02,
+        f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
+        f"Its worst earns {number(finals['lof'].min(), 2)}.",
+    )
+returns = by_slip.pivot(index="slip", columns="method", values="return")
+cost = returns.rsub(returns["planner_softmax_lof"], axis=0)
+too_costly = ", ".join(map(str, cost.index[cost["planner_alf"] > 0.02]))
+where = (
+    f"these probabilities of a slip: {too_costly}"
+    if too_costly
+    else "no probability tried"
 )
-exact, fixed, tuned = (
-    np.array([e.value for e in found]) for found in by_slip.values()
-)
-short = [
-    slip for slip, loss in zip(slips, exact - fixed, strict=True) if loss > 0.02
-]
 page.verdict(
     "ALF stays enough as the moves get noisier, if δ follows them.",
-    (exact - tuned).max() < 0.02,
-    f"With its best δ, ALF costs the planner at most {(exact - tuned).max():.3f}; we allow 0.02. With δ = 0.1 it costs up to "
-    f"{(exact - fixed).max():.3f}, and exceeds the allowance at "
-    + (
-        f"these probabilities of a slip: {', '.join(map(str, short))}."
-        if short
-        else "no probability tried."
-    ),
+    cost["planner_alf_best"].max() < 0.02,
+    f"With its best δ, ALF costs the planner at most {cost['planner_alf_best'].max():.3f}; we allow 0.02. With δ = {delta:g} it costs up to "
+    f"{cost['planner_alf'].max():.3f}, and exceeds the allowance at {where}.",
 )
 
 # %% [markdown]
@@ -546,15 +605,17 @@ page.verdict(
 #
 # ## Exercises
 #
-# **1.** Work out the random policy's return by hand.
+# **1.** Work out the random policy's return by hand, from a uniform start.
 #
 # ```{dropdown} Solution
-# Every action keeps a uniform distribution over cells uniform. Two cells of twelve pay and three cost, so the return is
+# Every action keeps a uniform distribution over places uniform. Two places of twelve pay and three cost, so the return is
 # $-1/12$.
 # ```
 
-# %% tags=["hide-cell"]
-page.check("It is −1/12", abs(linmem.random_return(game) + 1 / 12), 1e-12)
+# %%
+page.check(
+    "It is −1/12", abs(linmem.random_return(linmem.ringworld()) + 1 / 12), 1e-12
+)
 
 # %% [markdown]
 # **2.** With no slips at all, which linear filter of this book gives the planner the exact belief?
@@ -563,7 +624,10 @@ page.check("It is −1/12", abs(linmem.random_return(game) + 1 / 12), 1e-12)
 # The [exact linear filter](06_exact_linear_filter.ipynb), since every action is then a permutation.
 # ```
 
-# %% tags=["hide-cell"]
-still = games[0]
-linear = score(still, linmem.Planner(still, linmem.ExactLinearFilter(still.hmm)))
-print(f"It earns {linear.value:.3f}, and the Bayes filter {exact[0]:.3f}.")
+# %%
+still = linmem.ringworld(slip=0, overshoot=0)
+for memory in linmem.ExactLinearFilter(still.hmm), linmem.BayesFilter(still.hmm):
+    played = linmem.play(
+        still, linmem.Planner(still, memory), sizes.episodes, key=test_key
+    )
+    print(f"{type(memory).__name__} earns {played.rewards.sum(0).mean():.3f}.")

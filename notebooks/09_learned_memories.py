@@ -23,29 +23,43 @@
 
 # %% tags=["parameters"]
 profile = "quick"
+slip = 0.05  # The probability that a move falls short.
+overshoot = 0.05  # The probability that it goes too far.
+episode_length = 128
+delta = 0.1  # ALF's rate of forgetting, and Deep ALF's at first.
+seeds = (
+    None  # How many seeds each agent is trained from. None takes the profile's.
+)
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
+import equinox as eqx
 import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import plots
-from linmem.claims.rules import published
-from linmem.experiments import tables
-from linmem.experiments.agents import AGENTS, LEARNED
-from linmem.experiments.cells import outcomes
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.page import Page
-from linmem.prose import duration, number, plus_minus, span
 from linmem.train.probes import probe, rows
-from linmem.weights import named_arrays
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import duration, span
 
-page = Page(profile, seed=seed)
-sizes, paper = page.sizes, published()
-game = linmem.ringworld()
-ring = game.hmm
+page = Page(
+    profile,
+    slip=slip,
+    overshoot=overshoot,
+    episode_length=episode_length,
+    delta=delta,
+    seeds=seeds,
+    seed=seed,
+)
+sizes = page.sizes
+seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
+
+game = linmem.ringworld(
+    slip=slip, overshoot=overshoot, episode_length=episode_length
+)
+tasks, ring = {"ringworld": game}, game.hmm
 
 # %% [markdown]
 # ## S5
@@ -76,19 +90,25 @@ ring = game.hmm
 # h_k = (1 - \delta)\, \Lambda(a) \odot h_{k-1} + \delta\, V^{-1} \log E_{:,y_k}.
 # $$
 
-# %%
-_, signals, actions = linmem.sample(ring, 100, key=stream(seed, "illustration"))
-frequencies, turns = np.arange(12), np.array([1, 2, -1, -2])
+# %% tags=["analysis"]
+key = linmem.key_for(seed, "illustration")
+_, signals, actions = linmem.sample(ring, 100, key=key)
+frequencies = np.arange(12)
+turns = linmem.backbone(ring).successors[
+    :, 0
+]  # How far each action turns the ring.
 V = np.exp(2j * np.pi * np.outer(frequencies, frequencies) / 12)
 phases = np.exp(-2j * np.pi * np.outer(turns, frequencies) / 12)  # Λ(a)
 evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # V⁻¹ log E
 
-h = np.zeros(12)
+h, rate = np.zeros(12), np.clip(delta, 0.001, 0.999)
 for y, a in zip(signals, actions, strict=True):
-    h = 0.9 * phases[a] * h + 0.1 * evidence[:, y]
+    h = (1 - rate) * phases[a] * h + rate * evidence[:, y]
 
-# %% tags=["hide-input"]
-for memory in linmem.ALF(ring, 0.1), linmem.DeepALF(ring, key=jax.random.key(0)):
+for memory in (
+    linmem.ALF(ring, rate, strict=False),
+    linmem.DeepALF(ring, rate, key=key),
+):
     w = np.array(linmem.run(memory, signals, actions).features[-1])
     page.check(
         f"`{type(memory).__name__}` equals these lines",
@@ -105,40 +125,99 @@ for memory in linmem.ALF(ring, 0.1), linmem.DeepALF(ring, key=jax.random.key(0))
 # ## Training
 #
 # PPO now trains the memory along with the actor and the critic, with gradients through whole episodes. The schedule is
-# the last chapter's, for every memory alike.
+# the last chapter's, for every memory alike, and so are two baselines: ALF, and no memory.
+#
+# To try [a memory of your own](../book/manual/adding_a_memory.md), add it to `methods`. It then appears in the tables and
+# in the first figure below.
+
 
 # %%
-cells, fixed = (
-    tables.learned_agents(sizes, seed),
-    tables.filter_agents(sizes, seed),
+def s5(width):
+    def build(game, key):
+        memory_key, key = jax.random.split(key)
+        counts = game.hmm.n_symbols, game.hmm.n_actions
+        return linmem.Agent(
+            linmem.S5(*counts, width=width, key=memory_key), key=key
+        )
+
+    return build
+
+
+def deep_alf(*random):
+    def build(game, key):
+        memory_key, key = jax.random.split(key)
+        start = float(
+            np.clip(delta, 0.001, 0.999)
+        )  # A learned δ stays inside (0, 1).
+        memory = linmem.DeepALF(game.hmm, start, random=random, key=memory_key)
+        return linmem.Agent(memory, key=key)
+
+    return build
+
+
+def alf(game, key):
+    return linmem.Agent(linmem.ALF(game.hmm, delta, strict=False), key=key)
+
+
+def memoryless(game, key):
+    return linmem.Agent(linmem.MemorylessFilter(game.hmm), softmax=True, key=key)
+
+
+starts = {
+    "deep_alf_true": deep_alf(),
+    "deep_alf_random_e": deep_alf("emission"),
+    "deep_alf_random_delta": deep_alf("delta"),
+    "deep_alf_random_lambda": deep_alf("eigenvalues"),
+}
+methods = {
+    "alf": alf,
+    "memoryless": memoryless,
+    "s5_12": s5(12),
+    "s5_256": s5(256),
+    **starts,
+    "deep_alf_random": deep_alf("eigenvalues", "basis", "emission", "delta"),
+}
+
+# %% tags=["record"]
+short = linmem.PPOConfig.short(sizes.updates, learning_rate=2e-3)
+training = linmem.PPOConfig() if sizes.published_protocols else short
+
+optional = [
+    *list(starts)[1:],
+    "s5_256",
+]  # A first build only shows their records.
+left_out = set(optional) - set(optional[: sizes.variants])
+chosen = {name: methods[name] for name in methods if name not in left_out}
+
+results = linmem.sweep(
+    tasks, chosen, training, seeds=seeds, test_size=sizes.episodes
 )
-cells |= {name: fixed[name] for name in ("ringworld.alf", "ringworld.memoryless")}
-live = outcomes(cells, "Training")
-page.report(estimates(live))
-recorded = page.recorded("long", *(f"ringworld.{name}" for name in AGENTS))
+
+# %%
+live, recorded = page.summarize(results), page.recorded("long", tasks, methods)
+runs = results.groupby("method")["run"].first()  # Each method's first seed.
 
 # %% tags=["hide-input"]
-got = {name.split(".")[1]: final.value for name, final in estimates(live).items()}
+ours, got = pd.concat([live, recorded]), live.set_index("method")["return"]
 
 
-def curves(*methods):
-    names = [f"ringworld.{method}" for method in methods]
-    figure = plots.learning_curves({"Live": live, "Recorded": recorded}, names)
+def curves(shown):
+    figure = plots.learning_curves(ours[ours["method"].isin(shown)])
     plots.level(figure, got["memoryless"], "No memory")
     return figure
 
 
 page.figure(
-    curves("alf", "s5_12", "s5_256", "deep_alf_random"),
+    curves(set(methods) - {*starts, "memoryless"}),
     "**Figures 3 and 10: learning from scratch**, beside the hand-built ALF. Shading runs from the worst seed to the best.",
-    alt="Learning curves of S5 and Deep ALF. They rise more slowly than ALF's, and pass the agent without memory.",
+    alt="The return of each learned memory, and of ALF, against PPO's updates.",
 )
 
 # %% tags=["hide-input"]
 page.figure(
-    curves("alf", *(name for name in LEARNED if name.startswith("deep_alf"))),
+    curves(["alf", *starts, "deep_alf_random"]),
     "**Figure 9: Deep ALF's starts.** Shading runs from the worst seed to the best.",
-    alt="Learning curves of Deep ALF from different starts. The true start keeps pace with ALF; the random one is slower.",
+    alt="The return of Deep ALF from each start, and of ALF, against PPO's updates.",
 )
 
 
@@ -149,9 +228,11 @@ page.figure(
 # action input, and nothing of the recurrence. We count its way, and also count everything.
 
 
-# %% tags=["hide-input"]
+# %%
 def size(tree):
-    return sum(array.size for array in named_arrays(tree).values())
+    return sum(
+        np.size(leaf) for leaf in jax.tree.leaves(eqx.filter(tree, eqx.is_array))
+    )
 
 
 def encoder_size(memory):
@@ -161,54 +242,57 @@ def encoder_size(memory):
     return first.weight[:, : ring.n_symbols].size + second.weight.size
 
 
-shown = {"s5_12": "s5_12", "s5_256": "s5_256", "deep_alf": "deep_alf_random"}
-blank = {
-    name: AGENTS[method](ring, stream(seed, "weights"))
-    for name, method in shown.items()
-}
-encoders = {
-    f"ringworld.{name}.encoder_parameters": encoder_size(a.memory)
-    for name, a in blank.items()
-}
-page.report(
-    encoders
-    | {f"ringworld.{name}.parameters": size(a) for name, a in blank.items()}
+counted = {"s5_12": s5(12), "s5_256": s5(256), "deep_alf": deep_alf()}
+blank = {name: build(game, key) for name, build in counted.items()}
+for name, agent in blank.items():
+    counts = {
+        "encoder_parameters": encoder_size(agent.memory),
+        "parameters": size(agent),
+    }
+    page.report("ringworld", name, **counts)
+
+# %% tags=["hide-input"]
+own = runs.drop(
+    ["alf", "memoryless", *blank, *starts, "deep_alf_random"], errors="ignore"
 )
+agents = blank | {name: run.untrained for name, run in own.items()}
+theirs = {
+    name: tables.published_value("ringworld", name, "encoder_parameters")
+    for name in blank
+}
+table = {
+    ("Encoder, the paper's way", "ours"): {
+        name: encoder_size(a.memory) for name, a in blank.items()
+    },
+    ("Encoder, the paper's way", "published"): theirs,
+    ("Everything", "memory"): {
+        name: size(a.memory) for name, a in agents.items()
+    },
+    ("Everything", "with actor and critic"): {
+        name: size(a) for name, a in agents.items()
+    },
+}
 page.table(
-    [
-        {
-            "Memory": plots.METHODS[shown[name]][0].removesuffix(", all random"),
-            "Encoder, the paper's way: ours": number(encoders[i]),
-            "Encoder, the paper's way: published": number(int(paper[i].value)),
-            "Everything: memory": number(size(agent.memory)),
-            "Everything: with actor and critic": number(size(agent)),
-        }
-        for i, (name, agent) in zip(encoders, blank.items(), strict=True)
-    ],
+    pd.DataFrame(table)
+    .map("{:,.0f}".format, na_action="ignore")
+    .rename(plots.label)
+    .rename_axis("Memory"),
     "Real parameters; a complex one counts twice. Counted in full, the actor and the critic are most of a small agent.",
 )
 
 # %% tags=["hide-input"]
-sources = {
-    "live": estimates(live),
-    "recorded": estimates(recorded),
-    "published": paper,
-}
-table = []
-for method in "alf", *LEARNED:
-    table.append({"Memory": plots.METHODS[method][0]})
-    for source, found in sources.items():
-        table[-1][f"Return: {source}"] = plus_minus(
-            found.get(f"ringworld.{method}.return"), 3
-        )
-    if cell := recorded.get(f"ringworld.{method}"):
-        table[-1]["A recorded run"] = duration(
-            cell.seconds / cell.settings["seeds"]
-        )
+scores = pd.concat([ours, tables.published(tasks, methods)])
+scores = scores.sort_values(
+    "method", key=lambda names: names.map(list(methods).index), kind="stable"
+)
+table = tables.pivot(scores, ["method"], "source", "return", 3)
+for row in recorded.itertuples():
+    seconds = row.summary.seconds / row.summary.settings["seeds"]
+    table.loc[plots.label(row.method), "a recorded run"] = duration(seconds)
 page.table(
     table,
     "Final returns on fresh episodes, ± the standard deviation over seeds where there are several. The "
-    "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are read off plots, to about 0.01. "
+    "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are for the paper's own game, and are read off its plots to about 0.01. "
     "Times are rough: they include compilation and scoring, on a shared CPU core.",
 )
 
@@ -219,18 +303,22 @@ page.table(
 # so. A mode of frequency $m$ turns by $m \times 30°$ under one step clockwise, by twice that under two, and by the opposite
 # angles counterclockwise. The beacons' signal is almost all in frequency 1, so that is the mode to look for.
 
-# %% tags=["hide-input"]
-run = cells["ringworld.deep_alf_random"].runs()[0]
-pair = {"Before training": run.untrained(), "After training": run.trained()}
-figure, both = plots.panels(1, 2, height=4)
-misfit = {}
-for axes, (title, agent) in zip(both, pair.items(), strict=True):
-    real, imaginary = np.array(agent.memory.eigenvalues)
-    values = real + 1j * imaginary  # Actions by modes.
+# %%
+eigenvalues, best_mode, misfit = {}, {}, {}
+for when in "untrained", "trained":
+    real, imaginary = np.array(
+        getattr(runs["deep_alf_random"], when).memory.eigenvalues
+    )
+    eigenvalues[when] = values = real + 1j * imaginary  # Actions by modes.
     off = [
         abs(np.angle(values / phases[:, [m]], deg=True)).max(0) for m in (1, -1)
     ]
-    best, misfit[title] = np.min(off, axis=0).argmin(), np.min(off)
+    best_mode[when], misfit[when] = np.min(off, axis=0).argmin(), np.min(off)
+
+# %% tags=["hide-input"]
+figure, both = plots.panels(1, 2, height=4)
+for axes, (when, values) in zip(both, eigenvalues.items(), strict=True):
+    title, best = when.capitalize(), best_mode[when]
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 121))
     axes.plot(circle.real, circle.imag, color=plots.GRAY, lw=0.7)
     for spoke in circle[:-1:10]:
@@ -268,12 +356,12 @@ page.figure(
 
 # %% [markdown]
 # A second test does not care how the state is coded. We let each agent play, and fit a linear **probe** from its memory's
-# features to the true cell's position on the circle. It is scored by $R^2$ on other episodes. The control is the same memory
+# features to the true place's position on the circle. It is scored by $R^2$ on other episodes. The control is the same memory
 # before training, fed the same episodes, and the ceiling is the Bayes filter's belief.
 
 
 # %%
-def probe_for_the_cell(memory, episodes, read=lambda features: features):
+def probe_for_the_place(memory, episodes, read=lambda features: features):
     splits = []
     for steps in episodes:
         features = linmem.run(memory, steps.observations, steps.actions).features
@@ -282,29 +370,26 @@ def probe_for_the_cell(memory, episodes, read=lambda features: features):
     return probe(*splits)
 
 
-# %% tags=["hide-input"]
-table, probes = [], {}
+probes, keys = {}, [linmem.key_for(seed, use) for use in ("fit", "illustration")]
 for name in "s5_12", "deep_alf_random":
-    run = cells[f"ringworld.{name}"].runs()[0]
+    run = runs[name]
     episodes = [
-        linmem.play(game, run.trained(), sizes.episodes, key=stream(seed, p))
-        for p in ("fit", "illustration")
+        linmem.play(game, run.trained, sizes.episodes, key=k) for k in keys
     ]
     probes[name] = {
-        "untrained": probe_for_the_cell(run.untrained().memory, episodes),
-        "trained": probe_for_the_cell(run.trained().memory, episodes),
-        "belief": probe_for_the_cell(linmem.BayesFilter(ring), episodes, np.exp),
+        "untrained": probe_for_the_place(run.untrained.memory, episodes),
+        "trained": probe_for_the_place(run.trained.memory, episodes),
+        "belief": probe_for_the_place(linmem.BayesFilter(ring), episodes, np.exp),
     }
     page.report(
-        {f"ringworld.{name}.{k}_probe_r2": v for k, v in probes[name].items()}
+        "ringworld", name, **{f"{k}_probe_r2": v for k, v in probes[name].items()}
     )
-    table.append(
-        {"Episodes of": plots.METHODS[name][0]}
-        | {f"R²: {k}": f"{v:.3f}" for k, v in probes[name].items()}
-    )
+
+# %% tags=["hide-input"]
+table = pd.DataFrame(probes).T.map("{:.3f}".format).add_prefix("R², ")
 page.table(
-    table,
-    "How much of the variance in the cell's position a probe explains, for the first seed. A good agent stays near "
+    table.rename(plots.label).rename_axis("Episodes of"),
+    "How much of the variance in the place's position a probe explains, for the first seed. A good agent stays near "
     "the goals, so what variance is left is hard to explain, even for the exact belief.",
 )
 
@@ -322,18 +407,21 @@ page.verdict(
 )
 r2 = probes["deep_alf_random"]
 page.verdict(
-    "From scratch, Deep ALF learns to track the cell.",
+    "From scratch, Deep ALF learns to track the place.",
     r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
     f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
     f"belief's {r2['belief']:.2f}.",
 )
 page.verdict(
     "It does so by finding the ring's own rotations.",
-    misfit["After training"] < 15,
-    f"Its best mode is within {misfit['After training']:.0f}° of frequency 1 under every action, from "
-    f"{misfit['Before training']:.0f}° at the start. We ask for 15°."
-    + " An agent that stays near the goals may not need the angles to add up around the ring."
-    * int(misfit["After training"] >= 15),
+    misfit["trained"] < 15,
+    f"Its best mode is within {misfit['trained']:.0f}° of frequency 1 under every action, from "
+    f"{misfit['untrained']:.0f}° at the start. We ask for 15°."
+    + (
+        " An agent that stays near the goals may not need the angles to add up around the ring."
+        if misfit["trained"] >= 15
+        else ""
+    ),
 )
 
 # %% [markdown]
@@ -342,7 +430,7 @@ page.verdict(
 # **1.** How many of ALF's twelve frequencies carry any signal in RingWorld?
 #
 # ```{dropdown} Solution
-# $\log E$ is a cosine of the cell's angle, less a nearly constant normalizer that is the same for all beacons. So only frequencies 1
+# $\log E$ is a cosine of the place's angle, less a nearly constant normalizer that is the same for all beacons. So only frequencies 1
 # and 11, a conjugate pair, depend on the signal. One complex number holds all that ALF knows.
 # ```
 
@@ -354,13 +442,13 @@ print(
 
 # %% [markdown]
 # **2.** Deep ALF's memory of a signal shrinks by $(1 - \delta)\,|\Lambda|$ a step. From the true start, did training make that
-# memory longer or shorter than ALF's 0.9?
+# memory longer or shorter than ALF's $1 - \delta$?
 #
 # ```{dropdown} Solution
 # Look at frequency 1, averaged over the actions, and compare it with the last chapter's sweep over $\delta$.
 # ```
 
 # %% tags=["hide-cell"]
-memory = cells["ringworld.deep_alf_true"].runs()[0].trained().memory
+memory = runs["deep_alf_true"].trained.memory
 kept = (1 - memory.delta) * np.hypot(*memory.eigenvalues[:, :, 1]).mean()
-print(f"It keeps {kept:.2f} a step.")
+print(f"It keeps {kept:.2f} a step, against {1 - delta:.2f}.")

@@ -44,22 +44,19 @@ train_rnn = False  # Whether to train a linear RNN on the model.
 train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import warnings
-from functools import partial
 
+import jax
 import numpy as np
+import pandas as pd
 
 import linmem
-from linmem import files, plots, reporting
-from linmem.experiments import networks, tables
-from linmem.experiments.agents import AGENTS, on_filter
-from linmem.experiments.cells import outcomes
-from linmem.experiments.records import estimates
-from linmem.experiments.seeds import stream
-from linmem.experiments.tasks import Task
-from linmem.page import Page
-from linmem.prose import number, plus_minus
+from linmem.analysis import reporting
+from linmem.files import sources
+from linmem_book import plots, tables
+from linmem_book.page import Page
+from linmem_book.prose import number
 
 page = Page(
     profile,
@@ -73,14 +70,7 @@ sizes = page.sizes
 join, train_rnn, train_agents = (
     str(flag).lower() in ("true", "1") for flag in (join, train_rnn, train_agents)
 )
-path = model or files.sources() / "book" / "examples" / "machine.yaml"
-styles = {
-    "bayes": "bayes",
-    "linearized": "linear_filter",
-    "exact": "exact",
-    "alf": "alf",
-    "memoryless": "memoryless",
-}
+path = model or sources() / "book" / "examples" / "machine.yaml"
 
 # %% [markdown]
 # ## The answer
@@ -97,6 +87,9 @@ with warnings.catch_warnings(record=True) as notes:  # On how the files were rea
     )
 game = linmem.read_environment(path) if train_agents else None
 found = linmem.assess(hmm, observed, length=length, seed=seed)
+ran = {name: memory for name, memory in found.memories.items() if memory.filter}
+for name, memory in ran.items():
+    page.report("own", name, decoding_error=memory.decoding_error, kl=memory.kl)
 
 # %% tags=["remove-input"]
 page.text([found.recommendation], "verdict")
@@ -124,11 +117,10 @@ for axes, (label, (matrix, names)) in zip(both, matrices.items(), strict=True):
     axes.set(xlabel=label)
 both[0].set(ylabel="State")
 figure.colorbar(image, ax=both, label="Probability")
+averaged = ", averaged over the actions" if hmm.n_actions else ""
 page.figure(
     figure,
-    "The transition and emission matrices"
-    + ", averaged over the actions" * bool(hmm.n_actions)
-    + ". One dark cell in each row on the left means nearly deterministic.",
+    f"The transition and emission matrices{averaged}. One dark square in each row on the left means nearly deterministic.",
     alt="Heat maps of the model's transition and emission probabilities.",
 )
 
@@ -145,26 +137,14 @@ page.figure(
 
 # %% tags=["hide-input"]
 page.text(reporting.tuning_lines(found))
-page.table(reporting.score_rows(found), reporting.score_caption(found))
-ran = {
-    name: finding for name, finding in found.memories.items() if finding.filter
-}
-metrics = {"decoding_error": "Decoding error", "kl": "KL (nats)"}
-page.report(
-    {
-        f"own.{name}.{m}": getattr(finding, m)
-        for name, finding in ran.items()
-        for m in metrics
-    }
+page.table(
+    pd.DataFrame(reporting.score_rows(found)), reporting.score_caption(found)
 )
-
+metrics = {"decoding_error": "Decoding error", "kl": "KL (nats)"}
 figure, both = plots.panels(1, 2, height=2.6, sharey=True)
 for axes, (metric, label) in zip(both, metrics.items(), strict=True):
-    for name, finding in reversed(ran.items()):
-        (value, stderr, _), look = (
-            getattr(finding, metric),
-            plots.style(styles[name]),
-        )
+    for name, memory in reversed(ran.items()):
+        (value, stderr, _), look = getattr(memory, metric), plots.style(name)
         bar = axes.barh(
             look["label"],
             max(value, 0) if np.isfinite(value) else 0,
@@ -186,7 +166,7 @@ page.figure(
 # Here are the beliefs along the start of your first sequence or, if you gave none, along a sampled one.
 
 # %% tags=["hide-input"]
-truth, *drawn = linmem.sample(hmm, 200, key=stream(seed, "illustration"))
+truth, *drawn = linmem.sample(hmm, 200, key=linmem.key_for(seed, "illustration"))
 name, *columns = observed[0] if observed else ("sampled", *drawn)
 start = linmem.Observed(
     name, *(None if c is None else np.array(c[:200]) for c in columns)
@@ -210,18 +190,18 @@ for axes, name in zip(rows, shown, strict=True):
     if not observed:
         axes.plot(np.arange(1, 201), truth, ".", ms=2.5, color=plots.ORANGE)
     plots.name_ticks(axes.yaxis, hmm.states, hmm.n_states, most=6)
-    axes.set_title(plots.style(styles[name])["label"], loc="left")
+    axes.set_title(plots.label(name), loc="left")
 rows[-1].set(xlabel="Step")
 figure.colorbar(image, ax=rows, label="Belief")
 page.figure(
     figure,
     "Each filter's belief in each state."
-    + " Dots are the true states." * (not observed),
+    + ("" if observed else " Dots are the true states."),
     alt="Heat maps of the belief over states and steps, one for each filter.",
 )
 if observed:
     page.table(
-        reporting.sequence_rows(found),
+        pd.DataFrame(reporting.sequence_rows(found)),
         "On all of your sequences. Their true states are unknown, so each filter's guesses are compared with the Bayes filter's.",
     )
 
@@ -231,35 +211,41 @@ if observed:
 # The filters above are built from the model. With `-p train_rnn true`, we also train [the linear RNN](04_tables.ipynb) on sampled
 # sequences alone, under the paper's plain readout and under [the mixture](05_inside_the_networks.ipynb).
 
+
+# %%
+def linear_rnn(hmm, key, readout=linmem.LinearReadout):
+    counts, keys = (hmm.n_symbols, hmm.n_actions), jax.random.split(key)
+    memory = linmem.LinearRNN(*counts, units=64, key=keys[0])
+    return linmem.Predictor(memory, readout(64, *counts, key=keys[1]))
+
+
+point = found.linearization.point
+predictors = {
+    "linear_rnn": linear_rnn,
+    "linear_rnn_mixture": lambda hmm, key: linear_rnn(
+        hmm, key, linmem.MixtureReadout
+    ),
+    "linear_filter": lambda hmm, key: linmem.LinearizedFilter(hmm, point),
+}
+if train_rnn:
+    short = linmem.TrainingConfig.short(sizes.linear_steps)
+    training = linmem.TrainingConfig() if sizes.published_protocols else short
+    testing = {
+        "seeds": [seed],
+        "length": length,
+        "test_size": sizes.test_sequences,
+    }
+    scores = page.summarize(
+        linmem.sweep({"own": hmm}, predictors, training, **testing)
+    )
+
 # %% tags=["hide-input"]
 if train_rnn:
-    task = Task("own", hmm, length)
-    builders = {
-        "linear_rnn": networks.linear_rnn,
-        "linear_rnn_mixture": networks.linear_rnn_mixture,
-    }
-    predictors = {
-        method: networks.TrainingRun(
-            task, build, sizes.linear_training, seed
-        ).trained()
-        for method, build in builders.items()
-    }
-    predictors["linear_filter"] = linmem.Predictor(
-        linmem.LinearizedFilter(hmm, found.linearization.point),
-        linmem.BeliefReadout(hmm),
+    table = tables.pivot(
+        scores, ["method"], "source", "kl", 2, 1e-4, spread=False
     )
-    scores = task.score(predictors, sizes.test_sequences, seed)
-    page.report({f"own.{m}.kl": scores[f"own.{m}.kl"] for m in builders})
     page.table(
-        [
-            {
-                "Predictor": plots.METHODS[m][0],
-                "KL × 10⁴": plus_minus(
-                    scores[f"own.{m}.kl"], 2, 1e-4, spread=False
-                ),
-            }
-            for m in predictors
-        ],
+        table.set_axis(["KL × 10⁴"], axis=1),
         f"On the same {sizes.test_sequences:,} test sequences, with standard errors.",
     )
 else:
@@ -270,55 +256,62 @@ else:
 # [learned memory](09_learned_memories.ipynb). The scores above came from random actions; a good agent goes to other places, where
 # memory may matter more or less.
 
-# %% tags=["hide-input"]
+
+# %%
+def on_beliefs(memory):
+    return lambda game, key: linmem.Agent(memory, softmax=True, key=key)
+
+
+def s5(game, key):
+    memory_key, key = jax.random.split(key)
+    memory = linmem.S5(hmm.n_symbols, hmm.n_actions, width=12, key=memory_key)
+    return linmem.Agent(memory, key=key)
+
+
 if game:
-    builders = {
-        "bayes": AGENTS["softmax_lof"],
-        "linear_filter": partial(
-            on_filter,
-            linmem.LinearizedFilter,
-            softmax=True,
-            point=found.linearization.point,
+    agents = {
+        "bayes": on_beliefs(linmem.BayesFilter(hmm)),
+        "linear_filter": on_beliefs(linmem.LinearizedFilter(hmm, point)),
+        "memoryless": on_beliefs(
+            linmem.MemorylessFilter(hmm, game.episode_length)
         ),
-        "memoryless": partial(
-            on_filter,
-            linmem.MemorylessFilter,
-            softmax=True,
-            length=game.episode_length,
-        ),
-        "s5_12": AGENTS["s5_12"],
+        "s5_12": s5,
     }
     if found.delta:
-        builders["alf"] = partial(
-            on_filter, linmem.ALF, delta=found.delta, strict=False
-        )
-    cells = [
-        tables.agent(f"own.{m}", game, b, sizes, seed, sizes.filter_seeds)
-        for m, b in builders.items()
-    ]
-    agents = outcomes({cell.name: cell for cell in cells}, "Training")
+        alf = linmem.ALF(hmm, found.delta, strict=False)
+        agents["alf"] = lambda game, key: linmem.Agent(alf, key=key)
+    short = linmem.PPOConfig.short(sizes.updates)
+    training = linmem.PPOConfig() if sizes.published_protocols else short
+    testing = {
+        "seeds": range(seed, seed + sizes.seeds),
+        "test_size": sizes.episodes,
+    }
+    returns = page.summarize(
+        linmem.sweep({"own": game}, agents, training, **testing)
+    )
     levels = {
         "random": linmem.random_return(game),
         "visible": linmem.visible_return(game),
     }
-    finals = {
-        name.split(".")[1]: final for name, final in estimates(agents).items()
-    }
-    finals |= {method: linmem.Estimate(value) for method, value in levels.items()}
-    page.report({f"own.{m}.return": final for m, final in finals.items()})
-    figure = plots.learning_curves({"Live": agents}, agents)
-    for method, value in levels.items():
-        plots.level(figure, value, plots.METHODS[method][0])
+    for method, level in levels.items():
+        page.report("own", method, **{"return": level})
+
+# %% tags=["hide-input"]
+if game:
+    figure = plots.learning_curves(returns)
+    table = tables.pivot(returns, ["method"], "source", "return", 2)[
+        "live"
+    ].to_dict()
+    for method, level in levels.items():
+        plots.level(figure, level, plots.label(method))
+        table[plots.label(method)] = number(level, 2)
     page.figure(
         figure,
-        f"The undiscounted return of an episode of {game.episode_length} steps, shaded by the standard deviation over {sizes.filter_seeds} seeds.",
-        alt="Learning curves of PPO agents on each memory, between the random policy and the visible state.",
+        f"The undiscounted return of an episode of {game.episode_length} steps, shaded from the worst seed to the best.",
+        alt="Learning curves of PPO agents on each memory, with the returns of the random policy and of the visible state.",
     )
     page.table(
-        [
-            {"Policy": plots.METHODS[m][0], "Return": plus_minus(f, 2)}
-            for m, f in finals.items()
-        ],
+        pd.DataFrame(table.items(), columns=["Policy", "Return"]),
         "On fresh episodes, ± the standard deviation over seeds, with the standard error in brackets.",
     )
 else:
@@ -334,7 +327,7 @@ else:
 # only add evidence up, and a parity is not a sum. Below, a state is the parity and the last symbol.
 # ```
 
-# %% tags=["hide-cell"]
+# %%
 even, odd = [0.9, 0, 0, 0.1], [0, 0.5, 0.5, 0]
 parity = linmem.HMM(
     0.996 * np.array([even, even, odd, odd]) + 0.001,

@@ -1,30 +1,30 @@
-"""A run for tests to interrupt. It logs each step, and waits at the fourth until it is let go."""
+"""Work for tests to interrupt. It logs each step, and waits at the fourth until it is let go."""
 
 import dataclasses
 import os
 import time
 from pathlib import Path
 
-from linmem import Estimate
-from linmem.experiments import checkpoints as saving
-from linmem.experiments.results import Result
-from linmem.experiments.store import Experiment
+from linmem.runs import checkpoints, store
 
 
 @dataclasses.dataclass(frozen=True)
-class SlowCount(Experiment):
+class SlowCount:
     folder: str
 
-    def compute(self, checkpoints):
-        saving.SECONDS_BETWEEN_SAVES = 0
-        for step in range(int(checkpoints.restore(0)), 6):
+    def result(self):
+        return store.fetch("count", self.folder, self.compute).value
+
+    def compute(self, saved):
+        checkpoints.SECONDS_BETWEEN_SAVES = 0
+        for step in range(int(saved.restore(0)), 6):
             with Path(self.folder, "steps").open("a") as log:
                 log.write(f"{step} {os.getpid()}\n")
             while step == 3 and not Path(self.folder, "go").exists():
-                checkpoints.save(step)
+                saved.save(step)
                 time.sleep(0.1)
-            checkpoints.save(step + 1)
-        return Result({"steps": Estimate(6)})
+            saved.save(step + 1)
+        return 6
 
     def log(self):
         path = Path(self.folder, "steps")

@@ -4,10 +4,10 @@ import re
 
 import jax
 import pytest
+from builders import network
 
 import linmem
-from linmem import metrics
-from linmem.experiments import networks
+from linmem.train import evaluation
 
 KEY = jax.random.key(0)
 RING = linmem.ringworld(slip=0, overshoot=0).hmm
@@ -36,8 +36,8 @@ def test_filters_ask_for_full_precision(hmm, make):
     assert all(found)
 
 
-@pytest.mark.parametrize("build", [networks.linear_rnn, networks.lstm])
-def test_networks_are_scored_at_full_precision_though_not_trained_at_it(build):
-    predictor, paths = build(RING, KEY), linmem.sample(RING, 32, 2, key=KEY)
-    assert all(products(lambda: metrics._predict(predictor, *paths)))
+@pytest.mark.parametrize("kind", [linmem.LinearRNN, linmem.LSTM])
+def test_networks_are_scored_at_full_precision_though_not_trained_at_it(kind):
+    predictor, paths = network(RING, KEY, kind), linmem.sample(RING, 32, 2, key=KEY)
+    assert all(products(lambda: evaluation.predictions(predictor, *paths)))
     assert not all(products(lambda: predictor(*paths[1:], check=False)))

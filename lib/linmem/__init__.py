@@ -4,13 +4,18 @@ The names in `__all__` are the library. Arrays have time on the first axis and t
 last, and matrices have one row per state.
 """
 
-from linmem.assessment import assess
-from linmem.backbone import backbone
-from linmem.checks import MISSING
-from linmem.environment import Environment
+import importlib
+import pathlib
+import types
+
+from linmem.analysis.assessment import assess
+from linmem.analysis.decoding import errors_by_step
+from linmem.analysis.filtering import Observed, filter_sequences
+from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
-from linmem.filtering import Observed, filter_sequences
-from linmem.hmm import HMM, sample
+from linmem.files.models import convert_model, read_environment, read_model
+from linmem.files.sequences import read_sequences
+from linmem.files.weights import load, save
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
@@ -21,20 +26,24 @@ from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
 from linmem.memory.s5 import S5
-from linmem.metrics import Estimate, evaluate
-from linmem.readers.models import convert_model, read_environment, read_model
-from linmem.readers.sequences import read_sequences
-from linmem.reporting import report, report_data
+from linmem.model.backbone import backbone
+from linmem.model.checks import MISSING
+from linmem.model.environment import Environment
+from linmem.model.hmm import HMM, sample
+from linmem.model.worlds import casino, random_hmm, ringworld, two_state
+from linmem.runs.plans import Search
+from linmem.runs.seeds import key_for
+from linmem.runs.store import stored
+from linmem.runs.sweep import Run, curves, sweep
 from linmem.theory.bounds import error_bounds
 from linmem.theory.delta import best_delta, xi
-from linmem.theory.long_run import long_run_error
+from linmem.theory.long_run import best_long_run_delta, long_run_error
 from linmem.train.agents import Agent, play
-from linmem.train.linearization import fit_linearization
-from linmem.train.next_token import TrainingConfig, train_predictor
+from linmem.train.evaluation import Estimate, evaluate
+from linmem.train.linearization import fit_linearization, kl_objective
+from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
 from linmem.train.ppo import PPOConfig, train_agent
 from linmem.train.yardsticks import Planner, random_return, visible_return
-from linmem.weights import load, save
-from linmem.worlds import casino, random_hmm, ringworld, two_state
 
 __all__ = [
     "ALF",
@@ -61,17 +70,25 @@ __all__ = [
     "PPOConfig",
     "Planner",
     "Predictor",
+    "Run",
     "RunError",
+    "Search",
     "TrainingConfig",
     "assess",
     "backbone",
     "best_delta",
+    "best_long_run_delta",
     "casino",
     "convert_model",
+    "cross_entropy",
+    "curves",
     "error_bounds",
+    "errors_by_step",
     "evaluate",
     "filter_sequences",
     "fit_linearization",
+    "key_for",
+    "kl_objective",
     "load",
     "long_run_error",
     "play",
@@ -86,9 +103,21 @@ __all__ = [
     "run",
     "sample",
     "save",
+    "stored",
+    "sweep",
     "train_agent",
     "train_predictor",
     "two_state",
     "visible_return",
     "xi",
 ]
+
+# The first release's module paths, such as `linmem.page`, are found in this folder.
+__path__.append(str(pathlib.Path(__file__).with_name("compat")))
+
+
+def __getattr__(name: str) -> types.ModuleType:
+    """The first release's `import linmem` also imported these modules."""
+    if name in ("assessment", "filtering", "metrics", "reporting", "weights"):
+        return importlib.import_module(f"linmem.{name}")
+    raise AttributeError(f"module 'linmem' has no attribute {name!r}")

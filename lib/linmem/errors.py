@@ -16,6 +16,10 @@ class RunError(RuntimeError):
     """A computation started and could not finish. The command line exits with 1."""
 
 
+class DivergenceError(RunError):
+    """Training's loss or weights stopped being finite."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelled name, with the nearest right one."""
     known = list(known)

@@ -7,7 +7,6 @@ import scipy.integrate
 
 import linmem
 from linmem import HMM, long_run_error, two_state
-from linmem.experiments.decoding import SampledErrors
 
 
 def test_xi_of_the_two_state_models():
@@ -37,12 +36,21 @@ def test_xi_equals_its_definition_by_quadrature(make_model):
 
 
 def test_the_sampling_free_error_agrees_with_sampling():
-    sampled = SampledErrors(30, runs=6_000, steps=100).result().estimates
-    for name, delta in ("lof", None), ("alf_sqrt", 30**-0.5), ("alf_one", 1.0):
-        value, stderr, _ = sampled[f"two_state.inv30.{name}.error"]
-        assert long_run_error(two_state(1 / 30), delta).value == pytest.approx(
-            value, abs=4 * stderr
-        )
+    hmm, deltas = two_state(1 / 30), {"lof": None, "sqrt": 30**-0.5, "one": 1.0}
+    filters = {n: linmem.ALF(hmm, d) if d else linmem.BayesFilter(hmm) for n, d in deltas.items()}
+    sampled = linmem.errors_by_step(
+        hmm, filters, sequences=6_000, length=100, key=jax.random.key(0)
+    )
+    for name, delta in deltas.items():
+        exact = long_run_error(hmm, delta).value
+        assert sampled[name][-1] == pytest.approx(exact, abs=4 * (exact / 6_000) ** 0.5)
+
+
+def test_the_best_delta_beats_its_neighbors():
+    hmm = two_state(0.01)
+    best = linmem.best_long_run_delta(hmm, points=401)
+    errors = [long_run_error(hmm, best * factor, points=401).value for factor in (0.7, 1, 1.4)]
+    assert np.argmin(errors) == 1
 
 
 @pytest.mark.parametrize("delta", [None, 0.3])

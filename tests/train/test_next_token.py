@@ -5,11 +5,10 @@ import equinox as eqx
 import jax
 import numpy as np
 import pytest
+from builders import network
 
 import linmem
 from linmem import TrainingConfig, train_predictor
-from linmem.experiments import networks
-from linmem.experiments.profiles import get_profile
 from linmem.train import next_token
 
 KEY = jax.random.key(0)
@@ -18,7 +17,7 @@ TINY = TrainingConfig(train_sequences=16, validation_sequences=8, batch=8)
 
 
 def rnn():
-    return networks.linear_rnn(HMM, KEY, units=4)
+    return network(HMM, KEY)
 
 
 @pytest.mark.parametrize(
@@ -59,12 +58,28 @@ def test_the_loop_obeys_the_rules_and_returns_the_best_weights(monkeypatch):
     np.testing.assert_allclose(moves, 2e-3 * np.array(scales[1:]), rtol=0.3)  # Two Adam steps.
 
 
-def test_the_paper_profile_is_the_published_protocol():
-    profile = get_profile("paper")
-    assert profile.test_sequences == 50_000
-    for config in profile.linear_training, profile.random_training, profile.lstm_training:
-        expected = (400_000, 50_000, 64, 1e-3, 1, 0, None, None, 3, True, False, None)
-        assert dataclasses.astuple(config) == expected
+def test_the_default_is_the_published_protocol():
+    expected = (400_000, 50_000, 64, 1e-3, 1, 0, None, None, 3, True, False, None, None)
+    assert dataclasses.astuple(TrainingConfig()) == expected
+
+
+def test_a_short_schedule_takes_as_many_steps_as_it_is_asked_for():
+    assert all(TrainingConfig.short(n).total_steps == n for n in range(1, 200))
+    trained = train_predictor(rnn(), HMM, TrainingConfig.short(19), length=4, key=KEY)
+    assert trained.steps.tolist() == [*range(2, 19, 2), 19]
+
+
+def test_only_the_weights_that_a_memory_names_learn_slowly():
+    class Unnamed(linmem.LinearRNN):
+        def recurrent_weights(self):
+            return ()
+
+    config = dataclasses.replace(TINY, train_sequences=8, max_epochs=1, recurrence_rate=0.1)
+    for kind, rate in (linmem.LinearRNN, 1e-4), (Unnamed, 1e-3):
+        start = network(HMM, KEY, kind)
+        end = train_predictor(start, HMM, config, length=8, key=KEY).predictor
+        moved = abs(end.memory.recurrence - start.memory.recurrence).max()
+        assert moved == pytest.approx(rate, rel=0.01)  # Adam's first step is its rate.
 
 
 def test_training_nears_bayes_and_weight_decay_shrinks():
@@ -80,7 +95,7 @@ def test_training_nears_bayes_and_weight_decay_shrinks():
 
 
 def test_a_filter_stays_frozen():
-    start = networks.filter_plain(HMM, KEY, 0.5)
+    start = linmem.Predictor(linmem.LinearizedFilter(HMM, 0.5), linmem.LinearReadout(2, 2, key=KEY))
     config = dataclasses.replace(TINY, max_epochs=1)
     trained = train_predictor(start, HMM, config, length=16, key=KEY).predictor
     assert eqx.tree_equal(trained.memory, start.memory)

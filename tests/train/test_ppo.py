@@ -6,12 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import rlax
+from builders import AGENTS
 
 import linmem
 from linmem import PPOConfig
-from linmem.claims.rules import published
-from linmem.experiments.agents import AGENTS
-from linmem.experiments.profiles import get_profile
 from linmem.train import ppo
 
 KEY = jax.random.key(0)
@@ -123,18 +121,6 @@ def test_ppo_learns_to_copy_a_symbol_and_leaves_a_filter_alone():
     assert eqx.tree_equal(trained.agent.memory, agent.memory)
 
 
-def test_the_paper_profile_is_the_published_protocol():
+def test_the_default_is_the_published_protocol():
     expected = (457, 64, 1_024, 30, 8, 5e-5, False, 0.99, 1, 0.2, 1, 0.5, 1e-5, False)
-    paper = get_profile("paper")
-    assert dataclasses.astuple(paper.ppo) == expected
-    assert (paper.filter_seeds, paper.learned_seeds) == (8, 8)
-
-
-@pytest.mark.parametrize("profile", ["smoke", "long"])
-def test_every_published_agent_is_run(profile):
-    names = {
-        i.split(".")[1] for i in published() if i.startswith("ringworld") and i.endswith("return")
-    }
-    assert names - {"lof", "softmax_lof", "alf", "softmax_alf"} == set(
-        get_profile(profile).learned_agents
-    )
+    assert dataclasses.astuple(PPOConfig()) == expected

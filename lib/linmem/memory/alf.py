@@ -5,11 +5,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from linmem.backbone import alf_fault, backbone, zero_emission_fault
 from linmem.errors import InputError, NotApplicableError
-from linmem.hmm import HMM, under
-from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.numerics import columns, finite, host_log, lookup
+from linmem.model.backbone import alf_fault, backbone, zero_emission_fault
+from linmem.model.hmm import HMM, under
 
 
 class ALF(Memory[Array]):
@@ -66,7 +66,7 @@ class ALF(Memory[Array]):
     def read(self, state: Array) -> Float[Array, " states"]:
         return jnp.where(self.recurrent, state / self.delta if self.rescaled else state, -jnp.inf)
 
-    def scan(self, state: Array, inputs: Inputs) -> Run:
+    def scan(self, state: Array, inputs: Inputs) -> Output:
         """Without actions, P moves whole rows of the batch."""
         if inputs.actions is not None or inputs.resets is not None:
             return super().scan(state, inputs)
@@ -77,4 +77,4 @@ class ALF(Memory[Array]):
             return state, jax.vmap(self.read, 1, 1)(state)
 
         state, features = jax.lax.scan(step, state, inputs.observations)
-        return Run(features, state)
+        return Output(features, state)

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from linmem import checks
 from linmem.errors import InputError
-from linmem.hmm import HMM
+from linmem.model import checks
+from linmem.model.hmm import HMM
 
 State = TypeVar("State")
 Index = Int[Array, ""]
@@ -25,11 +25,14 @@ class Inputs(NamedTuple):
     resets: Bool[Array, "time batch"] | None = None
 
 
-class Run(NamedTuple):
+class Output(NamedTuple):
     """What a memory read after each observation, and the state that it ended in."""
 
     features: Float[Array, "time features *batch"]
     state: Any
+
+
+Run = Output  # Its name in the first release, which overrides of `scan` may use.
 
 
 class Memory(eqx.Module, Generic[State]):
@@ -56,7 +59,11 @@ class Memory(eqx.Module, Generic[State]):
     def read(self, state: State) -> Float[Array, " features"]:
         """The features that a readout sees. A filter's are logits over the hidden states."""
 
-    def scan(self, state: State, inputs: Inputs) -> Run:
+    def recurrent_weights(self) -> Any:
+        """The arrays, if any, that learn at a `TrainingConfig`'s lower `recurrence_rate`."""
+        return ()
+
+    def scan(self, state: State, inputs: Inputs) -> Output:
         """Run a batch of sequences from a batch of states; the batch is every array's last axis.
 
         `step` is the definition. Override this only with a faster way to the same result.
@@ -69,7 +76,7 @@ class Memory(eqx.Module, Generic[State]):
             return state, self.read(state)
 
         state, features = jax.lax.scan(jax.vmap(one, in_axes=-1, out_axes=-1), state, inputs)
-        return Run(features, state)
+        return Output(features, state)
 
 
 def run(
@@ -80,7 +87,7 @@ def run(
     resets: Any = None,
     state: Any = None,
     check: bool = True,
-) -> Run:
+) -> Output:
     """Run a memory over one sequence or a batch. Time is the first axis and the batch the last.
 
     Args:
@@ -115,7 +122,7 @@ def run(
 
 
 @eqx.filter_jit
-def _run(memory: Memory, inputs: Inputs, state: Any) -> Run:
+def _run(memory: Memory, inputs: Inputs, state: Any) -> Output:
     if inputs.observations.ndim == 1:
         batched = jax.tree.map(lambda leaf: leaf[..., None], (inputs, state))
         return jax.tree.map(lambda leaf: leaf[..., 0], _run(memory, *batched))
@@ -131,6 +138,11 @@ def check_takes(memory: Memory, hmm: HMM, name: str) -> None:
             f"{name} takes {memory.n_symbols} symbols and {memory.n_actions} actions, but the "
             f"model has {hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
         )
+
+
+def n_features(memory: Memory) -> int:
+    """How many features a memory reads."""
+    return jax.eval_shape(lambda: memory.read(memory.init())).shape[0]
 
 
 def fresh(memory: Memory[State], batch: int) -> State:

@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from linmem.hmm import HMM, under
-from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.numerics import (
     Compensated,
     apply,
@@ -19,6 +18,7 @@ from linmem.memory.numerics import (
     lookup,
     peak,
 )
+from linmem.model.hmm import HMM, under
 
 
 class BayesState(NamedTuple):
@@ -89,18 +89,18 @@ class BayesFilter(Memory[BayesState]):
     def read(self, state: BayesState) -> Float[Array, " states"]:
         return state.logits.value + (0 if self.normalized else state.log_likelihood)
 
-    def scan(self, state: BayesState, inputs: Inputs) -> Run:
+    def scan(self, state: BayesState, inputs: Inputs) -> Output:
         if inputs.resets is not None or not self.normalized:
             return _in_log_space(self, state, inputs)
         return _fast_or_safe(self, state, inputs)
 
 
-def _in_log_space(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+def _in_log_space(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
     return Memory.scan(bayes, state, inputs)
 
 
 @jax.custom_jvp
-def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
     """Filter in probabilities, and redo the batch in log space if they could have underflowed."""
     fast = _in_probabilities(bayes, state, inputs)
     spoiled = jnp.isnan(fast.state.log_likelihood).any()
@@ -112,7 +112,7 @@ def _differentiate_in_log_space(primals: tuple, tangents: tuple) -> tuple[Any, .
     return jax.jvp(_in_log_space, primals, tangents)
 
 
-def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Run:
+def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
     """The rescaled forward algorithm. A weight that is about to underflow is replaced with NaN.
 
     The NaN spreads to the log-likelihood and so tells the caller. So does an impossible symbol.
@@ -151,4 +151,4 @@ def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> 
         gained = jnp.where(jnp.isnan(read).any(), jnp.nan, gained)
     last = Compensated(read[-1], jnp.zeros_like(belief))
     evidence = state.evidence.add(jnp.where(gained == -jnp.inf, jnp.nan, gained))
-    return Run(read, BayesState(last, evidence, jnp.ones_like(state.moving)))
+    return Output(read, BayesState(last, evidence, jnp.ones_like(state.moving)))

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from linmem.backbone import backbone
 from linmem.errors import InputError, NotApplicableError, unknown
-from linmem.hmm import HMM, under
-from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
 from linmem.memory.numerics import host_log, lookup
+from linmem.model.backbone import backbone
+from linmem.model.hmm import HMM, under
 
 PARTS = ("eigenvalues", "basis", "emission", "delta")
 
@@ -89,7 +89,7 @@ class DeepALF(Memory[Array]):
     def read(self, state: Array) -> Float[Array, " states"]:
         return self.basis[0] @ state.real - self.basis[1] @ state.imag
 
-    def scan(self, state: Array, inputs: Inputs) -> Run:
+    def scan(self, state: Array, inputs: Inputs) -> Output:
         """V is inverted once, and the recurrence is an associative scan."""
 
         def pick(table: Array, index: Array) -> Array:
@@ -99,7 +99,7 @@ class DeepALF(Memory[Array]):
         decays, added = self._tables()
         decays = decays[None, :, None] if inputs.actions is None else pick(decays.T, inputs.actions)
         states = diagonal_scan(decays, pick(added, inputs.observations), state, inputs.resets)
-        return Run(jax.vmap(self.read)(states), states[-1])
+        return Output(jax.vmap(self.read)(states), states[-1])
 
 
 def _shifts(hmm: HMM) -> np.ndarray:

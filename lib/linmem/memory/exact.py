@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from linmem.backbone import backbone, exact_filter_fault
 from linmem.errors import InputError, NotApplicableError
-from linmem.hmm import HMM, under
 from linmem.memory.base import Index, Memory
 from linmem.memory.numerics import finite, host_log, logsumexp, lookup
+from linmem.model.backbone import backbone, exact_filter_fault
+from linmem.model.hmm import HMM, under
 
 
 class ExactState(NamedTuple):

@@ -9,8 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from linmem.errors import InputError
-from linmem.hmm import HMM, under
-from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.numerics import (
     apply,
     columns,
@@ -22,6 +21,7 @@ from linmem.memory.numerics import (
     matmul,
     softmax,
 )
+from linmem.model.hmm import HMM, under
 
 
 class FilterState(NamedTuple):
@@ -116,7 +116,7 @@ class LinearizedFilter(Memory[FilterState]):
     def read(self, state: FilterState) -> Float[Array, " states"]:
         return state.logits
 
-    def scan(self, state: FilterState, inputs: Inputs) -> Run:
+    def scan(self, state: FilterState, inputs: Inputs) -> Output:
         """The plain case, as one product and one look-up a step."""
         if not self.is_linear or inputs.actions is not None or inputs.resets is not None:
             return super().scan(state, inputs)
@@ -132,7 +132,7 @@ class LinearizedFilter(Memory[FilterState]):
         moved = apply(jacobian, state.logits, None) + bias
         prior = jnp.where(state.moving[None], moved, state.logits)
         _, logits = jax.lax.scan(step, prior, inputs.observations)
-        return Run(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
+        return Output(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
 
 
 @jax.jit

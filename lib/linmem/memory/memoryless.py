@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64
 
-from linmem.hmm import HMM, under
 from linmem.memory.base import Index, Memory
 from linmem.memory.numerics import host_log, lookup
+from linmem.model.hmm import HMM, under
 
 
 class MemorylessFilter(Memory[Array]):

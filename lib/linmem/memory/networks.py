@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Run, State
+from linmem.memory.base import Index, Inputs, Memory, Output, State
 
 _CHUNK = 16
 
@@ -68,7 +68,10 @@ class LinearRNN(Network[Array]):
     def read(self, state: Array) -> Float[Array, " features"]:
         return self._project(state)
 
-    def scan(self, state: Array, inputs: Inputs) -> Run:
+    def recurrent_weights(self) -> Float[Array, "units units"]:
+        return self.recurrence
+
+    def scan(self, state: Array, inputs: Inputs) -> Output:
         """Within a chunk of steps the recurrence is a convolution, and so one matrix product.
 
         Only the state between chunks is scanned.
@@ -79,7 +82,7 @@ class LinearRNN(Network[Array]):
         if rest := length % _CHUNK:
             head = self.scan(state, jax.tree.map(lambda x: x[:-rest], inputs))
             tail = self.scan(head.state, jax.tree.map(lambda x: x[-rest:], inputs))
-            return Run(jnp.concatenate([head.features, tail.features]), tail.state)
+            return Output(jnp.concatenate([head.features, tail.features]), tail.state)
 
         # Doubling gives W⁰B … W¹⁵B for the embedding B, and CW⁰ … CW¹⁵ for the projection C.
         fed, seen = self.embedding.T[None], self._project(jnp.diag(1 + self.init()))[None]
@@ -98,7 +101,7 @@ class LinearRNN(Network[Array]):
         state, starts = jax.lax.scan(lambda h, new: (power @ h + new, h), state, added)
         features = jnp.einsum("ftsi,sicb->ftcb", toeplitz, hot)
         features += jnp.einsum("tfu,cub->ftcb", seen @ self.recurrence, starts)
-        return Run(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
+        return Output(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
 
 
 class LSTM(Network[tuple[Array, Array]]):
@@ -127,7 +130,7 @@ class LSTM(Network[tuple[Array, Array]]):
     def read(self, state: tuple[Array, Array]) -> Float[Array, " features"]:
         return self._project(state[0])
 
-    def scan(self, state: tuple[Array, Array], inputs: Inputs) -> Run:
+    def scan(self, state: tuple[Array, Array], inputs: Inputs) -> Output:
         """The embedding and the bias are folded into the gates, which then take one product.
 
         The backward pass computes each step's gates again, which is faster than storing them.
@@ -149,7 +152,7 @@ class LSTM(Network[tuple[Array, Array]]):
         state, features = jax.lax.scan(
             eqx.filter_checkpoint(step, prevent_cse=False), state, inputs
         )
-        return Run(features, state)
+        return Output(features, state)
 
 
 def _sigmoid(x: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64, Int
 
-from linmem.checks import MISSING
+from linmem.model.checks import MISSING
 
 
 def matmul(a: Array, b: Array) -> Array:

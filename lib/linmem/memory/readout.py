@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from linmem.hmm import HMM
 from linmem.memory.base import Memory, run
 from linmem.memory.networks import Network
 from linmem.memory.numerics import apply, log, softmax
+from linmem.model.hmm import HMM
 
 Features = Float[Array, "features batch"]
 Actions = Int[Array, " batch"] | None
@@ -107,7 +107,7 @@ class MixtureReadout(FittedReadout):
         key: PRNGKeyArray,
     ) -> None:
         weights_key, emission_key = jax.random.split(key)
-        shape = (n_actions,) * bool(n_actions) + (n_symbols, components)
+        shape = (n_actions, n_symbols, components) if n_actions else (n_symbols, components)
         self.weights = _uniform(components, n_features, weights_key)
         self.bias = jnp.zeros_like(self.weights[:, :1])
         self.emission_logits = 0.1 * jax.random.normal(emission_key, shape)

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from linmem.checks import MISSING
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Run
+from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
+from linmem.model.checks import MISSING
 
 _ENCODER_UNITS = 128
 S5State = tuple[Complex[Array, "layers modes *batch"], Float[Array, "width *batch"]]
@@ -109,7 +109,7 @@ class S5(Memory[S5State]):
     def read(self, state: S5State) -> Float[Array, " width"]:
         return state[1]
 
-    def scan(self, state: S5State, inputs: Inputs) -> Run:
+    def scan(self, state: S5State, inputs: Inputs) -> Output:
         """Each pair of symbol and action is encoded once; each layer is an associative scan."""
         per_action = self.n_symbols + 1  # The extra symbol is out of range, as a missing one is.
         actions, symbols = np.divmod(np.arange(per_action * max(self.n_actions, 1)), per_action)
@@ -126,7 +126,7 @@ class S5(Memory[S5State]):
             hidden = diagonal_scan(decays[None, :, None], fed, start, inputs.resets)
             signal = jax.vmap(jax.vmap(layer.output, (1, 0)))(hidden, signal)
             states.append(hidden[-1])
-        return Run(signal.mT, (jnp.stack(states), signal[-1].T))
+        return Output(signal.mT, (jnp.stack(states), signal[-1].T))
 
 
 def dense(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> eqx.nn.Linear:

@@ -8,10 +8,10 @@ import scipy.signal
 from jaxtyping import Float64
 
 from linmem.errors import InputError, NotApplicableError
-from linmem.hmm import HMM
 from linmem.memory.base import run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.linearized import LinearizedFilter
+from linmem.model.hmm import HMM
 
 Path = Float64[np.ndarray, "time-1 *batch"]
 

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from linmem.backbone import alf_fault, backbone
 from linmem.errors import InputError, NotApplicableError
-from linmem.hmm import HMM, Trajectories, sample
 from linmem.memory.alf import ALF
 from linmem.memory.base import run
-from linmem.metrics import misdecoded
+from linmem.memory.losses import misdecoded
+from linmem.model.backbone import alf_fault, backbone
+from linmem.model.hmm import HMM, Trajectories, sample
 
 SCHEDULES: dict[str, Callable[[float], float]] = {
     "log": lambda epsilon: 0.7 / math.log(1 / epsilon),
@@ -22,7 +22,7 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
     "zero": lambda epsilon: 0.0,
     "one": lambda epsilon: 1.0,
 }
-"""Figure 1's five choices of δ for each ε. Theorem 5.7 allows the first two."""
+"""Figure 1's five choices of δ for each ε, which the first release's chapter 7 imports."""
 
 
 def xi(hmm: HMM) -> float:

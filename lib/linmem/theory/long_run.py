@@ -1,13 +1,14 @@
 """The long-run decoding error of a two-state model, without sampling."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.optimize
 import scipy.sparse
 
-from linmem.backbone import backbone
 from linmem.errors import InputError, NotApplicableError, RunError
-from linmem.hmm import HMM
+from linmem.model.backbone import backbone
+from linmem.model.hmm import HMM
 
 _SETTLED = 1e-7
 _MOST_STEPS = 200_000
@@ -42,6 +43,24 @@ def long_run_error(hmm: HMM, delta: float | None = None, *, points: int = 4_001)
         return LongRunError(float(hmm.stationary()[~found.recurrent].sum()), 0.0)
     value, *coarser = (_on_grid(hmm, delta, points // k) for k in (1, 2, 4))
     return LongRunError(value, max(abs(value - other) for other in coarser))
+
+
+def best_long_run_delta(hmm: HMM, *, points: int = 2_001) -> float:
+    """The δ, from about 0.02 to 1, at which ALF's `long_run_error` is least.
+
+    Args:
+        hmm: A model that `long_run_error` serves.
+        points: The size of its grid.
+    """
+
+    def error(log_delta: float) -> float:
+        return long_run_error(hmm, np.exp(log_delta), points=points).value
+
+    grid = np.linspace(np.log(0.03), 0, 16)
+    near = grid[np.argmin([error(log_delta) for log_delta in grid])]
+    bounds = near - 0.25, min(near + 0.25, 0)
+    search: Any = scipy.optimize.minimize_scalar(error, bounds=bounds, options={"xatol": 0.01})
+    return float(np.exp(search.x))
 
 
 def _on_grid(hmm: HMM, delta: float | None, points: int) -> float:

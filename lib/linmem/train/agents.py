@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from linmem.environment import Environment, EnvironmentState
 from linmem.errors import InputError
-from linmem.memory.base import Memory, check_takes, fresh, select
+from linmem.memory.base import Memory, check_takes, fresh, n_features, select
 from linmem.memory.numerics import finite, softmax
 from linmem.memory.s5 import dense
+from linmem.model.environment import Environment, EnvironmentState
 
 _HIDDEN = 128
 
@@ -44,7 +44,7 @@ class Agent(Policy):
     def __init__(self, memory: Memory, *, softmax: bool = False, key: PRNGKeyArray) -> None:
         if not memory.n_actions:
             raise InputError("An agent's memory must take actions. Build it for a model with some.")
-        (width,) = jax.eval_shape(lambda: memory.read(memory.init())).shape
+        width = n_features(memory)
         actor_key, critic_key = jax.random.split(key)
         self.memory, self.softmax = memory, softmax
         self.actor = _network(width, memory.n_actions, 0.01, actor_key)
@@ -70,7 +70,7 @@ def _network(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> tuple
     return tuple(dense(*s, key) for s, key in zip(shapes, jax.random.split(key, 3), strict=True))
 
 
-class Position(NamedTuple):
+class Games(NamedTuple):
     """Where a batch of games stands: the environments' states and the memories'."""
 
     world: EnvironmentState
@@ -104,22 +104,22 @@ def _play(environment: Environment, policy: Policy, episodes: int, key: PRNGKeyA
     return unroll(environment, policy, position, environment.episode_length, key)[1]
 
 
-def opening(environment: Environment, policy: Policy, batch: int, key: PRNGKeyArray) -> Position:
+def opening(environment: Environment, policy: Policy, batch: int, key: PRNGKeyArray) -> Games:
     """A batch of games about to begin."""
     _, world = jax.vmap(environment.reset)(jax.random.split(key, batch))
-    return Position(world, fresh(policy.memory, batch))
+    return Games(world, fresh(policy.memory, batch))
 
 
 def unroll(
-    environment: Environment, policy: Policy, position: Position, length: int, key: PRNGKeyArray
-) -> tuple[Position, Steps]:
+    environment: Environment, policy: Policy, position: Games, length: int, key: PRNGKeyArray
+) -> tuple[Games, Steps]:
     """Play on for some steps. When an episode ends, its memory starts afresh."""
     memory, batch = policy.memory, len(position.world.time)
 
     def remember(state: Any, observation: Array, action: Array, end: Array) -> Any:
         return select(end, memory.init(), memory.step(state, observation, action))
 
-    def step(position: Position, noise: tuple[Array, Array]) -> tuple[Position, Steps]:
+    def step(position: Games, noise: tuple[Array, Array]) -> tuple[Games, Steps]:
         features = jax.vmap(memory.read, in_axes=-1)(position.memory)
         logits = policy.logits(features)
         actions = (logits + noise[0]).argmax(1).astype(jnp.int32)
@@ -129,7 +129,7 @@ def unroll(
         ends = world.time == 0
         state = jax.vmap(remember, -1, -1)(position.memory, observations, actions, ends)
         steps = Steps(features, actions, logits, states, observations, rewards, ends)
-        return Position(world, state), steps
+        return Games(world, state), steps
 
     action_key, world_key = jax.random.split(key)
     gumbels = jax.random.gumbel(action_key, (length, batch, memory.n_actions))

@@ -11,10 +11,10 @@ import scipy.optimize
 from jaxtyping import Array, Float, Float64, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.hmm import HMM, Trajectories, sample
 from linmem.memory.linearized import LinearizedFilter
+from linmem.memory.losses import bayes_predictor, kl_divergence
 from linmem.memory.readout import BeliefReadout, Predictor
-from linmem.metrics import bayes_predictor, kl_divergence
+from linmem.model.hmm import HMM, Trajectories, sample
 
 _GRADIENT_TOLERANCE = 1e-7
 _HOPELESS = 1e6

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
-from tqdm import tqdm
 
-from linmem.errors import InputError, RunError
-from linmem.hmm import HMM, sample
+from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import check_takes
+from linmem.memory.losses import surprisal
 from linmem.memory.readout import Predictor
-from linmem.metrics import evaluate, surprisal
+from linmem.model.hmm import HMM, sample
+from linmem.progress import progress_bar
+from linmem.train.evaluation import evaluate
 from linmem.train.loops import Resumable, learnable
 
 _STEPS_PER_CALL = 50
@@ -32,8 +33,8 @@ class TrainingConfig:
         validation_sequences: The size of the fixed validation set.
         batch: Sequences in a step.
         learning_rate: Adam's.
-        recurrence_rate: The fraction of that rate at which an array named `recurrence` learns. A
-            linear RNN overflows once an eigenvalue passes 1, which a high rate soon brings about.
+        recurrence_rate: The fraction of that rate at which a memory's `recurrent_weights` learn.
+            A linear RNN overflows once an eigenvalue passes 1, which a high rate soon brings about.
         weight_decay: This times the sum of the squared weights is added to the loss.
         epoch_steps: Steps between validations. The default is one pass over the training set.
         max_epochs: A limit on the epochs, if any.
@@ -41,6 +42,7 @@ class TrainingConfig:
         halve: Whether each such epoch halves the learning rate.
         anneal: Whether the rate warms up and then falls to 0 along a cosine, over `max_epochs`.
         clip: A limit on the gradient's norm, if any.
+        max_steps: A limit on the steps, which cuts the last of `max_epochs` short.
     """
 
     train_sequences: int = 400_000
@@ -55,6 +57,7 @@ class TrainingConfig:
     halve: bool = True
     anneal: bool = False
     clip: float | None = None
+    max_steps: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
@@ -63,8 +66,8 @@ class TrainingConfig:
                 raise InputError(f"{name} is {value}. Give a positive number.")
         if self.train_sequences < self.batch:
             raise InputError(f"Give at least one batch ({self.batch}) of train_sequences.")
-        if self.max_epochs is None and (self.anneal or self.patience is None):
-            raise InputError("To anneal, or to train without `patience`, give `max_epochs`.")
+        if self.max_epochs is None and (self.anneal or self.max_steps or self.patience is None):
+            raise InputError("Give `max_epochs` to anneal, use `max_steps` or drop `patience`.")
 
     @property
     def _per_pass(self) -> int:
@@ -74,17 +77,26 @@ class TrainingConfig:
     def _per_epoch(self) -> int:
         return self.epoch_steps or self._per_pass
 
+    @property
+    def total_steps(self) -> int | None:
+        """The most steps that training takes, or None if only `patience` stops it."""
+        whole = self.max_epochs and self.max_epochs * self._per_epoch
+        return min(whole, self.max_steps) if whole and self.max_steps else whole
+
     @staticmethod
     def short(steps: int, learning_rate: float = 1e-2) -> "TrainingConfig":
-        """Our schedule for a CPU: one annealed pass over fresh sequences, validated ten times."""
-        epochs = min(steps, 10)
+        """Our schedule for a CPU: one annealed pass over fresh sequences, in up to ten epochs."""
+        if steps < 1:
+            raise InputError(f"steps is {steps}. Give a positive number.")
+        epoch_steps = math.ceil(steps / 10)
         return TrainingConfig(
             train_sequences=64 * steps,
             validation_sequences=min(steps, 512),
             learning_rate=learning_rate,
             recurrence_rate=0.03,
-            epoch_steps=steps // max(epochs, 1),
-            max_epochs=epochs,
+            epoch_steps=epoch_steps,
+            max_epochs=math.ceil(steps / epoch_steps),
+            max_steps=steps if steps % epoch_steps else None,
             patience=None,
             halve=False,
             anneal=True,
@@ -155,13 +167,14 @@ def train_predictor(
     state = checkpoints.restore(state) if checkpoints else state
 
     step, order = int(state.step), None
-    total = config.max_epochs and config.max_epochs * per_epoch
-    with tqdm(desc="Training", total=total, initial=step, leave=False, unit="step") as bar:
-        while not (rule := plateau(config, state.losses))[1]:
+    total = config.total_steps
+    with progress_bar("Training", total, initial=step, unit="step") as bar:
+        while step != total and not (rule := plateau(config, state.losses))[1]:
             if order is None or step % per_pass == 0:
                 shuffle_key = jax.random.fold_in(order_key, step // per_pass)
                 order = jax.random.permutation(shuffle_key, config.train_sequences)
             count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
+            count = min(count, total - step) if total else count
             span = jnp.array([step, step + count])
             scale = jnp.array(rule[0])
             weights, optimizer, loss = _steps(
@@ -170,7 +183,7 @@ def train_predictor(
             step += count
             _refuse_divergence(float(loss), step, config)
             state = state._replace(step=step, weights=weights, optimizer=optimizer)
-            if step % per_epoch == 0:
+            if step % per_epoch == 0 or step == total:
                 trained = {"trained": eqx.combine(weights, predictor)}
                 sizes = {"sequences": config.validation_sequences, "length": length}
                 scores = evaluate(hmm, trained, key=validation_key, **sizes)["trained"]
@@ -184,7 +197,7 @@ def train_predictor(
             if checkpoints:
                 checkpoints.save(state)
             bar.update(count)
-    steps = per_epoch * np.arange(1, len(state.losses) + 1)
+    steps = np.minimum(per_epoch * np.arange(1, len(state.losses) + 1), step)
     best = jax.tree.map(jnp.asarray, state.best)
     return Trained(eqx.combine(best, predictor), steps, state.losses, state.kls)
 
@@ -211,16 +224,19 @@ def _dataset(
 
 def _adam(config: TrainingConfig) -> optax.GradientTransformation:
     rate: Any = config.learning_rate
-    if config.anneal and config.max_epochs:
-        steps = config.max_epochs * config._per_epoch
+    if config.anneal and (steps := config.total_steps):
         rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps)
     clip = optax.clip_by_global_norm(config.clip) if config.clip else optax.identity()
-
-    def recurrences(weights: Any) -> Any:
-        return jax.tree.map_with_path(lambda path, _: str(path[-1]) == ".recurrence", weights)
-
-    slower = optax.masked(optax.scale(config.recurrence_rate), recurrences)
+    slower = optax.masked(optax.scale(config.recurrence_rate), recurrent)
     return optax.chain(clip, optax.adam(rate), slower)
+
+
+def recurrent(weights: Predictor) -> Any:
+    """For each of a predictor's weights, whether it is among its memory's `recurrent_weights`."""
+    leaves, structure = jax.tree.flatten(weights)
+    numbered = jax.tree.unflatten(structure, range(len(leaves)))
+    chosen = jax.tree.leaves(numbered.memory.recurrent_weights())
+    return jax.tree.map(lambda number: number in chosen, numbered)
 
 
 @eqx.filter_jit
@@ -254,7 +270,7 @@ def _steps(
 
 def _refuse_divergence(loss: float, step: int, config: TrainingConfig) -> None:
     if not math.isfinite(loss):
-        raise RunError(
+        raise DivergenceError(
             f"Training diverged: the loss was {loss} by step {step}. Lower `learning_rate` "
             f"(now {config.learning_rate:g}), or set `clip` (now {config.clip})."
         )

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
-from tqdm import tqdm
 
-from linmem.environment import Environment
-from linmem.errors import InputError, RunError
+from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import Memory, check_takes, run
-from linmem.train.agents import Agent, Position, Steps, log_probability, opening, unroll
+from linmem.model.environment import Environment
+from linmem.progress import progress_bar
+from linmem.train.agents import Agent, Games, Steps, log_probability, opening, unroll
 from linmem.train.loops import Resumable, learnable
 
 _STEPS_PER_CALL = 2**16
@@ -99,7 +99,7 @@ class Progress(NamedTuple):
     update: Array
     weights: Any
     optimizer: Any
-    position: Position
+    position: Games
     earned: Float[Array, " environments"]
     returns: Float[Array, " updates"]
 
@@ -169,12 +169,12 @@ def _train(
     progress = jax.tree.map(jnp.asarray, checkpoints.restore(progress)) if checkpoints else progress
     done = int(progress.update.max())
     per_call = max(1, _STEPS_PER_CALL // (config.environments * config.unroll))
-    with tqdm(desc="PPO", total=config.updates, initial=done, leave=False, unit="update") as bar:
+    with progress_bar("PPO", config.updates, initial=done, unit="update") as bar:
         while done < config.updates:
             done = min(done + per_call, config.updates)
             progress = advance(progress, jnp.array(done), agent, environment, config, key)
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(progress.weights)):
-                raise RunError(
+                raise DivergenceError(
                     f"PPO diverged by update {done}: some weights are not finite. "
                     f"Lower `learning_rate` (now {config.learning_rate:g})."
                 )
@@ -234,8 +234,8 @@ def advance(
 
 
 def collect(
-    agent: Agent, environment: Environment, position: Position, config: PPOConfig, key: PRNGKeyArray
-) -> tuple[Position, Batch]:
+    agent: Agent, environment: Environment, position: Games, config: PPOConfig, key: PRNGKeyArray
+) -> tuple[Games, Batch]:
     """Play one unroll, and work out its advantages."""
     after, steps = unroll(environment, agent, position, config.unroll, key)
     last = jax.vmap(agent.memory.read, in_axes=-1)(after.memory)

@@ -6,6 +6,8 @@ import numpy as np
 import scipy.linalg
 from jaxtyping import Complex, Float64
 
+__all__ = ["principal_axes", "probe", "rows", "strongest_modes"]
+
 Rows = Float64[np.ndarray, "steps features"]
 
 

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64
 
-from linmem.environment import Environment
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import matmul, softmax
+from linmem.model.environment import Environment
 from linmem.train.agents import Policy
 
 

@@ -1,0 +1,1 @@
+"""Filtering whole data sets, and assessing a model."""

@@ -1,0 +1,187 @@
+"""Filtering a user's sequences, of any number and length, in float64 and in bounded memory."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float64, Int
+from scipy.special import logsumexp
+
+from linmem.analysis.tuning import LENGTH, tuned_delta, tuned_linearization
+from linmem.errors import InputError, unknown
+from linmem.memory.alf import ALF
+from linmem.memory.base import Memory, check_takes, fresh, run
+from linmem.memory.bayes import BayesFilter
+from linmem.memory.exact import ExactLinearFilter
+from linmem.memory.linearized import LinearizedFilter
+from linmem.memory.numerics import finite, host_log
+from linmem.model import checks
+from linmem.model.checks import MISSING
+from linmem.model.hmm import HMM
+
+MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf")
+_NUMBERS_AT_ONCE = 2**17
+
+
+class Observed(NamedTuple):
+    """A named sequence of symbols from 0 or `MISSING`, and the action before each, if any."""
+
+    name: str
+    observations: Any
+    actions: Any = None
+
+
+class Filtered(NamedTuple):
+    """What a filter made of a sequence.
+
+    Attributes:
+        name: The sequence's.
+        beliefs: One after each observation. From an impossible observation on, they are all zeros.
+        decoded: The most probable state in each, or −1 where there is none.
+        log_likelihood: The sum of the log-probabilities that the filter gave to each observation
+            before seeing it. The Bayes filter's is the sequence's true log-likelihood.
+    """
+
+    name: str
+    beliefs: Float64[np.ndarray, "time states"]
+    decoded: Int[np.ndarray, " time"]
+    log_likelihood: float
+
+
+class Piece(NamedTuple):
+    """Consecutive steps of one sequence, from step `start`, with the log-likelihood after each."""
+
+    sequence: int
+    start: int
+    log_beliefs: Float64[np.ndarray, "time states"]
+    log_likelihoods: Float64[np.ndarray, " time"]
+
+
+def filter_sequences(
+    hmm: HMM, sequences: Sequence[Observed], memory: str | Memory = "bayes"
+) -> list[Filtered]:
+    """Do what `linmem filter` does, and keep all the beliefs.
+
+    Args:
+        hmm: The model.
+        sequences: As `read_sequences` gives them.
+        memory: "bayes", "linearized", "exact" or "alf"; or any filter of your own.
+    """
+    pieces: list[list[Piece]] = [[] for _ in sequences]
+    for piece in stream(hmm, sequences, make_filter(hmm, memory)):
+        pieces[piece.sequence].append(piece)
+    found = []
+    for sequence, own in zip(sequences, pieces, strict=True):
+        beliefs = np.exp(np.concatenate([piece.log_beliefs for piece in own]))
+        decoded = np.where(beliefs.any(1), beliefs.argmax(1), -1)
+        found.append(Filtered(sequence.name, beliefs, decoded, float(own[-1].log_likelihoods[-1])))
+    return found
+
+
+def make_filter(hmm: HMM, name: str | Memory) -> Memory:
+    """A float64 filter by name. α* and δ are tuned on samples, as `assess` tunes them."""
+    with jax.enable_x64():
+        match name:
+            case Memory():
+                check_takes(name, hmm, "The filter")
+                return jax.tree.map(lambda x: x.astype(float) if x.dtype.kind == "f" else x, name)
+            case "bayes":
+                return BayesFilter(hmm)
+            case "linearized" | "linear_filter":  # The book's tables use the second name.
+                return LinearizedFilter(hmm, tuned_linearization(hmm, LENGTH, 0).point)
+            case "exact":
+                return ExactLinearFilter(hmm)
+            case "alf":
+                ALF(hmm, 1.0)  # Refuses a model outside the theorems, before the search.
+                return ALF(hmm, tuned_delta(hmm, LENGTH, 0), rescaled=True)
+    raise unknown("memory", name, MEMORIES)
+
+
+def stream(hmm: HMM, sequences: Sequence[Observed], memory: Memory) -> Iterator[Piece]:
+    """Filter the sequences end to end, in blocks of one size, so that nothing compiles twice."""
+    symbols, actions, starts = _end_to_end(hmm, sequences)
+    total, sequence, so_far = len(symbols), 0, 0.0
+    size = min(1 << max(total - 1, 15).bit_length(), max(16, _NUMBERS_AT_ONCE // hmm.n_states))
+    before, state = host_log(hmm.initial), None
+    score = _scorer(hmm)
+    for at in range(0, total, size):
+        here = slice(at, min(at + size, total))
+        begins = np.zeros(here.stop - at, bool)
+        begins[starts[slice(*np.searchsorted(starts, (at, here.stop)))] - at] = True
+        taken = None if actions is None else actions[here]
+        log_beliefs, state = _block(memory, state, symbols[here], taken, begins, size)
+        gains = score(np.vstack([before, log_beliefs[:-1]]), symbols[here], taken, begins)
+        before = log_beliefs[-1]
+        while sequence < len(sequences) and starts[sequence] < here.stop:
+            first, end = max(starts[sequence], at), min(starts[sequence + 1], here.stop)
+            own = slice(first - at, end - at)
+            running = so_far + np.cumsum(gains[own])
+            yield Piece(sequence, int(first - starts[sequence]), log_beliefs[own], running)
+            if end < starts[sequence + 1]:
+                so_far = running[-1]
+                break
+            sequence, so_far = sequence + 1, 0.0
+
+
+def refuse_impossible(piece: Piece, sequences: Sequence[Observed]) -> None:
+    """Raise `InputError` if an observation in this piece left no state possible."""
+    if piece.log_likelihoods[-1] == -np.inf:
+        for step in np.flatnonzero(piece.log_beliefs.max(1) == -np.inf)[:1]:
+            raise InputError(
+                f"The sequence {sequences[piece.sequence].name!r} is impossible at step "
+                f"{piece.start + step + 1}: no state that the model can be in emits that symbol. "
+                "Check the symbol, and the model's zeros."
+            )
+
+
+def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, Any, np.ndarray]:
+    if not sequences:
+        raise InputError("There are no sequences. Give one or more.")
+    for name, observations, actions in sequences:
+        if np.ndim(observations) != 1 or len(observations) == 0:
+            raise InputError(f"The sequence {name!r} is empty or not flat. Give a list of symbols.")
+        if np.shape(actions) != (np.shape(observations) if hmm.n_actions else ()):
+            checks.action_indices(actions, hmm.n_actions, np.shape(observations))
+    symbols = np.concatenate([each.observations for each in sequences])
+    symbols = np.asarray(checks.indices("symbol", symbols, hmm.n_symbols, may_miss=True))
+    actions = None
+    if hmm.n_actions:
+        actions = np.concatenate([each.actions for each in sequences])
+        actions = np.asarray(checks.indices("action", actions, hmm.n_actions))
+    return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
+
+
+def _block(
+    memory: Memory, state: Any, symbols: np.ndarray, actions: Any, begins: np.ndarray, size: int
+) -> tuple[np.ndarray, Any]:
+    """Normalized logits for a block. Only the last block is padded, so the padding does no harm."""
+
+    def padded(values: Any, filler: int) -> np.ndarray:
+        return np.pad(values, (0, size - len(values)), constant_values=filler)[:, None]
+
+    with jax.enable_x64():
+        state = fresh(memory, 1) if state is None or begins[0] else state
+        resets = padded(begins, False) if begins[1:].any() else None  # None allows a fast path.
+        actions = None if actions is None else padded(actions, 0)
+        found = run(
+            memory, padded(symbols, MISSING), actions, resets=resets, state=state, check=False
+        )
+        logits = np.asarray(found.features)[: len(symbols), :, 0]
+        return logits - np.asarray(finite(logsumexp(logits, axis=1, keepdims=True))), found.state
+
+
+def _scorer(hmm: HMM) -> Any:
+    """A function from the log-beliefs before some symbols to the log-probability of each."""
+    shape = (-1, hmm.n_states, hmm.n_symbols)
+    ahead = host_log(hmm.transition @ hmm.emission).reshape(shape)
+    opening = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
+    opening = np.asarray(logsumexp(host_log(hmm.initial)[:, None] + opening, axis=1))
+
+    def score(before: np.ndarray, symbols: np.ndarray, actions: Any, begins: np.ndarray) -> Any:
+        missing = symbols == MISSING
+        actions, symbols = 0 if actions is None else actions, np.where(missing, 0, symbols)
+        later = np.asarray(logsumexp(before + ahead[actions, :, symbols], axis=1))
+        return np.where(missing, 0, np.where(begins, opening[actions, symbols], later))
+
+    return score

@@ -1,0 +1,164 @@
+"""An assessment as plain text, and as data for JSON."""
+
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from linmem.analysis.assessment import TITLES, Assessment
+from linmem.train.evaluation import Estimate
+
+__all__ = [
+    "report",
+    "report_data",
+    "score_caption",
+    "score_rows",
+    "sequence_rows",
+    "summary",
+    "theorem_lines",
+    "tuning_lines",
+]
+
+
+def report(found: Assessment) -> str:
+    """The text that `linmem assess` prints."""
+    parts = [_wrapped(found.recommendation), _wrapped(summary(found))]
+    parts.append("\n".join(_wrapped(line, "- ") for line in theorem_lines(found)))
+    parts.append("\n".join(_wrapped(line, "- ") for line in tuning_lines(found)))
+    parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
+    if found.on_sequences:
+        parts += ["On your sequences:", _table(sequence_rows(found))]
+    return "\n\n".join(parts)
+
+
+def report_data(found: Assessment) -> dict[str, Any]:
+    """What `linmem assess --json` prints. A number that is infinite or was not measured is None."""
+    hmm, memories = found.hmm, {}
+    for name, assessed in found.memories.items():
+        entry = memories[name] = {"applies": assessed.applies, "reason": assessed.reason}
+        for metric in "decoding_error", "kl":
+            value, stderr, _ = getattr(assessed, metric) or (None, None, None)
+            entry |= {metric: _finite(value), f"{metric}_stderr": stderr}
+        entry["kl_is_infinite"] = assessed.kl is not None and assessed.kl.value == math.inf
+        if given := found.on_sequences.get(name):
+            entry["sequences"] = {key: _finite(value) for key, value in given._asdict().items()}
+    fit = found.linearization
+    memories["linearized"] |= {"point": fit.point.tolist(), "converged": fit.converged}
+    memories["alf"] |= {"delta": found.delta, "xi": _finite(found.xi)}
+    return {
+        "recommendation": found.recommendation,
+        "model": {"states": hmm.n_states, "symbols": hmm.n_symbols, "actions": hmm.n_actions},
+        "backbone": {
+            "epsilon": found.backbone.epsilon,
+            "permutation": found.backbone.is_permutation,
+            "successors": found.backbone.successors.tolist(),
+        },
+        "theorems": {n: {"applies": not f, "reason": f} for n, f in found.theorems.items()},
+        "sampled": dict(zip(("sequences", "length"), found.sampled, strict=True)),
+        "memories": memories,
+    }
+
+
+def summary(found: Assessment) -> str:
+    """The model's sizes, and how far it is from deterministic."""
+    hmm, backbone = found.hmm, found.backbone
+    sizes = {"state": hmm.n_states, "symbol": hmm.n_symbols, "action": hmm.n_actions}
+    *counts, last = (f"{n} {kind}s" if n > 1 else f"1 {kind}" for kind, n in sizes.items() if n)
+    listed = f"{', '.join(counts)} and {last}"
+    shape = "is a permutation" if backbone.is_permutation else "is not a permutation"
+    return (
+        f"The model has {listed}. A state misses its likeliest successor with probability up to "
+        f"ε = {backbone.epsilon:.3g} (0 is deterministic). That map of successors {shape}."
+    )
+
+
+def theorem_lines(found: Assessment) -> list[str]:
+    """Which theorems apply, and what fails where one does not."""
+    return [
+        f"{name} does not apply: {fault}." if fault else f"{name} applies."
+        for name, fault in found.theorems.items()
+    ]
+
+
+def tuning_lines(found: Assessment) -> list[str]:
+    """The best α* and δ."""
+    point, converged = found.linearization.point, found.linearization.converged
+    if point.size <= 8:
+        where = f"α* = {np.round(point, 2).tolist()}"
+    else:
+        where = f"α* of {point.size} numbers from {point.min():.2f} to {point.max():.2f}"
+    stopped = "" if converged else " The search stopped early, so a better α* may exist."
+    lines = [f"The linearized filter has {where}; {found.memories['linearized'].reason}.{stopped}"]
+    if found.delta is not None:
+        limit = f" The theorem's ξ is {found.xi:.3g}." if _finite(found.xi) else ""
+        anyway = "" if found.memories["alf"].applies else " It is run outside its theorem."
+        lines.append(
+            f"ALF's best δ is {found.delta:.2g}; its logits are divided by δ.{limit}{anyway}"
+        )
+    return lines
+
+
+def score_caption(found: Assessment) -> str:
+    """What the scores are, and where they come from."""
+    acting = ", under random actions" if found.hmm.n_actions else ""
+    return (
+        f"On {found.sampled[0]:,} sampled sequences of {found.sampled[1]:,} symbols{acting}: how "
+        "often the likeliest state is wrong, and the nats lost in predicting each next symbol "
+        "(KL from Bayes), ± standard errors."
+    )
+
+
+def score_rows(found: Assessment) -> list[dict[str, str]]:
+    """A row of scores for each filter."""
+    return [
+        {
+            "Memory": _title(name),
+            "Decoding error": _estimate(assessed.decoding_error),
+            "KL": _estimate(assessed.kl),
+        }
+        for name, assessed in found.memories.items()
+    ]
+
+
+def sequence_rows(found: Assessment) -> list[dict[str, str]]:
+    """A row for each filter, on the user's sequences."""
+    return [
+        {
+            "Memory": _title(name),
+            "Log-likelihood": f"{given.log_likelihood:.3f}".replace("inf", "∞"),
+            "Decodes as Bayes does": f"{given.agreement:.1%}",
+        }
+        for name, given in found.on_sequences.items()
+    ]
+
+
+def _title(name: str) -> str:
+    title = TITLES[name].removeprefix("the ")
+    return title[0].upper() + title[1:]
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _estimate(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "does not apply"
+    if estimate.value == math.inf:
+        return "∞ (rules out a possible symbol)"
+    if abs(estimate.value) < 1e-13:
+        return "0"
+    return f"{estimate.value:.3g}" + (f" ± {estimate.stderr:.1g}" if estimate.stderr else "")
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    return textwrap.TextWrapper(
+        88, break_on_hyphens=False, initial_indent=bullet, subsequent_indent=" " * len(bullet)
+    ).fill(text)
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,3 @@
+"""The first release's `linmem.claims.rules`."""
+
+from linmem_book.claims.rules import published

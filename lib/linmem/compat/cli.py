@@ -1,0 +1,3 @@
+"""The first release's `linmem.cli`."""
+
+from linmem_book.cli import main

@@ -1,0 +1,3 @@
+"""The first release's `linmem.environment`."""
+
+from linmem.model.environment import *

@@ -1,0 +1,3 @@
+"""The first release's `linmem.experiments.cluster`."""
+
+from linmem.runs.cluster import each

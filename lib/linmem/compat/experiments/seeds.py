@@ -1,0 +1,3 @@
+"""The first release's `linmem.experiments.seeds`."""
+
+from linmem import key_for as stream

@@ -1,0 +1,3 @@
+"""The first release's `linmem.filtering`."""
+
+from linmem.analysis.filtering import *

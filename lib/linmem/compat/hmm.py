@@ -1,0 +1,3 @@
+"""The first release's `linmem.hmm`."""
+
+from linmem.model.hmm import *

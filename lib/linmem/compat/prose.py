@@ -1,0 +1,3 @@
+"""The first release's `linmem.prose`."""
+
+from linmem_book.prose import *

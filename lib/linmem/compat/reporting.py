@@ -1,0 +1,3 @@
+"""The first release's `linmem.reporting`."""
+
+from linmem.analysis.reporting import *

@@ -1,0 +1,3 @@
+"""The first release's `linmem.weights`."""
+
+from linmem.files.weights import *

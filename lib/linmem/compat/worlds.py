@@ -1,0 +1,3 @@
+"""The first release's `linmem.worlds`."""
+
+from linmem.model.worlds import *

@@ -1,0 +1,65 @@
+"""From the words in a file to a model's symbols or actions."""
+
+import re
+import unicodedata
+from collections import Counter
+
+from linmem.files.text import NUMBER, Fault, shown
+from linmem.model.checks import MISSING
+
+_NOT_OBSERVED = ("", "?", "na", "n/a", "#n/a", "nan")
+_AMBIGUITY_CODES = {"acgt": "nryswkmbdhv", "acgu": "nryswkmbdhv", "acdefghiklmnpqrstvwy": "xbzj"}
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFC", word.strip()).casefold()
+
+
+class Alphabet(dict[str, int]):
+    """Maps a word to its index: by name, then without regard to case, then as a missing mark.
+
+    Only a model without names is matched by index. An unknown word raises `Fault`.
+    """
+
+    def __init__(self, kind: str, names: tuple[str, ...] | None, count: int) -> None:
+        self.kind, self.named = kind, names is not None
+        self.names = names or tuple(map(str, range(count)))
+        super().__init__({name: index for index, name in enumerate(self.names)})
+        self.one_character = all(len(name) == 1 for name in self.names)
+        uses = Counter(map(_folded, self.names))
+        self._loosely: dict[str, int | None] = {
+            _folded(name): index if uses[_folded(name)] == 1 else None
+            for index, name in enumerate(self.names)
+        }
+        if kind == "symbol":
+            codes = _AMBIGUITY_CODES.get("".join(sorted(uses)), "") * self.one_character
+            self._loosely = dict.fromkeys((*_NOT_OBSERVED, *codes), MISSING) | self._loosely
+
+    def find(self, word: str) -> int | None:
+        """A word's index, or `MISSING`; None if it means nothing or more than one thing."""
+        if (index := self.get(word.strip())) is not None:
+            return index
+        if whole := re.fullmatch(r"\s*(-?\d+)\.0*\s*", word):  # As a spreadsheet writes 2.
+            word = whole[1]
+        return self._loosely.get(_folded(word))
+
+    def __missing__(self, word: str) -> int:
+        if (index := self.find(word)) is not None:
+            self[word] = index
+            return index
+        count, listed = len(self.names), ", ".join(map(shown, self.names[:12]))
+        if self.named:
+            article = "an" if self.kind == "action" else "a"
+            more = ", ..." if count > 12 else ""
+            raise Fault(
+                f"{shown(word)} is not {article} {self.kind} of the model. Use {listed}{more}."
+            )
+        if word.strip() == str(count):
+            hint = f"The {self.kind}s seem to count from 1: subtract 1, or name them in the model."
+        else:
+            hint = "Use those, or name them in the model."
+        what = "out of range" if NUMBER.fullmatch(word.strip()) else "not a number"
+        raise Fault(
+            f"{self.kind} {shown(word)} is {what}: the model's {self.kind}s are the whole numbers "
+            f"from 0 to {count - 1}. {hint}"
+        )

@@ -1,0 +1,1 @@
+"""The validated model, its backbone, and the named worlds."""

@@ -1,0 +1,82 @@
+"""A model with rewards, as a game whose player sees only the observations."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Float64, Int, PRNGKeyArray
+
+from linmem.errors import InputError
+from linmem.model import checks
+from linmem.model.checks import MISSING
+from linmem.model.hmm import HMM, draw, thresholds
+
+
+class EnvironmentState(NamedTuple):
+    """The hidden state, and the steps taken in this episode."""
+
+    state: Int[Array, "*batch"]
+    time: Int[Array, "*batch"]
+
+
+class Environment(eqx.Module):
+    """A POMDP in episodes of a fixed length, with the `reset` and `step` of gymnax.
+
+    An episode begins with no observation: `reset` gives `MISSING`. The last step of an episode is
+    `truncated`, and gives the first observation and state of the next.
+
+    Args:
+        hmm: A model with actions, in which a transition precedes the first observation.
+        rewards: `rewards[a, i, j]` is paid when action a takes state i to state j. Anything that
+            broadcasts to that shape will do: a vector pays for arriving in each state.
+        episode_length: Steps in an episode.
+    """
+
+    hmm: HMM
+    rewards: Float64[np.ndarray, "actions states states"]
+    episode_length: int = eqx.field(static=True)
+
+    def __init__(self, hmm: HMM, rewards: Any, episode_length: int = 128) -> None:
+        if not (hmm.n_actions and hmm.transition_first):
+            raise InputError("An environment needs a model with actions and `transition_first`.")
+        if not isinstance(episode_length, int) or episode_length < 1:
+            raise InputError(f"episode_length is {episode_length}. Give a positive whole number.")
+        rewards, shape = checks.numbers("rewards", rewards), hmm.transition.shape
+        fits = all(n in (1, m) for n, m in zip(rewards.shape[::-1], shape[::-1], strict=False))
+        if rewards.ndim > 3 or not fits or not np.isfinite(rewards).all():
+            raise InputError(
+                f"rewards has shape {rewards.shape}. Give finite numbers that broadcast to {shape}."
+            )
+        self.hmm, self.rewards = hmm, np.broadcast_to(rewards, shape)
+        self.episode_length = episode_length
+
+    def reset(self, key: PRNGKeyArray, params: None = None) -> tuple[Array, EnvironmentState]:
+        """Begin an episode. `params` is there for gymnax's signature, and is not used."""
+        state = draw(thresholds(self.hmm.initial), jax.random.uniform(key))
+        return jnp.int32(MISSING), EnvironmentState(state, jnp.int32(0))
+
+    def step(
+        self, key: PRNGKeyArray, state: EnvironmentState, action: Any, params: None = None
+    ) -> tuple[Array, EnvironmentState, Array, Array, Array, dict]:
+        """Take one action, and give `observation, state, reward, terminated, truncated, info`."""
+        action = checks.indices("action", action, self.hmm.n_actions)
+        _, observation, reward, state = self.advance(jax.random.uniform(key, (3,)), state, action)
+        over = state.time == 0
+        return jnp.where(over, MISSING, observation), state, reward, jnp.array(False), over, {}
+
+    def advance(
+        self, uniforms: Float[Array, "3 *batch"], state: EnvironmentState, action: Array
+    ) -> tuple[Array, Array, Array, EnvironmentState]:
+        """A batch of steps from random numbers drawn ahead, which is much faster in a loop.
+
+        Returns:
+            The state that was reached, its observation, the reward, and the state to go on from.
+        """
+        reached = draw(thresholds(self.hmm.transition), uniforms[0], state.state, action)
+        observation = draw(thresholds(self.hmm.emission), uniforms[1], reached, action)
+        reward = jnp.asarray(self.rewards)[action, state.state, reached]
+        time = (state.time + 1) % self.episode_length
+        following = jnp.where(time == 0, draw(thresholds(self.hmm.initial), uniforms[2]), reached)
+        return reached, observation, reward, EnvironmentState(following, time)

@@ -1,0 +1,227 @@
+"""The hidden Markov model, with or without actions, and sampling from it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Float64, Int, PRNGKeyArray
+from scipy.sparse.csgraph import connected_components
+
+from linmem.errors import InputError
+from linmem.model import checks
+
+
+class HMM(eqx.Module):
+    """A hidden Markov model whose matrices have been checked.
+
+    The matrices are kept as float64 NumPy arrays, so one model serves every JAX precision.
+
+    Args:
+        transition: `transition[i, j]` is the probability of moving from state i to state j.
+            With a leading axis, there is one matrix for each action.
+        emission: `emission[i, y]` is the probability that state i emits symbol y. It too may
+            have a leading axis of actions. If either matrix has that axis, both are given it.
+        initial: The distribution of the first state. The default is the stationary one.
+        transition_first: Whether a transition precedes the first observation, as in Paper B and
+            in `.POMDP` files. Otherwise the first state emits it, as in Paper A and hmmlearn.
+        states: Names of the states.
+        symbols: Names of the symbols.
+        actions: Names of the actions.
+
+    Raises:
+        InputError: A matrix is misshapen, or one of its rows is not a distribution.
+    """
+
+    transition: Float64[np.ndarray, "*actions states states"]
+    emission: Float64[np.ndarray, "*actions states symbols"]
+    initial: Float64[np.ndarray, " states"]
+    transition_first: bool = eqx.field(static=True)
+    states: tuple[str, ...] | None = eqx.field(static=True)
+    symbols: tuple[str, ...] | None = eqx.field(static=True)
+    actions: tuple[str, ...] | None = eqx.field(static=True)
+
+    def __init__(
+        self,
+        transition: Any,
+        emission: Any,
+        initial: Any = None,
+        *,
+        transition_first: bool = False,
+        states: Sequence[str] | None = None,
+        symbols: Sequence[str] | None = None,
+        actions: Sequence[str] | None = None,
+    ) -> None:
+        transition = checks.numbers("transition", transition)
+        emission = checks.numbers("emission", emission)
+        _check_shapes(transition.shape, emission.shape)
+        transition = checks.distributions("transition", transition)
+        emission = checks.distributions("emission", emission)
+        per_action = transition.shape[:-2] or emission.shape[:-2]
+        self.transition = np.broadcast_to(transition, per_action + transition.shape[-2:])
+        self.emission = np.broadcast_to(emission, per_action + emission.shape[-2:])
+
+        initial = self.stationary() if initial is None else checks.numbers("initial", initial)
+        if initial.shape != (self.n_states,):
+            raise InputError(
+                f"initial has shape {initial.shape}, but there are {self.n_states} states. "
+                "Give one probability for each."
+            )
+        self.initial = checks.distributions("initial", initial)
+        self.initial.flags.writeable = False
+        self.transition_first = transition_first
+        self.states = checks.names("states", states, self.n_states)
+        self.symbols = checks.names("symbols", symbols, self.n_symbols)
+        self.actions = checks.names("actions", actions, self.n_actions)
+
+    @property
+    def n_states(self) -> int:
+        """The number of hidden states."""
+        return self.transition.shape[-1]
+
+    @property
+    def n_symbols(self) -> int:
+        """The number of symbols."""
+        return self.emission.shape[-1]
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions, or 0 for a plain HMM."""
+        return len(self.transition) if self.transition.ndim == 3 else 0
+
+    def stationary(self) -> Float64[np.ndarray, " states"]:
+        """The stationary distribution, under uniformly random actions if there are any.
+
+        Raises:
+            InputError: There is more than one.
+        """
+        chain = self.transition.mean(0) if self.n_actions else self.transition
+        count, labels = connected_components(chain > 0, connection="strong")
+        closed = [c for c in range(count) if not chain[labels == c][:, labels != c].any()]
+        if len(closed) > 1:
+            raise InputError(
+                f"transition has {len(closed)} sets of states that are never left, so its "
+                "stationary distribution is not unique. Give `initial`."
+            )
+        recurrent = labels == closed[0]
+        result = np.zeros(self.n_states)
+        result[recurrent] = _irreducible_stationary(chain[recurrent][:, recurrent])
+        return result
+
+
+def _check_shapes(transition: tuple[int, ...], emission: tuple[int, ...]) -> None:
+    for name, shape in ("transition", transition), ("emission", emission):
+        if len(shape) not in (2, 3) or 0 in shape:
+            raise InputError(
+                f"{name} has shape {shape}. Give a matrix with one row per state, "
+                "or one such matrix per action."
+            )
+    if transition[-2] != transition[-1]:
+        raise InputError(
+            f"transition has {transition[-2]} rows of {transition[-1]} entries. Make it square."
+        )
+    if emission[-2] != transition[-1]:
+        hint = " It looks transposed." if emission[-1] == transition[-1] else ""
+        raise InputError(
+            f"transition has {transition[-1]} states, but emission has {emission[-2]} rows.{hint} "
+            "Give one row per state."
+        )
+    if len(transition) == len(emission) == 3 and transition[0] != emission[0]:
+        raise InputError(
+            f"transition has {transition[0]} actions, but emission has {emission[0]}. "
+            "Give one matrix per action, or one for all."
+        )
+
+
+def _irreducible_stationary(chain: Float64[np.ndarray, "n n"]) -> Float64[np.ndarray, " n"]:
+    """Grassmann, Taksar and Heyman's elimination. It never subtracts, so rare states stay exact."""
+    chain = chain.copy()
+    for k in range(len(chain) - 1, 0, -1):
+        chain[:k, k] /= chain[k, :k].sum()
+        chain[:k, :k] += np.outer(chain[:k, k], chain[k, :k])
+    weights = np.ones(len(chain))
+    for k in range(1, len(chain)):
+        weights[k] = weights[:k] @ chain[:k, k]
+    return weights / weights.sum()
+
+
+def under(action: Int[Array, "..."] | None, table: ArrayLike) -> Array:
+    """The part of a table that applies under an action: all of it, in a model without actions."""
+    return jnp.asarray(table) if action is None else jnp.asarray(table)[action]
+
+
+class Trajectories(NamedTuple):
+    """Sampled paths. At each step, the action leads to the state, which emits the observation."""
+
+    states: Int[Array, "time *batch"]
+    observations: Int[Array, "time *batch"]
+    actions: Int[Array, "time *batch"] | None
+
+
+def sample(
+    hmm: HMM, length: int, batch: int | None = None, *, key: PRNGKeyArray, actions: Any = None
+) -> Trajectories:
+    """Draw paths from a model, with time on the first axis and the batch on the last.
+
+    Args:
+        hmm: The model.
+        length: Observations in each path.
+        batch: The number of paths. Without it there is one, and no batch axis.
+        key: The source of randomness.
+        actions: One action for each observation. The default is uniformly random actions.
+    """
+    shape = (length,) if batch is None else (length, batch)
+    if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
+        raise InputError(f"The length and the batch must be positive whole numbers, not {shape}.")
+    if actions is not None:
+        actions = checks.action_indices(actions, hmm.n_actions, shape)
+    return _sample(hmm, shape, actions, key)
+
+
+@eqx.filter_jit
+def _sample(
+    hmm: HMM, shape: tuple[int, ...], actions: Int[Array, "..."] | None, key: PRNGKeyArray
+) -> Trajectories:
+    start_key, move_key, emit_key, action_key = jax.random.split(key, 4)
+    if hmm.n_actions and actions is None:
+        actions = jax.random.randint(action_key, shape, 0, hmm.n_actions, jnp.int32)
+    moves, emissions = thresholds(hmm.transition), thresholds(hmm.emission)
+
+    def step(state: Array, inputs: tuple) -> tuple[Array, Array]:
+        uniform, action, moving = inputs
+        moved = draw(moves, uniform, state, action)
+        state = jnp.where(moving, moved, state)
+        return state, state
+
+    start = draw(thresholds(hmm.initial), jax.random.uniform(start_key, shape[1:]))
+    moving = hmm.transition_first | (jnp.arange(shape[0]) > 0)
+    _, states = jax.lax.scan(step, start, (jax.random.uniform(move_key, shape), actions, moving))
+    observations = draw(emissions, jax.random.uniform(emit_key, shape), states, actions)
+    return Trajectories(states, observations, actions)
+
+
+def thresholds(probabilities: ArrayLike) -> Float[Array, "*rows outcomes"]:
+    """Cumulative sums for `draw`, made so that rounding cannot pick an outcome of probability 0."""
+    probabilities = jnp.asarray(probabilities)
+    last = probabilities.ndim - 1
+    sums = jax.lax.cummax(jnp.where(probabilities > 0, probabilities.cumsum(-1), 0), last)
+    return jnp.where(sums < sums[..., -1:], sums, jnp.inf)
+
+
+def draw(
+    thresholds: Float[Array, "*rows outcomes"],
+    uniform: Float[Array, "*batch"],
+    state: Int[Array, "*batch"] | None = None,
+    action: Int[Array, "*batch"] | None = None,
+) -> Int[Array, "*batch"]:
+    """Invert the distribution function in the row that an action and a state pick, if any."""
+    row = tuple(index for index in (action, state) if index is not None)
+    outcome = jnp.zeros(uniform.shape, jnp.int32)
+    # A binary search, so that the cost and the memory do not grow with the number of outcomes.
+    size = thresholds.shape[-1]
+    for bit in reversed(range((size - 1).bit_length())):
+        probe = jnp.minimum(outcome + (2**bit - 1), size - 1)
+        outcome += jnp.where(thresholds[*row, probe] <= uniform, 2**bit, 0).astype(jnp.int32)
+    return outcome

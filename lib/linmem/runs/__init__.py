@@ -1,0 +1,1 @@
+"""`sweep`, and the store, checkpoints and Dask workers behind it."""

@@ -1,0 +1,269 @@
+"""Sending runs to Dask workers, which need the same code but no disk in common with us.
+
+`$LINMEM_SCHEDULER` holds the scheduler's address. A worker leaves its checkpoints with the
+scheduler, where the next worker finds them if it dies, and from where we copy them to the store.
+"""
+
+import concurrent.futures
+import contextlib
+import logging
+import multiprocessing.pool
+import os
+import pickle
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+
+from linmem.errors import InputError, RunError
+from linmem.progress import progress_bar
+from linmem.runs import checkpoints
+from linmem.runs.fingerprint import library_digest, setup
+
+VARIABLE = "LINMEM_SCHEDULER"
+_SECONDS_TO_CONNECT = 15
+_SECONDS_BETWEEN_POLLS = 2
+_MOST_IN_FLIGHT = 128
+_CONNECTING = threading.Lock()
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+_CONNECTIONS: dict[str, tuple[Any, dict[str, str]]] = {}  # A client, and each device's platform.
+Item = TypeVar("Item")
+Found = TypeVar("Found")
+
+
+def address() -> str:
+    """The scheduler that runs go to, or "" if they are done in this process."""
+    return os.environ.get(VARIABLE, "")
+
+
+@contextlib.contextmanager
+def environment(**values: str) -> Iterator[None]:
+    """Set environment variables for the length of a `with` block."""
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def using(scheduler: str | None, gpus: int | None = None) -> Iterator[None]:
+    """Send runs to a scheduler within a `with` block.
+
+    Args:
+        scheduler: An address; "local" to start workers; "" for none; None to change nothing.
+        gpus: How many GPUs the local workers get. The default is those that JAX sees.
+    """
+    if scheduler is None and address() != "local":
+        yield
+        return
+    if not isinstance(scheduler := "local" if scheduler is None else scheduler, str):
+        raise InputError('Give the scheduler as "local", or as an address like tcp://HOST:8786.')
+    with contextlib.ExitStack() as stack:
+        if scheduler == "local":
+            gpus = sum(d.platform == "gpu" for d in jax.devices()) if gpus is None else gpus
+            scheduler = str(stack.enter_context(_local_cluster(gpus)).scheduler_address)
+        stack.enter_context(environment(**{VARIABLE: scheduler}))
+        stack.callback(disconnect)
+        yield
+
+
+def worker_environments(gpus: int) -> list[dict[str, str]]:
+    """A worker for each GPU, which sees that one alone; or else one for each core."""
+    if not gpus:
+        from dask.system import CPU_COUNT
+
+        return [{"JAX_PLATFORMS": "cpu"}] * CPU_COUNT
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    cards = visible.split(",") if visible else map(str, range(gpus))
+    # Set, not inherited: a worker that is restarted would inherit the kernels' `cpu`.
+    return [{"CUDA_VISIBLE_DEVICES": card, "JAX_PLATFORMS": "cuda,cpu"} for card in cards]
+
+
+def _local_cluster(gpus: int) -> Any:
+    distributed, host = import_dask(), "127.0.0.1"
+    quiet = {"host": host, "dashboard": False, "dashboard_address": f"{host}:0"}
+    options = {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL, **quiet}
+    options["preload"] = _IGNORE_CTRL_C  # We close the workers, so they need not die noisily.
+    shared = {"TQDM_DISABLE": "1", "JAX_ENABLE_X64": str(jax.enable_x64.value)}
+    workers = {
+        index: {"cls": distributed.Nanny, "options": options | {"env": own | shared}}
+        for index, own in enumerate(worker_environments(gpus))
+    }
+    scheduler = {"cls": distributed.Scheduler, "options": quiet | {"port": 0}}
+    return distributed.SpecCluster(workers, scheduler, silence_logs=logging.CRITICAL)
+
+
+def each(function: Callable[[Item], Found], items: Iterable[Item], title: str) -> list[Found]:
+    """Map over independent work behind a progress bar: side by side, if there is a cluster."""
+    items, found = list(items), {}
+    if not items:
+        return []
+    x64 = jax.enable_x64.value  # A setting of the thread, which new ones do not inherit.
+
+    def call(index: int) -> tuple[int, Found]:
+        with jax.enable_x64(x64):
+            return index, function(items[index])
+
+    with contextlib.ExitStack() as stack:
+        bar, mapped = stack.enter_context(progress_bar(title, len(items))), map
+        if address():  # This pool's threads are daemons, so that none can hold up an exit.
+            pool = multiprocessing.pool.ThreadPool(min(len(items), _MOST_IN_FLIGHT))
+            mapped = stack.enter_context(pool).imap_unordered
+        try:
+            for index, result in mapped(call, range(len(items))):
+                found[index] = result
+                bar.update()
+        except BaseException:
+            if threading.current_thread() is threading.main_thread():
+                disconnect()
+            raise
+    return [found[index] for index in range(len(items))]
+
+
+def device_kinds() -> list[str]:
+    """The kinds of device that the workers have."""
+    return sorted(_connection()[1])
+
+
+def platform() -> str:
+    """What runs are done on: "cpu" or "gpu"."""
+    if not address():
+        return jax.default_backend()
+    return "gpu" if set(_connection()[1].values()) == {"gpu"} else "cpu"
+
+
+def import_dask() -> Any:
+    """The `distributed` module."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            'A scheduler needs Dask. Run `pip install -e ".[dask]"` in the checkout, '
+            "or `pip install distributed`."
+        ) from None
+    return distributed
+
+
+def disconnect() -> None:
+    """Leave the cluster, which then drops our unfinished runs."""
+    with _CONNECTING:
+        while _CONNECTIONS:
+            _CONNECTIONS.popitem()[1][0].close()
+
+
+def _connection() -> tuple[Any, dict[str, str]]:
+    with _CONNECTING:
+        if address() not in _CONNECTIONS:
+            _CONNECTIONS[address()] = _connect(address())
+        return _CONNECTIONS[address()]
+
+
+def _connect(where: str) -> tuple[Any, dict[str, str]]:
+    """Connect, wait for a worker, and check that every worker has our code and our setup."""
+    distributed = import_dask()
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We say what went wrong.
+    options = {"timeout": _SECONDS_TO_CONNECT, "set_as_default": False}
+    try:  # Dask's own timeout misses a port that accepts and then says nothing.
+        with multiprocessing.pool.ThreadPool(1) as pool:
+            client = pool.apply_async(distributed.Client, [where], options).get(_SECONDS_TO_CONNECT)
+    except (OSError, ValueError, RuntimeError, multiprocessing.TimeoutError) as error:
+        raise InputError(
+            f"No Dask scheduler answered at {where} ({str(error) or 'timed out'}). Check that it "
+            "runs and that its address is like tcp://HOST:8786, or use --scheduler local."
+        ) from None
+    try:
+        if not client.nthreads():
+            print(f"Waiting for a worker to join {where}", file=sys.stderr, flush=True)
+            client.wait_for_workers(1)
+        try:
+            devices = client.run(_admit, _identity())
+        except InputError:
+            raise
+        except Exception as error:  # It could not even import `_admit`.
+            raise _refusal(f"cannot run our code ({type(error).__name__}: {error})") from None
+    except BaseException:
+        client.close()
+        raise
+    return client, dict(devices.values())
+
+
+def _identity() -> dict[str, str]:
+    python = "{}.{}".format(*sys.version_info)
+    return {"linmem's code": library_digest(), "Python": python, **setup()}
+
+
+def _admit(wanted: dict[str, str]) -> tuple[str, str]:
+    """On a worker: refuse a client that differs, or else give the device's kind and platform."""
+    own = _identity()
+    if differences := [
+        f"{k} ({own.get(k)}, not {v})" for k, v in wanted.items() if own.get(k) != v
+    ]:
+        raise _refusal(f"differs in {' and '.join(differences)}")
+    return jax.devices()[0].device_kind, jax.default_backend()
+
+
+def _refusal(fault: str) -> InputError:
+    return InputError(
+        f"A Dask worker {fault}. Start the workers again from the same linmem and environment as "
+        "this one, with the same JAX settings, such as JAX_ENABLE_X64."
+    )
+
+
+def finish(
+    compute: checkpoints.Compute, key: str, saved: bytes | None, keep: checkpoints.Keep
+) -> bytes:
+    """`checkpoints.finish`, on a worker."""
+    from linmem.runs import pickling  # It needs cloudpickle, which comes with Dask.
+
+    distributed, client, name = import_dask(), _connection()[0], f"linmem-{uuid.uuid4().hex}"
+    try:
+        client.set_metadata([name], {"content": saved, "stamp": None})
+        work = pickling.dumps(compute)
+        future = client.submit(_work, name, key, _identity(), device_kinds(), work, key=name)
+        seen = None
+        while not future.done():
+            try:
+                future.exception(timeout=_SECONDS_BETWEEN_POLLS)
+            except TimeoutError:
+                if (latest := client.get_metadata([name, "stamp"])) != seen:
+                    keep(client.get_metadata([name, "content"]))
+                    seen = latest
+        content = future.result()
+        client.set_metadata([name], None)
+        return content
+    except distributed.KilledWorker:
+        raise RunError(
+            "Several workers died on the same run, perhaps for lack of memory or of time. "
+            "Give them more, and build again: the run goes on from its last checkpoint."
+        ) from None
+    except (Exception, concurrent.futures.CancelledError) as error:
+        if client.status == "running" and not isinstance(error, concurrent.futures.CancelledError):
+            raise
+        raise RunError(
+            f"The Dask scheduler at {address()} was lost. Start it again, and build again: "
+            "finished runs and checkpoints are kept."
+        ) from None
+
+
+def _work(name: str, key: str, wanted: dict[str, str], kinds: list[str], work: bytes) -> bytes:
+    if (kind := _admit(wanted)[0]) not in kinds:  # A worker may have joined since we connected.
+        raise _refusal(f"has a {kind}, where the others have {' and '.join(kinds)}")
+    try:
+        compute = pickle.loads(work)
+    except (ImportError, AttributeError) as error:
+        raise _refusal(f"cannot import the module that defines your model ({error})") from None
+    distributed = import_dask()
+    worker, client = distributed.get_worker(), distributed.get_client()
+
+    def keep(content: bytes) -> None:
+        if worker.state.tasks[name].state == "cancelled":
+            raise RunError("Nobody waits for this run any more.")
+        client.set_metadata([name], {"content": content, "stamp": uuid.uuid4().hex})
+
+    return checkpoints.finish(compute, key, client.get_metadata([name, "content"]), keep)

@@ -1,0 +1,104 @@
+"""What the store's keys are made of: digests of values, of our code and of JAX's setup."""
+
+import ast
+import dataclasses
+import functools
+import hashlib
+import importlib
+import inspect
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+PACKAGE = Path(__file__).parents[1]
+NUMERICAL_PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "scipy")
+_SETTINGS = (
+    "jax_enable_x64",
+    "jax_default_matmul_precision",
+    "jax_default_prng_impl",
+    "jax_threefry_partitionable",
+)
+# A running process keeps the code that it imported, whatever happens to the files afterwards.
+_AS_IMPORTED = {path: path.read_bytes() for path in PACKAGE.rglob("*.py")}
+
+
+def digest(value: Any) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def describe(value: Any, modules: set[str] | None = None) -> Any:
+    """A value's data as JSON: its arrays as digests, its fields, and the names of its classes.
+
+    Code is not described. Instead, the module of each class and function met is added to `modules`.
+    """
+    modules = set() if modules is None else modules
+    if isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
+        return [str(value.dtype), describe(jax.random.key_data(value))]
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        content = hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
+        return [str(value.dtype), value.shape, content]
+    if type(value) in (type(None), bool, int, float, complex, str):
+        return repr(value)
+    if type(value) is dict:
+        return [describe(pair, modules) for pair in value.items()]
+    if type(value) in (list, tuple):
+        return [describe(item, modules) for item in value]
+    if dataclasses.is_dataclass(type(value)):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif isinstance(value, tuple):
+        fields = list(value)
+    else:
+        modules.add("unknown")
+        return re.sub(r" at 0x\w+", "", repr(value))
+    for kind in type(value).__mro__:  # A method may have been replaced from another module.
+        methods = filter(inspect.isfunction, vars(kind).values())
+        modules.update(each.__module__ or "builtins" for each in (kind, *methods))
+    return [type(value).__qualname__, describe(fields, modules)]
+
+
+def has_readers_code(modules: Iterable[str]) -> bool:
+    """Whether any of these modules is known neither by its source nor by its version."""
+    known = ("linmem", "equinox", "builtins", "abc", "typing", "dataclasses", "collections")
+    return any(module.partition(".")[0] not in known for module in modules)
+
+
+def setup() -> dict[str, str]:
+    """The versions of the numerical packages, and JAX's settings that change numbers."""
+    versions = {name: importlib.import_module(name).__version__ for name in NUMERICAL_PACKAGES}
+    return versions | {name: str(getattr(jax.config, name)) for name in _SETTINGS}
+
+
+def library_digest(modules: Iterable[str] = ("linmem.__init__",)) -> str:
+    """The code of those modules that are the library's, and of all that they import from it."""
+    found, waiting = {}, list(modules)
+    while waiting:
+        name = waiting.pop()
+        path = PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
+        if name.startswith("linmem.") and name not in found and path in _AS_IMPORTED:
+            code, imports = _parsed(_AS_IMPORTED[path])
+            # An editor may have reloaded the module, so the file as it is now counts too.
+            found[name] = [code, _parsed(path.read_bytes() if path.exists() else b"")[0]]
+            waiting += imports
+    return digest(found)
+
+
+@functools.cache
+def _parsed(source: bytes) -> tuple[str, list[str]]:
+    """A digest of a module's code without comments, docstrings or layout, and what it imports."""
+    tree, imports = ast.parse(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [line for line in body if not _is_docstring(line)]
+    return digest(ast.dump(tree)), imports
+
+
+def _is_docstring(line: ast.AST) -> bool:
+    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)

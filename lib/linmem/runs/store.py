@@ -1,0 +1,94 @@
+"""The store: finished work is never repeated, and interrupted work goes on."""
+
+import functools
+import inspect
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+
+from linmem import files
+from linmem.errors import InputError
+from linmem.runs import checkpoints, cluster, entries, fingerprint
+from linmem.runs.entries import Entry
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+
+def fetch(kind: str, identity: Any, compute: checkpoints.Compute, *, here: bool = False) -> Entry:
+    """The stored entry for some work, which is done first if there is none.
+
+    Args:
+        kind: What kind of work it is. The entry's file name starts with it.
+        identity: Everything that decides the result, as JSON. JAX's setup and the device are added.
+        compute: Does the work, given somewhere to keep checkpoints.
+        here: Whether to stay in this process even if there is a cluster.
+
+    Raises:
+        InputError: There is no entry, and the store could not keep one.
+    """
+    import filelock
+
+    remote = bool(cluster.address()) and not here
+    device = cluster.device_kinds() if remote else [jax.devices()[0].device_kind]
+    key = fingerprint.digest([entries.FORMAT, kind, identity, fingerprint.setup(), device])
+    stem = files.store() / "runs" / f"{kind}-{key}"
+    path = stem.with_suffix(".npz")
+    if found := entries.read(path, key):
+        return found
+    require_writable(stem.parent)
+    with filelock.FileLock(stem.with_suffix(".lock")):
+        if found := entries.read(path, key):  # Another process had the lock, and did the work.
+            return found
+        saved = checkpoints.CheckpointFiles(stem, key)
+        finish = cluster.finish if remote else checkpoints.finish
+        content = finish(compute, key, saved.newest(), saved.keep)
+        files.write(path, content)
+        saved.clear()
+        return entries.decode(content)
+
+
+def require_writable(folder: Path) -> None:
+    """Raise `InputError` unless files can be made in a folder of the store."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"The store {files.store()} lacks a result, and could not keep it ({error.strerror}). "
+            "Make it writable, or copy it and name the copy in --store or $LINMEM_STORE."
+        ) from None
+
+
+def stored(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """One of the library's functions, with its results kept in the store.
+
+    For example, `stored(fit_linearization)(hmm, key=key)` fits once and then reads the fit back.
+    A call whose arguments hold a class or a function of your own is computed every time.
+
+    Args:
+        function: A function of `linmem` that returns arrays and numbers, alone or in tuples and
+            dictionaries. Arrays come back as NumPy's.
+
+    Raises:
+        InputError: The function is not the library's, so its code cannot be known in full.
+    """
+    if not (
+        inspect.isfunction(function) and function.__globals__["__name__"].startswith("linmem.")
+    ):
+        raise InputError("`stored` takes one of linmem's functions. For your models, use `sweep`.")
+
+    @functools.wraps(function)
+    def through_the_store(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        call, modules = inspect.signature(function).bind(*args, **kwargs), {function.__module__}
+        call.apply_defaults()
+        described = fingerprint.describe(dict(call.arguments), modules)
+        if fingerprint.has_readers_code(modules):
+            return function(*args, **kwargs)
+        identity = [described, fingerprint.library_digest(modules)]
+        return fetch(function.__name__, identity, lambda _: function(*args, **kwargs), here=True)[0]
+
+    return through_the_store

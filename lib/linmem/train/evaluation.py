@@ -1,0 +1,118 @@
+"""Perplexity, KL divergence and decoding error, with standard errors."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
+
+from linmem.errors import InputError
+from linmem.memory.base import check_takes, run
+from linmem.memory.losses import bayes_predictor, kl_divergence, misdecoded, surprisal
+from linmem.memory.readout import BeliefReadout, Predictor, predict
+from linmem.model.hmm import HMM, sample
+
+_NUMBERS_PER_BATCH = 2**22
+
+
+class Estimate(NamedTuple):
+    """A mean, its standard error, and the standard deviation of the things averaged.
+
+    Either of the last two is None where there is none, as for an exact or an infinite value.
+    """
+
+    value: float
+    stderr: float | None = None
+    spread: float | None = None
+
+    @staticmethod
+    def of(samples: ArrayLike) -> "Estimate":
+        """The mean of independent samples."""
+        values = np.asarray(samples, np.float64).ravel()
+        if len(values) < 2 or not np.isfinite(values).all():
+            return Estimate(float(values.mean()))
+        spread = float(values.std(ddof=1))
+        return Estimate(float(values.mean()), spread / len(values) ** 0.5, spread)
+
+
+class Scores(NamedTuple):
+    """How well a predictor did. Standard errors are over sequences, which are independent.
+
+    Attributes:
+        cross_entropy: The mean of −log q(next symbol), in nats.
+        perplexity: Of each sequence, averaged. Its spread is over sequences, as in Table 2.
+        kl: KL(Bayes ‖ predictor) of the next symbol, in nats. Its spread is over symbols, as in
+            Table 3.
+        decoding_error: How often the largest logit is not the true state's. Only filters have it.
+    """
+
+    cross_entropy: Estimate
+    perplexity: Estimate
+    kl: Estimate
+    decoding_error: Estimate | None
+
+
+def evaluate(
+    hmm: HMM,
+    predictors: Mapping[str, Predictor],
+    *,
+    sequences: int,
+    length: int,
+    key: PRNGKeyArray,
+) -> dict[str, Scores]:
+    """Score predictors, and the Bayes filter (as "bayes"), on the same fresh sequences.
+
+    Every symbol after a sequence's first is predicted. Sequences are drawn and scored a batch at a
+    time, so memory does not grow with their number.
+    """
+    if sequences < 1 or length < 2:
+        raise InputError(f"Give at least 1 sequence of 2 symbols, not {sequences} of {length}.")
+    for name, predictor in predictors.items():
+        if name == "bayes":
+            raise InputError('The name "bayes" is kept for the reference. Choose another.')
+        check_takes(predictor.memory, hmm, repr(name))
+    everyone = {"bayes": bayes_predictor(hmm), **predictors}
+    width = max(hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1), 16)
+    batch = min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
+    parts: dict[str, list] = {name: [] for name in everyone}
+    for index in range(-(-sequences // batch)):
+        paths = sample(hmm, length, batch, key=jax.random.fold_in(key, index))
+        truth = None
+        for name, predictor in everyone.items():
+            log_q, errors = predictions(predictor, *paths)
+            truth = log_q if truth is None else truth
+            parts[name].append(jax.device_get((*_average(truth, log_q, paths[1]), errors)))
+    return {name: _summarize(parts[name], sequences) for name in everyone}
+
+
+@eqx.filter_jit
+def predictions(
+    predictor: Predictor, states: Array, observations: Array, actions: Array | None
+) -> tuple[Array, Array | None]:
+    """A predictor's log-probabilities and, if it is a filter, each sequence's decoding error."""
+    with jax.default_matmul_precision("highest"):  # Networks too are scored without TF32.
+        if not isinstance(predictor.readout, BeliefReadout):
+            return predictor(observations, actions, check=False), None
+        logits = run(predictor.memory, observations, actions, check=False).features
+        errors = misdecoded(logits, states).mean(0, dtype=logits.dtype)
+        return predict(predictor.readout, logits, actions), errors
+
+
+@jax.jit
+def _average(truth: Array, log_q: Array, observations: Array) -> tuple[Array, Array, Array]:
+    kl = kl_divergence(truth, log_q)
+    return surprisal(log_q, observations).mean(0), kl.mean(0), (kl**2).mean(0)
+
+
+def _summarize(parts: list[tuple], sequences: int) -> Scores:
+    loss, kl, kl_squared, errors = jax.tree.map(
+        lambda *batches: np.concatenate(batches, dtype=np.float64)[:sequences], *parts
+    )
+    divergence = Estimate.of(kl)
+    if np.isfinite(divergence.value):
+        variance = max(kl_squared.mean() - divergence.value**2, 0)
+        divergence = divergence._replace(spread=float(variance**0.5))
+    decoding_error = None if errors is None else Estimate.of(errors)
+    return Scores(Estimate.of(loss), Estimate.of(np.exp(loss)), divergence, decoding_error)

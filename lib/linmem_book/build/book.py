@@ -1,0 +1,89 @@
+"""`linmem build`, from the first check to the last file."""
+
+import contextlib
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from tqdm import tqdm
+
+from linmem import files
+from linmem_book.build import chapters, lanes, outputs, pdf
+from linmem_book.build.execute import execute
+from linmem_book.build.folder import OutputFolder
+from linmem_book.build.render import render
+from linmem_book.profiles import get_profile
+from linmem_book.records import files as records
+
+
+def build(
+    root: Path,
+    names: Sequence[str],
+    given: Mapping[str, str],
+    out: Path,
+    arranged: contextlib.AbstractContextManager[str],
+    with_pdf: bool = False,
+) -> Path:
+    """Execute the named chapters (or all) of the book at `root`, and return its front page.
+
+    Args:
+        root: The folder that holds `_toc.yml`. Nothing in it is changed.
+        names: Chapters to execute. The others keep the pages that `out` has for them.
+        given: Parameters as typed, `profile` among them.
+        out: The output folder. It changes only once everything has succeeded.
+        arranged: From `device.arranged`. It is entered once the call has been checked.
+        with_pdf: Whether to print `book.pdf` too.
+    """
+    profile = get_profile(given["profile"])
+    everything = chapters.listed(root)
+    chosen = [chapters.Chapter(*twins.edited()) for twins in chapters.choose(everything, names)]
+    parameters = chapters.assign(chosen, given)
+    folder = OutputFolder(out)
+    paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
+    folder.claim(
+        ["html/index.html", "results.csv", *paths.values(), *(["book.pdf"] if with_pdf else [])]
+    )
+    browser = pdf.find_browser() if with_pdf else None
+
+    fresh: dict[str, NotebookNode] = {}
+    with arranged as where:
+        print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
+        if forecast := records.forecast(records.under(root / "book/records", profile.name)):
+            print(forecast, flush=True)
+
+        def work(job: tuple[chapters.Chapter, dict], lane: lanes.Lane) -> None:
+            (chapter, own), start = job, time.monotonic()
+            fresh[chapter.name], stored = execute(chapter, own, where, lane)
+            took = "unchanged" if stored else f"{time.monotonic() - start:.0f} s"
+            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {took}")
+            sys.stdout.flush()
+
+        # A chapter seldom fills two cores, but one kernel must have a GPU to itself.
+        jobs = list(zip(chosen, parameters, strict=True))
+        lanes.work_through(jobs, work, 2 if where == "cpu" else 1)
+
+    executed = {}
+    for name, path in paths.items():
+        with contextlib.suppress(FileNotFoundError, ValueError):  # Then it gets a placeholder.
+            executed[name] = fresh[name] if name in fresh else nbformat.read(out / path, 4)
+    contents = {paths[name]: nbformat.writes(ran).encode() for name, ran in executed.items()}
+    contents["results.csv"] = outputs.results_csv(outputs.results(executed.values())).encode()
+    for name, (image, _) in outputs.figures(executed.values()).items():
+        contents[f"figures/{name}.png"] = image
+
+    print("Rendering the pages", flush=True)
+    with tempfile.TemporaryDirectory() as stage:
+        html = render(root, Path(stage).resolve(), everything, executed)
+        for path in filter(Path.is_file, html.rglob("*")):
+            contents[f"html/{path.relative_to(html).as_posix()}"] = path.read_bytes()
+    if browser:
+        print("Printing the PDF", flush=True)
+        with tempfile.TemporaryDirectory() as stage:
+            html = render(root, Path(stage).resolve(), everything, executed, for_print=True)
+            contents["book.pdf"] = pdf.print_book(browser, html)
+    folder.publish(contents)
+    return out / "html" / "index.html"

@@ -1,0 +1,172 @@
+"""Executing one chapter, unless the store has its outputs already."""
+
+import copy
+import functools
+import hashlib
+import importlib.metadata
+import json
+import logging
+import os
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import numpy as np
+import papermill
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from linmem import files
+from linmem.errors import InputError, RunError
+from linmem.runs import entries
+from linmem.runs.fingerprint import PACKAGE, digest, setup
+from linmem.runs.store import require_writable
+from linmem_book.build.chapters import Chapter, input_files
+from linmem_book.build.lanes import Lane
+from linmem_book.build.outputs import without_color
+
+_PACKAGES = PACKAGE, Path(__file__).parents[1]
+# A last cell, which runs only if all else did. It names the modules that no package installed.
+_LAST_CELL = """\
+import json as _json, sys as _sys
+_files = [getattr(m, "__dict__", {}).get("__file__") for m in list(_sys.modules.values())]
+_roots = _sys.prefix, _sys.base_prefix
+print(_json.dumps([f for f in _files if isinstance(f, str) and not f.startswith(_roots)]))
+"""
+
+
+def execute(
+    chapter: Chapter, parameters: dict[str, Any], device: str, lane: Lane
+) -> tuple[NotebookNode, bool]:
+    """The chapter with its outputs, and whether they came from the store.
+
+    Outputs are kept under the code cells alone, so an edit to the prose runs nothing.
+    """
+    code = [cell.source for cell in chapter.notebook.cells if cell.cell_type == "code"]
+    key = digest([entries.FORMAT, code, parameters, device, _surroundings(chapter, parameters)])
+    path = files.store() / "notebooks" / f"{chapter.name}-{key}.npz"
+    if found := entries.read(path, key):
+        text, modules = found.value
+        if all(_content(Path(name)) == content for name, content in modules.items()):
+            return _with_outputs(chapter.notebook, nbformat.reads(bytes(text).decode(), 4)), True
+    require_writable(path.parent)
+    started = time.time()
+    executed = _papermill(chapter, parameters, lane)
+    listed = "".join(
+        out.text for out in executed.cells.pop().outputs if out.get("name") == "stdout"
+    )
+    own = [Path(name) for name in json.loads(listed.splitlines()[-1])]
+    own = [module for module in own if not any(map(module.is_relative_to, _PACKAGES))]
+    # A module that was saved while the chapter ran may not be the one that ran.
+    modules = {str(m): _content(m) if _saved_before(m, started) else "edited" for m in own}
+    seconds, profile = executed.metadata.papermill.duration, parameters.get("profile", "")
+    executed.metadata["linmem"] = {"device": device, "profile": profile, "seconds": seconds}
+    for private in "input_path", "output_path":
+        executed.metadata.papermill.pop(private, None)
+    text = np.frombuffer(nbformat.writes(executed).encode(), np.uint8)
+    files.write(path, entries.encode(entries.Entry([text, modules], seconds, device), key))
+    return _with_outputs(chapter.notebook, executed), False
+
+
+def _surroundings(chapter: Chapter, parameters: dict[str, Any]) -> list:
+    """What a chapter's outputs depend on, apart from its cells and the reader's own modules."""
+    library = [
+        path
+        for package in _PACKAGES
+        for path in [*package.rglob("*.py"), *package.rglob("*.html")]
+        if path.relative_to(package).parts[0] not in ("build", "_sources")
+    ]
+    book = chapter.path.parent.parent / "book"
+    data = [*book.glob("*.csv"), *book.glob("examples/*"), *book.glob("records/*/*.json")]
+    paths = [*sorted([*library, *data]), *input_files(chapter.defaults | parameters)]
+    return [[_content(path) for path in paths], _installed(), setup()]
+
+
+def _content(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def _saved_before(path: Path, moment: float) -> bool:
+    return not path.is_file() or path.stat().st_mtime <= moment
+
+
+@functools.cache
+def _installed() -> list[tuple[str, str]]:
+    return sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
+
+
+def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> NotebookNode:
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # Or another environment's kernel may run.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "source.ipynb"), Path(folder, "output.ipynb")
+        notebook = copy.deepcopy(chapter.notebook)
+        notebook.cells.append(nbformat.v4.new_code_cell(_LAST_CELL))
+        nbformat.write(notebook, source)
+        try:
+            executed = papermill.execute_notebook(
+                source,
+                output,
+                parameters,
+                kernel_name="python3",
+                stderr_file=sys.stderr,
+                request_save_on_cell_execute=False,
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+                **lane.papermill_options(chapter.name),
+            )
+        except papermill.PapermillExecutionError as error:
+            kind = InputError if error.ename in ("InputError", "NotApplicableError") else RunError
+            raise kind(_explain(chapter, error)) from None
+        except DeadKernelError:
+            raise RunError(
+                f"The kernel died in {chapter.name}, perhaps for lack of memory. "
+                "Finished runs are kept: build again, or try a smaller profile."
+            ) from None
+    if (
+        not executed.cells[-1].outputs
+        or executed.cells[-1].metadata.papermill.status != "completed"
+    ):
+        raise KeyboardInterrupt  # papermill swallows it, and returns what it has.
+    return executed
+
+
+def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:
+    """Where a cell failed, as a line of the twin that was edited."""
+    trace = without_color("\n".join(error.traceback))
+    found = re.search(rf"Cell In\[{error.exec_count}\], line (\d+)", trace)
+    lines = error.source.split("\n")
+    line = min(int(found[1]), len(lines)) if found else 1
+    text = chapter.path.read_text(encoding="utf-8") if chapter.path.suffix == ".py" else ""
+    cells = [cell.source for cell in chapter.notebook.cells]
+    if (start := text.find(f"\n{error.source}\n")) >= 0:
+        place = f"line {text.count(chr(10), 0, start) + 1 + line}"
+    else:
+        cell = cells.index(error.source) + 1 if error.source in cells else error.cell_index + 1
+        place = f"cell {cell}, line {line}"
+    return (
+        f"{chapter.name} failed at {chapter.path}, {place}:\n"
+        f"    {lines[line - 1].strip()}\n{error.ename}: {error.evalue}\n"
+        "The last good book is unchanged. Mend the cause and build again."
+    )
+
+
+def _with_outputs(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
+    """Today's prose and tags around the code cells that ran."""
+    ran = [cell for cell in executed.cells if cell.cell_type == "code"]
+    notebook = copy.deepcopy(source)
+    notebook.metadata = executed.metadata
+    notebook.metadata.pop("jupytext", None)  # An executed copy has no twin.
+    cells = []
+    for cell in notebook.cells:
+        cells.append(cell)
+        if cell.cell_type == "code":
+            done = ran.pop(0)
+            cell.update(outputs=done.outputs, execution_count=done.execution_count)
+            if ran and "injected-parameters" in ran[0].metadata.tags:
+                cells.append(ran.pop(0))
+    notebook.cells = cells
+    return notebook

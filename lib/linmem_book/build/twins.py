@@ -1,0 +1,209 @@
+"""A chapter's `.py` and `.ipynb` twins: which one was edited, and bringing the other up to date.
+
+Modification times do not survive a clone, so the twins are told apart by content. `sync` stamps
+the `.ipynb` with a digest of the cells that both then held. The store also remembers the last
+cells on which a build saw them agree, for editors that save both twins themselves.
+
+A script cannot hold pasted images or an editor's view settings. Those live in the `.ipynb` alone,
+and are carried over to the cells that come from an edited script.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import difflib
+import re
+import urllib.parse
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+
+from linmem import files
+from linmem.errors import InputError
+from linmem.runs.fingerprint import digest
+
+_FORMATS = "ipynb,py:percent"
+_HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+_LEFT_BY_A_KERNEL = ("execution", "ExecuteTime", "language_info", "widgets")
+_SPACING = ("lines_to_next_cell", "lines_to_end_of_cell_marker")
+_VIEW_SETTINGS = {"autoscroll", "collapsed", "scrolled", "trusted"}  # Jupytext leaves these out.
+
+
+@dataclasses.dataclass(frozen=True)
+class Twins:
+    """The two files of one chapter."""
+
+    script: Path
+
+    @property
+    def name(self) -> str:
+        """The chapter's name, with its number."""
+        return self.script.stem
+
+    @property
+    def notebook(self) -> Path:
+        """The `.ipynb` twin."""
+        return self.script.with_suffix(".ipynb")
+
+    def edited(self) -> tuple[Path, NotebookNode]:
+        """The twin that holds the latest edits, and the whole chapter without outputs.
+
+        Raises:
+            InputError: Both were edited.
+        """
+        path = self._edited_twin()
+        return path, self._merged(path)
+
+    def headings(self) -> list[str]:
+        """The chapter's Markdown headings, from the first twin that can be read."""
+        for path in self.script, self.notebook:
+            with contextlib.suppress(InputError):
+                prose = [c.source for c in _read(path).cells if c.cell_type == "markdown"]
+                unfenced = re.sub(r"(?ms)^```.*?^```", "", "\n".join(prose))
+                return re.findall(r"(?m)^#+ .+", unfenced)
+        return []
+
+    def sync(self, keep: str | None = None) -> None:
+        """Bring the other twin into line with the edited one, or the one whose suffix is `keep`.
+
+        Raises:
+            InputError: That would lose an edit or a pasted image, and `keep` was not given.
+        """
+        source = self.script.with_suffix(f".{keep}") if keep else self._edited_twin()
+        notebook = self._merged(source)
+        if not keep and self.notebook.exists():
+            kept = _images(notebook)
+            for name, _ in _images(_read(self.notebook)) - kept:
+                raise InputError(
+                    f"{self.notebook} holds the pasted image {name}, which {self.script.name} no "
+                    f"longer shows. Nothing was changed. Put `![](attachment:{name})` back, or "
+                    f"drop the image with `linmem sync {self.name} --keep py`."
+                )
+        if source != self.script:  # Otherwise the script keeps its own layout.
+            files.write(self.script, jupytext.writes(notebook, "py:percent"))
+        notebook.metadata["linmem"] = {"agreed": _digest(notebook)}
+        files.write(self.notebook, nbformat.writes(notebook) + "\n")
+
+    def fault(self) -> str | None:
+        """Why the pair is not fit to commit, if it is not."""
+        if not (self.script.exists() and self.notebook.exists()):
+            return "a twin is missing"
+        notebook = _read(self.notebook)
+        if _digest(_read(self.script)) != _digest(notebook):
+            return "the twins differ"
+        if any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells):
+            return "the .ipynb holds outputs"
+        return None if _stamp(notebook) == _digest(notebook) else "the .ipynb's stamp is old"
+
+    def _edited_twin(self) -> Path:
+        present = {path: _read(path) for path in (self.script, self.notebook) if path.exists()}
+        if not present:
+            raise InputError(f"_toc.yml lists {self.name}, but {self.script} is missing. Add it.")
+        digests = {path: _digest(notebook) for path, notebook in present.items()}
+        stamp = _stamp(present.get(self.notebook))
+        memo = files.store() / "twins" / digest([str(self.script), stamp])
+        if len(set(digests.values())) == 1:
+            path = next(iter(present))
+            if digests[path] != stamp:
+                with contextlib.suppress(OSError):  # The store may be read-only.
+                    files.write(memo, digests[path])
+            return path
+        for agreed in (memo.read_text() if memo.exists() else None, stamp):
+            changed = [path for path in present if digests[path] != agreed]
+            if len(changed) == 1:
+                return changed[0]
+        raise InputError(
+            f"Both {self.script} and {self.notebook.name} were edited since they last agreed. "
+            f"Neither was changed. See the difference with `jupytext --diff {self.script} "
+            f"{self.notebook}`, move every edit into one of them, and run "
+            f"`linmem sync {self.name} --keep py` (or `--keep ipynb`)."
+        )
+
+    def _merged(self, source: Path) -> NotebookNode:
+        """The cells of one twin without outputs, and whatever only the other twin holds."""
+        twins = {source: _read(source)}
+        for path in {self.script, self.notebook} - {source}:
+            with contextlib.suppress(InputError):  # It is missing, or is being replaced.
+                twins[path] = _read(path)
+        cells = twins[source].cells
+        if source == self.script and self.notebook in twins:
+            _carry_over(twins[self.notebook].cells, cells)
+        for index, cell in enumerate(cells):
+            cell.id = f"cell-{index}"  # Fixed ids keep diffs small.
+            _drop(cell.metadata, *_LEFT_BY_A_KERNEL, *_SPACING)
+            if cell.cell_type == "code":
+                cell.update(outputs=[], execution_count=None)
+
+        metadata: dict = {"kernelspec": _KERNEL}
+        for twin in reversed(twins.values()):
+            metadata |= twin.metadata
+        _drop(metadata, *_LEFT_BY_A_KERNEL, "linmem")
+        in_header = set(twins[self.script].metadata) if self.script in twins else set()
+        listed = [*sorted(in_header - {"jupytext", "kernelspec"}), _HEADER_FILTER]
+        metadata["jupytext"] = {"formats": _FORMATS, "notebook_metadata_filter": ",".join(listed)}
+        return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
+
+
+def _read(path: Path) -> NotebookNode:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return jupytext.reads(text, "py:percent" if path.suffix == ".py" else "ipynb")
+    except Exception as error:  # jupytext passes on whatever JSON, YAML or nbformat raise.
+        raise InputError(
+            f"{path} cannot be read as a notebook: {error!s:.200}. Mend it, or delete it and run "
+            "`linmem sync` to write it again from its twin."
+        ) from None
+
+
+def _drop(mapping: dict, *keys: str) -> None:
+    for key in keys:
+        mapping.pop(key, None)
+
+
+def _carry_over(old: list[NotebookNode], new: list[NotebookNode]) -> None:
+    """Give a script's cells the view settings and the pasted images of the notebook's."""
+
+    def likest(cell: NotebookNode, among: list[NotebookNode]) -> NotebookNode:
+        return max(
+            among, key=lambda c: difflib.SequenceMatcher(None, c.source, cell.source).ratio()
+        )
+
+    for before in old:
+        if new and (settings := _VIEW_SETTINGS & set(before.metadata)):
+            likest(before, new).metadata.update({key: before.metadata[key] for key in settings})
+    for name in {name for cell in old for name in cell.get("attachments", {})}:
+        # Jupyter calls every pasted image "image.png", so the name alone does not tell them apart.
+        holders = [cell for cell in old if name in cell.get("attachments", {})]
+        showing = [c for c in new if f"attachment:{name}" in urllib.parse.unquote(c.source)]
+        for index, cell in enumerate(showing):
+            same = [holder for holder in holders if holder.source == cell.source]
+            in_order = len(showing) == len(holders) and len(same) != 1
+            holder = holders[index] if in_order else likest(cell, holders)
+            if cell.cell_type != "code":
+                cell.setdefault("attachments", {})[name] = holder.attachments[name]
+
+
+def _images(notebook: NotebookNode) -> set[tuple[str, str]]:
+    pasted = (item for cell in notebook.cells for item in cell.get("attachments", {}).items())
+    return {(name, digest(image)) for name, image in pasted}
+
+
+def _digest(notebook: NotebookNode) -> str:
+    """A digest of what both twins can hold: each cell's kind, text, tags and other metadata."""
+    bare = nbformat.v4.new_notebook(metadata={"kernelspec": _KERNEL})
+    bare.cells = copy.deepcopy(notebook.cells)
+    content = []
+    for cell in jupytext.reads(jupytext.writes(bare, "py:percent"), "py:percent").cells:
+        tags = sorted(cell.metadata.pop("tags", []))
+        _drop(cell.metadata, *_LEFT_BY_A_KERNEL, *_SPACING)
+        rest = [cell.metadata] if cell.metadata else []
+        if (source := cell.source.strip("\n")) or tags or rest:
+            content.append((cell.cell_type, source, tags, *rest))
+    return digest(content)
+
+
+def _stamp(notebook: NotebookNode | None) -> str | None:
+    return None if notebook is None else notebook.metadata.get("linmem", {}).get("agreed")

@@ -1,0 +1,170 @@
+"""What a claim is, and which results it is judged on."""
+
+import csv
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from linmem import Estimate, files
+from linmem_book.records.summaries import result_id
+
+Verdict = Literal["reproduced", "reproduced with a difference", "not reproduced", "not run"]
+Ruling = tuple[Verdict, str]
+"""A verdict, and our side of the evidence in a few words."""
+
+Names = str | Sequence[str]
+Changed = Collection[tuple[str, str | None]]
+"""Pairs of a task and a method that are not the papers'. A method of None means all of them."""
+
+
+class NotRun(Exception):
+    """A rule needs a result that there is not, or one of a model that is not the paper's."""
+
+
+def published() -> dict[str, Estimate]:
+    """The papers' figures by id. None has a standard error; some have a spread."""
+    with (files.sources() / "book" / "published.csv").open(encoding="utf-8") as file:
+        return {
+            row["id"]: Estimate(float(row["value"]), None, float(row["spread"] or 0) or None)
+            for row in csv.DictReader(file)
+        }
+
+
+class Evidence:
+    """The values that a rule may look up, by task, method and metric.
+
+    Attributes:
+        used: The ids of those that it did look up.
+    """
+
+    def __init__(self, values: Mapping[str, float], changed: Changed = ()) -> None:
+        self._values, self._changed, self.used = values, changed, list[str]()
+
+    def one(self, task: str, method: str, metric: str) -> float:
+        """One value."""
+        return float(self.every(task, method, metric)[0])
+
+    def every(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
+        """The values that there are. Each method needs one at least."""
+        return np.array([self._values[name] for name in self._ids(tasks, methods, metric)])
+
+    def beside_published(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
+        """Two rows: the values that there are, and the published ones of the same ids."""
+        paper, ids = published(), self._ids(tasks, methods, metric)
+        return np.array([[self._values[name], paper[name].value] for name in ids]).T
+
+    def having(self, tasks: Sequence[str], method: str, metric: str) -> list[str]:
+        """The tasks on which a method has a value. There must be one at least."""
+        ids = self._ids(tasks, method, metric)
+        return [task for task in tasks if result_id(task, method, metric) in ids]
+
+    def _ids(self, tasks: Names, methods: Names, metric: str) -> list[str]:
+        tasks, methods = (
+            [names] if isinstance(names, str) else names for names in (tasks, methods)
+        )
+        ids = []
+        for method in methods:
+            if any((t, method) in self._changed or (t, None) in self._changed for t in tasks):
+                raise NotRun("Its task or model is not the paper's, so there is no verdict")
+            wanted = [result_id(task, method, metric) for task in tasks]
+            if not (found := [name for name in wanted if name in self._values]):
+                raise NotRun
+            ids += found
+        self.used += ids
+        return ids
+
+
+def theirs(tasks: Names, methods: Names, metric: str) -> np.ndarray:
+    """The published values."""
+    values = {name: found.value for name, found in published().items()}
+    return Evidence(values).every(tasks, methods, metric)
+
+
+def passes(holds: Any, closely: Any = True) -> Verdict:
+    """Not reproduced unless a claim `holds`, and with a difference unless it does so `closely`."""
+    if not holds:
+        return "not reproduced"
+    return "reproduced" if closely else "reproduced with a difference"
+
+
+@dataclasses.dataclass(frozen=True)
+class Claim:
+    """A row of the scoreboard.
+
+    Attributes:
+        chapter: The number of the chapter that computes it.
+        source: Where the paper makes it.
+        statement: The claim in plain words.
+        published: The paper's side of the evidence.
+        rule: From the evidence to a verdict. Its docstring is the rule as the reader sees it.
+        protocol: Whether only runs on the published protocol count.
+    """
+
+    chapter: int
+    source: str
+    statement: str
+    published: str
+    rule: Callable[[Evidence], Ruling]
+    protocol: bool = False
+
+    @property
+    def key(self) -> str:
+        """A name for links."""
+        return self.rule.__name__.replace("_", "-")
+
+    @property
+    def rule_text(self) -> str:
+        """The rule in words."""
+        return " ".join((inspect.getdoc(self.rule) or "").split())
+
+
+def claim(*about: Any, protocol: bool = False) -> Callable[[Callable[[Evidence], Ruling]], Claim]:
+    """Make a rule into a `Claim`, given its other fields."""
+    return lambda rule: Claim(*about, rule=rule, protocol=protocol)
+
+
+class Judgement(NamedTuple):
+    """A claim's verdict on the fullest results there are.
+
+    Attributes:
+        verdict: The verdict.
+        ours: The evidence.
+        recorded: Whether any of that comes from a record.
+        live: The verdict on this build's own results alone.
+        used: The ids that the rule looked at. Under `smoke`, those that it would have.
+    """
+
+    verdict: Verdict
+    ours: str
+    recorded: bool
+    live: Ruling
+    used: list[str]
+
+
+def judge(claim: Claim, rows: Iterable[Mapping[str, str]], changed: Changed = ()) -> Judgement:
+    """Apply a claim's rule to rows of `results.csv`.
+
+    A `long` record is preferred to a live `quick` result, and a live `long` or `paper` one to both.
+    Records on the published protocol are few, and serve only the claims about that protocol.
+    `smoke` results count for nothing.
+    """
+    ranks = [("quick", "live"), ("long", "recorded"), ("long", "live"), ("paper", "live")]
+    ranks = [("paper", "recorded"), ("paper", "live")] if claim.protocol else ranks
+    rows = list(rows)
+    ranked = [row for rank in ranks for row in rows if (row["profile"], row["origin"]) == rank]
+
+    def apply(rows: Iterable[Mapping[str, str]]) -> tuple[Ruling, list[str]]:
+        evidence = Evidence({row["id"]: float(row["value"]) for row in rows}, changed)
+        try:
+            return claim.rule(evidence), evidence.used
+        except NotRun as reason:
+            return ("not run", str(reason)), []
+
+    (ruling, used), origins = apply(ranked), {row["id"]: row["origin"] for row in ranked}
+    live = apply(row for row in ranked if row["origin"] == "live")[0]
+    recorded = any(origins[name] == "recorded" for name in used)
+    used = used or apply(row for row in rows if row["profile"] == "smoke")[1]
+    return Judgement(*ruling, recorded, live, used)

@@ -1,0 +1,242 @@
+"""The `linmem` command. The book tools are imported only by the subcommands that use them."""
+
+import argparse
+import collections
+import importlib.metadata
+import io
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from linmem import files
+from linmem.analysis.assessment import assess
+from linmem.analysis.filtering import (
+    MEMORIES,
+    Observed,
+    Piece,
+    make_filter,
+    refuse_impossible,
+    stream,
+)
+from linmem.analysis.reporting import report, report_data
+from linmem.analysis.tuning import LENGTH
+from linmem.errors import InputError, RunError
+from linmem.files.models import read_model
+from linmem.files.sequences import read_sequences
+from linmem.files.writers import write_csv, write_json
+from linmem.model.hmm import HMM
+from linmem_book.profiles import get_profile
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a subcommand. The status is 0 when done, 1 if a run failed, 2 if the input is wrong."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    options = _parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = _note
+            options.command(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has all that it wants, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        return _fail(str(error), 2)
+    except RunError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        return _fail(f"{error}. Check the path, its permissions and the free space.", 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Finished work is kept: the same command goes on from it.", 130)
+    return 0
+
+
+def _note(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"linmem: note: {message}", file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"linmem: {message}", file=sys.stderr)
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="linmem", description="When can a linear recurrence stand in for a Bayesian filter?"
+    )
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("linmem"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    chapter_help = "a chapter's name, with or without its number (default: all)"
+    build = command("build", "execute the chapters and render the book")
+    build.set_defaults(command=_build)
+    add = build.add_argument
+    add("chapters", nargs="*", metavar="CHAPTER", help=chapter_help)
+    add("--profile", default="quick", metavar="NAME", help="smoke, quick (default), long or paper")
+    add(
+        "-p",
+        dest="parameters",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a parameter in each chapter that has it",
+    )
+    add(
+        "--out", type=Path, default="_build", metavar="DIR", help="where to write (default: _build)"
+    )
+    add("--pdf", action="store_true", help="also write book.pdf; needs Chromium, Chrome or Edge")
+
+    record = command("record", "run the chapters' experiments, and write their records")
+    record.set_defaults(command=_record)
+    add = record.add_argument
+    add("names", nargs="*", metavar="NAME", help="such as 'casino.*.lstm' (default: all)")
+    add("--profile", default="long", metavar="NAME", help="long (default) or paper")
+    add("--seeds", type=int, metavar="N", help="seeds for each agent (default: the profile's)")
+    add("--out", type=Path, metavar="DIR", help="where records are (default: book/records)")
+    add = record.add_mutually_exclusive_group().add_argument
+    add("--list", action="store_true", help="run nothing; name the experiments")
+    add("--check", action="store_true", help="write nothing; replay the records' first steps")
+    for add in build.add_argument, record.add_argument:
+        add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
+        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
+        add(
+            "--scheduler",
+            default=os.environ.get("LINMEM_SCHEDULER", ""),
+            metavar="ADDRESS",
+            help="send runs to Dask: local, or a scheduler's address",
+        )
+
+    filter_ = command("filter", "print beliefs, decoded states and log-likelihoods")
+    assess_ = command("assess", "say whether a linear memory is enough for a model")
+    for own, function, needed in (filter_, _filter, None), (assess_, _assess, "?"):
+        own.set_defaults(command=function)
+        add = own.add_argument
+        add("model", metavar="MODEL", help="a JSON, YAML, .npz or .POMDP file")
+        add("sequences", nargs=needed, metavar="SEQUENCES", help="text, FASTA or CSV; - for stdin")
+        add("--join", action="store_true", help="read the sequences as one")
+        add("--json", action="store_true", help="print JSON")
+    filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
+    add = assess_.add_argument
+    add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
+    add("--seed", type=int, default=0, help="decides the samples (default: 0)")
+
+    sync = command("sync", "bring each chapter's .py and .ipynb twins into agreement")
+    sync.set_defaults(command=_sync)
+    sync.add_argument("chapters", nargs="*", metavar="CHAPTER", help=chapter_help)
+    add = sync.add_mutually_exclusive_group().add_argument
+    add("--keep", choices=["py", "ipynb"], help="overwrite the other twin, even if it was edited")
+    add("--check", action="store_true", help="change nothing; fail on a difference or an output")
+    return parser
+
+
+def _use_store(options: argparse.Namespace) -> None:
+    if options.store:
+        os.environ["LINMEM_STORE"] = str(options.store.absolute())
+    if files.store().is_file():
+        raise InputError(f"The store {files.store()} is a file. Give a folder with --store.")
+
+
+def _build(options: argparse.Namespace) -> None:
+    from linmem_book.build.book import build
+    from linmem_book.build.device import arranged
+
+    _use_store(options)
+    given = {"profile": options.profile, **dict(options.parameters)}
+    out, where = options.out.absolute(), arranged(options.device, options.scheduler)
+    page = build(files.sources(), options.chapters, given, out, where, options.pdf)
+    print(f"Open {page.as_uri()}" + (f" or {out / 'book.pdf'}" if options.pdf else ""))
+
+
+def _record(options: argparse.Namespace) -> None:
+    from linmem_book.build import recording
+    from linmem_book.build.device import arranged
+    from linmem_book.records import files as records
+
+    _use_store(options)
+    if options.seeds is not None and options.seeds < 1:
+        raise InputError(f"--seeds is {options.seeds}. Give a positive number.")
+    profile, folder = get_profile(options.profile).name, options.out or records.folder()
+    with arranged(
+        options.device, "" if options.check or options.list else options.scheduler
+    ) as where:
+        jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS"))  # Cells run in here.
+        defined = recording.defined(files.sources(), profile)
+        chosen = recording.choose(defined, options.names, options.seeds)
+        if options.list:
+            print("\n".join(chosen))
+        elif options.check:
+            recording.check(chosen, profile, folder)
+        else:
+            before = {
+                n: r for n, r in records.under(records.folder(), profile).items() if n in chosen
+            }
+            print(f"Device: {where}. {records.forecast(before)}".strip(), flush=True)
+            recording.record(chosen, profile, options.seeds, folder)
+
+
+def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
+    try:
+        hmm = read_model(options.model)
+    except InputError as error:
+        if not (options.sequences and Path(options.sequences).is_file()):
+            raise
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                read_model(options.sequences)
+        except InputError:
+            raise error from None
+        raise InputError(
+            f"{options.model} is not a model, but {options.sequences} is: the arguments look "
+            "swapped. Give the model first."
+        ) from None
+    given = options.sequences is not None
+    return hmm, read_sequences(options.sequences, hmm, join=options.join) if given else []
+
+
+def _filter(options: argparse.Namespace) -> None:
+    hmm, sequences = _read(options)
+    memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
+
+    def pieces(title: str) -> Iterator[Piece]:
+        hidden = not sys.stderr.isatty() or sys.stdout.isatty()  # A bar would garble the rows.
+        with tqdm(desc=title, total=total, disable=hidden, leave=False, unit_scale=True) as bar:
+            for piece in stream(hmm, sequences, memory):
+                refuse_impossible(piece, sequences)
+                yield piece
+                bar.update(len(piece.log_beliefs))
+
+    if not hmm.emission.all():  # Then a sequence may be impossible: find out before any output.
+        collections.deque(pieces("Checking"), maxlen=0)
+    (write_json if options.json else write_csv)(sys.stdout, hmm, sequences, pieces("Filtering"))
+
+
+def _assess(options: argparse.Namespace) -> None:
+    found = assess(*_read(options), length=options.length, seed=options.seed)
+    print(json.dumps(report_data(found), indent=2) if options.json else report(found))
+
+
+def _sync(options: argparse.Namespace) -> None:
+    from linmem_book.build import chapters
+
+    if options.keep and not options.chapters:
+        raise InputError("--keep overwrites edits, so name the chapters that it is meant for.")
+    chosen = chapters.choose(chapters.listed(files.sources()), options.chapters)
+    faults = {twins: fault for twins in chosen if (fault := twins.fault())}
+    if options.check and faults:
+        listed = "; ".join(f"{twins.name}: {fault}" for twins, fault in faults.items())
+        raise RunError(f"{listed}. Run `linmem sync`.")
+    for twins, fault in faults.items():
+        twins.sync(options.keep)
+        print(f"{twins.name}: {fault}; synced")
+    print(f"The twins of {len(chosen)} chapters agree and hold no outputs.")

@@ -1,0 +1,205 @@
+"""What a chapter shows and reports: figures, tables, numbers for its prose, and verdicts.
+
+Everything works in a notebook and in a plain script, where it prints text and opens no window.
+"""
+
+import io
+import json
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import jax
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.figure import Figure
+
+from linmem import Estimate
+from linmem.runs import plans
+from linmem_book import display, plots
+from linmem_book.claims import paper_a, paper_b
+from linmem_book.claims.rules import judge
+from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
+from linmem_book.profiles import get_profile
+from linmem_book.prose import number
+from linmem_book.records import summaries
+from linmem_book.records.showing import compared, show_provenance
+from linmem_book.records.summaries import result_id
+
+__all__ = ["Page"]
+
+_CONSEQUENCE = (
+    "the papers' claims about it are not judged. The built page omits its remarks on the usual "
+    "results, which may not hold here."
+)
+
+
+class Page:
+    """What a chapter shows things through. Making one sets the style and shows the parameters.
+
+    Attributes:
+        sizes: The profile's budgets.
+    """
+
+    def __init__(self, profile: str, **parameters: Any) -> None:
+        self.sizes = get_profile(profile)
+        self._rows: dict[tuple[str, str, str], dict[str, str]] = {}
+        self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.
+        plots.use_style()
+        values = {"profile": profile, **parameters}
+        listed = ", ".join(f"{name} = {value}" for name, value in values.items())
+        text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
+        if not self.sizes.earns_verdicts:
+            text += " This profile only shows that the code runs: its numbers earn no verdict."
+        self.text([text], "run-note")
+
+    def figure(
+        self, figure: Figure, caption: str, *, alt: str, name: str = "", finding: str = ""
+    ) -> None:
+        """Show a figure, one to a cell. A named one is also written to `OUT/figures/NAME.png`.
+
+        The `finding` ends the caption, unless the chapter's experiment has been changed.
+        """
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=190)
+        plt.close(figure)
+        about = {"image/png": {"alt": alt, "width": 720}, "linmem": {"figure": name}}
+        show({"image/png": image.getvalue()}, f"[Figure: {alt}]", about)
+        block("figure-caption", caption if self._changed else f"{caption} {finding}".strip())
+
+    def table(self, frame: pd.DataFrame, caption: str) -> None:
+        """Show a frame, with its index if that is named. One without rows is left out."""
+        if not frame.empty:
+            show({"text/html": display.table(frame)}, frame.to_string(na_rep=""))
+            block("figure-caption", caption)
+
+    def interactive(self, name: str, data: Any, caption: str) -> None:
+        """Show `interactive/NAME.html` with its `DATA`. It needs no kernel and no network."""
+        template = (Path(__file__).parent / "interactive" / f"{name}.html").read_text("utf-8")
+        filled = template.replace("DATA", json.dumps(data).replace("<", "\\u003c"))
+        show({"text/html": filled}, "[An interactive figure, for a browser.]")
+        block("figure-caption", caption)
+
+    def note(self, text: str) -> None:
+        """Show a remark in Markdown, such as that something was not run."""
+        block("run-note", text)
+
+    def text(self, paragraphs: Sequence[str], css_class: str = "report") -> None:
+        """Show plain text, which may quote a user's names."""
+        body = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)
+        show({"text/html": f'<div class="{css_class}">{body}</div>'}, "\n".join(paragraphs))
+
+    def glue(self, **values: Any) -> None:
+        """Hand text or numbers to the prose, where {glue:text}`name` stands for each."""
+        for name, value in values.items():
+            text = repr(value if isinstance(value, str) else number(value))  # Sphinx evaluates it.
+            about = {"scrapbook": {"name": name, "mime_prefix": "application/papermill.record/"}}
+            hand_over({"application/papermill.record/text/plain": text}, about)
+
+    def report(self, task: str, method: str = "", **metrics: Any) -> None:
+        """Add numbers or `Estimate`s to `results.csv`, each under the id `task.method.metric`."""
+        self._report(task, method, metrics, self.sizes.name, "live")
+
+    def summarize(self, results: pd.DataFrame) -> pd.DataFrame:
+        """Average a sweep's table over its seeds, and report the scores.
+
+        Returns:
+            A row for each task and method, with its scores, the `source` "live" and its `summary`.
+        """
+        found = summaries.summarize(results)
+        for pair, summary in found.items():
+            self._report(*pair, summary.estimates, self.sizes.name, "live")
+        return summaries.frame(found, "live")
+
+    def recorded(
+        self,
+        profile: str,
+        tasks: Mapping[str, plans.Task],
+        methods: Mapping[str, plans.Method],
+        *,
+        length: int = 512,
+        fitted: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """The records of these tasks and methods, as `summarize` gives live results.
+
+        A record of another task or model is left out. The page then says so, and no claim is
+        judged on that task or method.
+
+        Args:
+            profile: "long" or "paper".
+            tasks: As for `sweep`.
+            methods: As for `sweep`.
+            length: As for `sweep`.
+            fitted: The methods whose linearized filter is fitted. The fit depends on the budget,
+                so these are compared with a record at the record's own point.
+        """
+        shown, others = {}, []
+        for task, method, record, same in compared(profile, tasks, methods, length, fitted):
+            self._mark(task, method, not same)
+            if same:
+                shown[task, method] = record
+                self._report(task, method, record.summary.estimates, profile, "recorded")
+            else:
+                others.append(record.name)
+        if shown or not others:
+            show_provenance(list(shown.values()), profile)
+        if others:
+            listed = ", ".join(others[:6]) + (", …" if len(others) > 6 else "")
+            text = f"This build's task or model differs from the recorded one in {listed}."
+            self.text([f"{text} Those records are left out, and {_CONSEQUENCE}"], "changed")
+        return summaries.frame({pair: r.summary for pair, r in shown.items()}, "recorded")
+
+    def note_if_changed(self, task: str, value: Any, usual: Any) -> None:
+        """Say so if a task is not the usual one. No claim is then judged on its results."""
+        self._mark(task, None, changed := not eqx.tree_equal(value, usual))
+        if changed:
+            self.text([f"This is not the book's usual experiment, so {_CONSEQUENCE}"], "changed")
+
+    def judge(self, chapter: int) -> None:
+        """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
+        rows = list(self._rows.values())
+        for claim in (c for c in (*paper_a.CLAIMS, *paper_b.CLAIMS) if c.chapter == chapter):
+            found = judge(claim, rows, self._changed)
+            sides = {"Published": claim.published}
+            sides["Recorded" if found.recorded else "This build"] = found.ours
+            if found.recorded:
+                differs = "" if found.live[0] == found.verdict else f" ({found.live[0]})"
+                sides[f"This build alone{differs}"] = found.live[1]
+            evidence = "".join(f"\n- {side}: {text}." for side, text in sides.items() if text)
+            title = f"{claim.source}. {claim.statement}"
+            self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
+            judged = found._asdict() if self.sizes.earns_verdicts else {"used": found.used}
+            hand_over({RESULTS_TYPE: {"claims": {claim.key: judged}}})
+
+    def verdict(self, claim: str, holds: Any, evidence: str) -> None:
+        """Say whether a claim of our own passed its test, and on what evidence."""
+        self._verdict(f"Ours. {claim}", "holds" if holds else "does not hold", evidence)
+
+    def check(self, claim: str, gap: Any, tolerance: float) -> None:
+        """Stop the chapter unless two computations agree, and say how closely they do."""
+        gap = float(gap)
+        if not gap <= tolerance:
+            raise AssertionError(f"{claim}: off by {gap:.3g}, more than {tolerance:g}.")
+        off = f" (to within {number(gap, 2)})" if gap > 0 else ""
+        block("check", f"✓ {claim}{off}.")
+
+    def _report(self, task: str, method: str, metrics: Mapping, profile: str, origin: str) -> None:
+        rows = []
+        for metric, given in metrics.items():
+            estimate = given if isinstance(given, Estimate) else Estimate(float(given))
+            row = {k: "" if v is None else repr(float(v)) for k, v in estimate._asdict().items()}
+            row |= {"task": task, "method": method, "profile": profile, "origin": origin}
+            rows.append({"id": result_id(task, method, metric), **row})
+            self._rows[rows[-1]["id"], profile, origin] = rows[-1]
+        hand_over({RESULTS_TYPE: {"rows": rows}})
+
+    def _mark(self, task: str, method: str | None, changed: bool) -> None:
+        (self._changed.add if changed else self._changed.discard)((task, method))
+        if changed:
+            hand_over({RESULTS_TYPE: {"changed": [[task, method]]}})
+
+    def _verdict(self, title: str, word: str, evidence: str) -> None:
+        word = word if self.sizes.earns_verdicts else "no verdict at this size"
+        text = f"{title}\n\n**{word.capitalize()}.** {evidence}"
+        block(f"verdict {word.replace(' ', '-')}", text)

@@ -1,0 +1,131 @@
+"""How much to compute. A profile holds budgets, and no code branches on its name."""
+
+import dataclasses
+
+from linmem.errors import unknown
+
+_ALL_CASINOS = (1, 2, 3, 4, 5, 6)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Profile:
+    """The budgets of the book's experiments. The defaults are those of `quick`.
+
+    Attributes:
+        name: What `--profile` calls it.
+        earns_verdicts: Whether its numbers are good enough to judge a claim by.
+        published_protocols: Whether to train as the papers do, in place of the steps and updates
+            below. Our own experiment on readouts keeps its `readout_steps`.
+        linear_steps: Training steps of a linear RNN on a casino.
+        costly_steps: The same for the LSTM, whose steps cost far more.
+        random_steps: Training steps on a random HMM.
+        readout_steps: Training steps where memories and readouts are crossed.
+        updates: PPO's updates.
+        searches: Whether pilot runs choose each network's weight decay.
+        seeds: Seeds for each agent.
+        variant_seeds: Seeds for each agent along a sweep of δ or of the slip.
+        casinos: The numbers of loaded dice whose filters are scored.
+        trained_casinos: Those on which networks are trained.
+        costly_casinos: How many of those get the costlier experiments, or None for all.
+        draws: Random HMMs of each size whose filters are scored.
+        trained_draws: How many of those get networks.
+        variants: How many entries of each optional list (widths, slips) are trained; None for all.
+        curve_points: Points along a curve over ε, or None for all.
+        fit_sequences: Sequences on which α* or δ is fitted.
+        test_sequences: Sequences on which a predictor is scored.
+        probe_sequences: Sequences on which a probe is fitted, and as many to score it.
+        decoding_sequences: Sequences on which a decoding error is measured.
+        decoding_runs: Runs behind each point of Paper B's Figure 1.
+        exact_runs: Runs over which the exact filter's loss of exactness is averaged.
+        episodes: Episodes on which a policy is scored.
+        grid_points: Points along each axis of a loss surface.
+        long_run_points: Points on the grid that finds errors without sampling.
+        bound_steps: Steps along which each model's error bounds are checked.
+        bound_models: Random HMMs on which they are checked.
+    """
+
+    name: str = "quick"
+    earns_verdicts: bool = True
+    published_protocols: bool = False
+    linear_steps: int = 1_500
+    costly_steps: int = 800
+    random_steps: int = 500
+    readout_steps: int = 1_500
+    updates: int = 150
+    searches: bool = False
+    seeds: int = 1
+    variant_seeds: int = 1
+    casinos: tuple[int, ...] = _ALL_CASINOS
+    trained_casinos: tuple[int, ...] = (1, 2, 6)
+    costly_casinos: int | None = 1
+    draws: int = 5
+    trained_draws: int = 1
+    variants: int | None = 0
+    curve_points: int | None = None
+    fit_sequences: int = 64
+    test_sequences: int = 2_048
+    probe_sequences: int = 64
+    decoding_sequences: int = 512
+    decoding_runs: int = 20_000
+    exact_runs: int = 2_000
+    episodes: int = 2_048
+    grid_points: int = 25
+    long_run_points: int = 4_001
+    bound_steps: int = 50_000
+    bound_models: int = 20
+
+
+_SMOKE = Profile(
+    name="smoke",
+    earns_verdicts=False,
+    linear_steps=2,
+    costly_steps=2,
+    random_steps=2,
+    readout_steps=2,
+    updates=2,
+    casinos=(1, 2),
+    trained_casinos=(1, 2),
+    draws=1,
+    variants=1,
+    curve_points=2,
+    fit_sequences=8,
+    test_sequences=64,
+    probe_sequences=4,
+    decoding_sequences=8,
+    decoding_runs=100,
+    exact_runs=16,
+    episodes=8,
+    grid_points=9,
+    long_run_points=201,
+    bound_steps=2_000,
+    bound_models=2,
+)
+_LONG = Profile(
+    name="long",
+    linear_steps=3_000,
+    costly_steps=1_500,
+    random_steps=1_500,
+    searches=True,
+    seeds=8,
+    variant_seeds=2,
+    trained_casinos=_ALL_CASINOS,
+    costly_casinos=None,
+    trained_draws=5,
+    variants=None,
+    fit_sequences=256,
+    test_sequences=50_000,
+    episodes=4_096,
+    grid_points=41,
+    bound_steps=200_000,
+    bound_models=100,
+)
+_PAPER = dataclasses.replace(_LONG, name="paper", published_protocols=True, searches=False)
+
+PROFILES = {profile.name: profile for profile in (_SMOKE, Profile(), _LONG, _PAPER)}
+
+
+def get_profile(name: str) -> Profile:
+    """The profile of that name."""
+    if name not in PROFILES:
+        raise unknown("profile", name, PROFILES)
+    return PROFILES[name]

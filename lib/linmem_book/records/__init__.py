@@ -1,0 +1,1 @@
+"""Records: what a long run found, as a small text file that the book can show without running."""

@@ -1,0 +1,72 @@
+"""From tidy frames of scores to the tables that chapters show."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linmem import Estimate
+from linmem_book import methods
+from linmem_book.claims.rules import published as published_figures
+from linmem_book.prose import plus_minus
+from linmem_book.records import summaries
+
+__all__ = ["curves", "formatted", "pivot", "published", "published_value", "settings"]
+
+
+def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
+    """The papers' figures for these tasks and methods, in the shape of `page.summarize`."""
+    figures, found = published_figures(), {}
+    for pair in [(task, method) for task in tasks for method in methods]:
+        ids = {metric: summaries.result_id(*pair, metric) for metric in summaries.METRICS}
+        if estimates := {metric: figures[i] for metric, i in ids.items() if i in figures}:
+            found[pair] = summaries.Summary(estimates)
+    return summaries.frame(found, "published")
+
+
+def published_value(task: str, method: str, metric: str) -> float:
+    """One of the papers' figures."""
+    return published_figures()[summaries.result_id(task, method, metric)].value
+
+
+def formatted(scores: pd.DataFrame, metric: str, *digits: Any, **parts: bool) -> list[str]:
+    """A metric's column as text. The other arguments are those of `prose.plus_minus`."""
+    columns = scores[[metric, f"{metric}_stderr", f"{metric}_spread"]].to_numpy()
+    estimates = (Estimate(v, *(None if np.isnan(n) else n for n in rest)) for v, *rest in columns)
+    return ["" if np.isnan(e.value) else plus_minus(e, *digits, **parts) for e in estimates]
+
+
+def pivot(
+    scores: pd.DataFrame, rows: list[str], columns: str, metric: str, *digits: Any, **parts: bool
+) -> pd.DataFrame:
+    """A metric as a table of text. Rows and columns keep their order, and methods get their labels.
+
+    Without `digits`, the column `metric` is taken to be text already.
+    """
+    text = formatted(scores, metric, *digits, **parts) if digits else scores[metric].fillna("")
+    scores = scores.assign(text=text).reset_index(drop=True)
+    scores = scores.assign(method=scores["method"].map(methods.label)).loc[scores["text"] != ""]
+    orders = {n: pd.CategoricalDtype(scores[n].unique()) for n in [*rows, columns]}
+    table = scores.astype(orders).pivot(index=rows, columns=columns, values="text").sort_index()
+    table = table.sort_index(axis=1).fillna("")
+    index = table.index.to_frame().astype(object).rename(columns=str.capitalize)
+    return table.set_axis(list(table.columns), axis=1).set_index([index[n] for n in index])
+
+
+def settings(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scores' tasks, methods and sources, with a column for each setting of their protocols."""
+    values = pd.DataFrame([summary.settings for summary in scores["summary"]], index=scores.index)
+    return pd.concat([scores[["task", "method", "source"]], values], axis=1)
+
+
+def curves(scores: pd.DataFrame) -> pd.DataFrame:
+    """Learning curves: a row for each seed and `step`, with the validation KL or the return."""
+    rows = []
+    for *names, summary in scores[["task", "method", "source", "summary"]].to_numpy():
+        found = summary.curves
+        for seed, values in enumerate(np.atleast_2d(found.get("kls", found.get("returns", [])))):
+            steps = found.get("steps", range(1, len(values) + 1))
+            rows += [(*names, seed, *point) for point in zip(steps, values, strict=True)]
+    columns = ["task", "method", "source", "seed", "step", "value"]
+    return pd.DataFrame(rows, columns=columns).dropna()

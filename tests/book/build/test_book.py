@@ -1,0 +1,118 @@
+import csv
+import shutil
+import signal
+
+import psutil
+import pytest
+
+from linmem_book.build.folder import OutputFolder
+from linmem_book.cli import main
+
+
+def build(*arguments):
+    return main(["build", "--device", "cpu", *arguments])
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_book_through_its_life(book, edit, capsys):
+    out = book / "_build"
+
+    def results():
+        with (out / "results.csv").open() as file:
+            return {row["id"]: (row["value"], row["profile"]) for row in csv.DictReader(file)}
+
+    sources = snapshot(book / "notebooks")
+    assert build("one", "--profile", "smoke", "-p", "one_size", "7") == 0
+    assert results() == {"one.size": ("7.0", "smoke")}
+    assert "not been built" in (out / "html/notebooks/02_two.html").read_text()
+    assert "Two is (not built)" in (out / "html/book/index.html").read_text()
+    assert snapshot(book / "notebooks") == sources
+
+    (out / "html/notes.txt").write_text("mine")
+    assert build("02_two") == 0
+    assert results() == {"one.size": ("7.0", "smoke"), "two.size": ("1.0", "quick")}
+    assert "Two is 1.00" in (out / "html/book/index.html").read_text()
+
+    edit("notebooks/02_two.ipynb", "first draft", "second draft")
+    assert build("two") == 0
+    assert "second draft" in (out / "html/notebooks/02_two.html").read_text()
+    assert (book / "ran.log").read_text() == "one two "
+    assert (out / "html/notes.txt").read_text() == "mine"
+
+    good = snapshot(out)
+    edit("notebooks/02_two.ipynb", "second draft", "[draft](nowhere.md)")
+    assert build("two") == 1
+    assert "nowhere.md" in capsys.readouterr().err
+
+    edit("notebooks/01_one.py", "Page(profile)", "1 / 0\nPage(profile)")
+    line = (book / "notebooks/01_one.py").read_text().splitlines().index("1 / 0") + 1
+    assert build("one") == 1
+    assert f"01_one.py, line {line}:\n    1 / 0\nZeroDivisionError" in capsys.readouterr().err
+    assert snapshot(out) == good
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["01_onne"], "Did you mean '01_one'"),
+        (["--profile", "smok"], "Did you mean 'smoke'"),
+        (["-p", "profile", "smok"], "Did you mean 'smoke'"),
+        (["-p", "one_sise", "2"], "Did you mean 'one_size'"),
+        (["two", "-p", "one_size", "2"], "no parameter 'one_size'"),
+        (["-p", "two_size", "2.5"], "whole number"),
+        (["--out", "."], "was not written by a build"),
+        (["--out", "_toc.yml"], "is a file"),
+        (["--device", "gpu"], ".[cuda]"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_anything_runs(book, capsys, arguments, message):
+    before = snapshot(book)
+    assert build(*arguments) == 2
+    assert message in capsys.readouterr().err
+    assert snapshot(book) == before
+
+
+def test_an_interrupt_in_the_last_cell_is_not_taken_for_success(book, edit, store):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    stop = "import os, signal, time\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(2)\n"
+    edit("notebooks/01_one.py", "Page(profile)", stop + "Page(profile)")
+    assert build("one") == 130
+    assert not list(store.glob("notebooks/*"))
+    assert not (book / "_build").exists()
+
+
+def test_a_pdf_needs_a_browser_and_says_so_first(book, monkeypatch, capsys):
+    monkeypatch.setenv("LINMEM_BROWSER", "no-such-browser")
+    assert build("--pdf") == 2
+    assert "no-such-browser was not found" in capsys.readouterr().err
+    assert not (book / "ran.log").exists()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="This needs Chromium.")
+def test_a_pdf_has_its_bookmarks_and_formulas(book, edit):
+    edit("notebooks/01_one.py", "first draft", "formula $x^2$")
+    assert build("one", "--pdf") == 0
+    printed = (book / "_build/book.pdf").read_bytes()
+    assert all(f"/Title (Chapter {name})".encode() in printed for name in ("one", "two"))
+    assert b"MathJax" in printed  # The name of a font.
+
+
+def test_only_the_builds_own_files_are_removed(tmp_path):
+    folder = OutputFolder(tmp_path / "out")
+    folder.publish({"html/old.html": b"old"})
+    (tmp_path / "out/html/mine.html").write_text("mine")
+    folder.publish({"html/new.html": b"new"})
+    assert {path.name for path in (tmp_path / "out/html").iterdir()} == {"mine.html", "new.html"}
+
+
+def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
+    stay = "import os, time\nPath('pid').write_text(str(os.getpid()))\ntime.sleep(600)\n"
+    wait = "import time\nwhile not Path('pid').exists():\n    time.sleep(0.1)\n"
+    edit("notebooks/01_one.py", "Page(profile)", stay + "Page(profile)")
+    edit("notebooks/02_two.py", "Page(profile)", wait + "1 / 0\nPage(profile)")
+    assert build() == 1
+    assert "02_two failed" in capsys.readouterr().err
+    assert not psutil.pid_exists(int((book / "pid").read_text()))

@@ -1,0 +1,118 @@
+import base64
+
+import nbformat
+import pytest
+
+from linmem import InputError
+from linmem_book.build.twins import Twins
+from linmem_book.cli import main
+
+
+def prose(book):
+    return Twins(book / "notebooks/01_one.py").edited()[1].cells[0].source
+
+
+@pytest.mark.parametrize("suffix", ["py", "ipynb"])
+def test_the_edited_twin_is_used_and_then_synced(book, edit, suffix):
+    edit(f"notebooks/01_one.{suffix}", "first draft", "second draft")
+    assert "second draft" in prose(book)
+    edit(f"notebooks/01_one.{suffix}", "second draft", "third draft")
+    assert "third draft" in prose(book)
+    assert [main(["sync", "--check"]), main(["sync"]), main(["sync", "--check"])] == [1, 0, 0]
+    assert all("third draft" in path.read_text() for path in book.glob("notebooks/01_one.*"))
+
+
+def test_two_edits_stop_everything_and_both_survive(book, edit, capsys):
+    edit("notebooks/01_one.py", "first draft", "script's draft")
+    edit("notebooks/01_one.ipynb", "first draft", "notebook's draft")
+    assert main(["build"]) == main(["sync"]) == 2
+    assert "Both" in capsys.readouterr().err
+    assert "script's" in (book / "notebooks/01_one.py").read_text()
+    assert "notebook's" in (book / "notebooks/01_one.ipynb").read_text()
+    assert main(["sync", "one", "--keep", "ipynb"]) == 0
+    assert "notebook's" in prose(book)
+
+
+def test_an_editor_may_save_both_twins(book, edit):
+    for suffix in "py", "ipynb":
+        edit(f"notebooks/01_one.{suffix}", "first draft", "second draft")
+    assert "second draft" in prose(book)
+    edit("notebooks/01_one.py", "second draft", "third draft")
+    assert "third draft" in prose(book)
+
+
+def test_outputs_fail_the_check_and_are_no_edit(book, edit, capsys):
+    path = book / "notebooks/01_one.ipynb"
+    notebook = nbformat.read(path, 4)
+    notebook.cells[-1].outputs = [nbformat.v4.new_output("stream", text="1")]
+    nbformat.write(notebook, path)
+    assert main(["sync", "--check"]) == 1
+    assert "holds outputs" in capsys.readouterr().err
+    edit("notebooks/01_one.py", "first draft", "second draft")
+    assert "second draft" in prose(book)
+
+
+def test_a_broken_twin_is_named(book):
+    (book / "notebooks/01_one.ipynb").write_text("<<<<<<< HEAD")
+    with pytest.raises(InputError, match=r"01_one\.ipynb cannot be read"):
+        prose(book)
+
+
+def image(text):
+    return {"image.png": {"image/png": base64.b64encode(text.encode()).decode()}}
+
+
+@pytest.fixture
+def pasted(book):
+    """The notebook, after a reader has pasted two images and set some metadata."""
+    path = book / "notebooks/01_one.ipynb"
+    notebook = nbformat.read(path, 4)
+    for words in "My sketch", "A photo of the board":
+        source = f"{words}:  \n![](attachment:image.png)"
+        notebook.cells.append(nbformat.v4.new_markdown_cell(source, attachments=image(words)))
+    notebook.cells[2].metadata.update(scrolled=True, slideshow={"slide_type": "slide"})
+    notebook.metadata["authors"] = [{"name": "A reader"}]
+    nbformat.write(notebook, path)
+    return path
+
+
+def test_images_and_metadata_survive_edits_to_either_twin(pasted, edit):
+    assert main(["sync"]) == 0
+    edit("notebooks/01_one.py", "My sketch", "My first sketch")
+    edit("notebooks/01_one.py", '# %% tags=["par', '# %% [markdown]\n# New.\n\n# %% tags=["par')
+    assert [main(["sync"]), main(["sync", "--check"])] == [0, 0]
+    notebook = nbformat.read(pasted, 4)
+    *_, code, sketch, photo = notebook.cells
+    assert sketch.source == "My first sketch:  \n![](attachment:image.png)"
+    assert sketch.attachments == image("My sketch")
+    assert photo.attachments == image("A photo of the board")
+    assert code.metadata == {"scrolled": True, "slideshow": {"slide_type": "slide"}}
+    assert notebook.metadata.authors == [{"name": "A reader"}]
+
+
+def test_an_image_is_dropped_only_on_request(pasted, edit, capsys):
+    assert main(["sync"]) == 0
+    before = pasted.read_bytes()
+    edit("notebooks/01_one.py", "My sketch:  \n# ![](attachment:image.png)", "No sketch.")
+    assert main(["sync"]) == 2
+    assert "pasted image image.png" in capsys.readouterr().err
+    assert pasted.read_bytes() == before
+    assert main(["sync", "one", "--keep", "py"]) == 0
+    assert nbformat.read(pasted, 4).cells[-1].attachments == image("A photo of the board")
+
+
+def test_titles_and_the_header_survive_an_edit_to_the_notebook(book, edit):
+    script = book / "notebooks/01_one.py"
+    edit("notebooks/01_one.py", "# %%\n", "# %% To do\n\n# %% The experiment\n")
+    script.write_text("# ---\n# jupyter:\n#   title: Mine\n# ---\n\n" + script.read_text())
+    assert main(["sync"]) == 0
+    edit("notebooks/01_one.ipynb", "first draft", "second draft")
+    assert main(["sync"]) == 0
+    for text in "# %% To do\n", "# %% The experiment\n", "title: Mine", "second draft":
+        assert text in script.read_text()
+
+
+def test_an_edit_to_metadata_alone_is_an_edit(book, edit):
+    edit("notebooks/01_one.py", "# %%\n", "# %% The experiment\n")
+    edit("notebooks/01_one.ipynb", "first draft", "second draft")
+    assert main(["sync"]) == 2

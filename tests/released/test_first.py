@@ -1,0 +1,84 @@
+"""What the first release wrote, and the names that it offered."""
+
+import importlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from builders import network
+
+import linmem
+from linmem.runs import entries
+from linmem_book.records import files as records
+from linmem_book.records import replay
+
+FIRST = Path(__file__).with_name("first")
+EXPECTED = json.loads((FIRST / "expected.json").read_text())
+KEY, CASINO = jax.random.key(1), linmem.casino(1)
+
+
+@pytest.mark.parametrize("line", (FIRST / "names.txt").read_text().splitlines())
+def test_its_names_import(line):
+    module, *names = line.split()
+    scope = {}
+    exec(f"from {module} import {', '.join(names)}", scope)
+    assert set(names) <= set(scope)
+
+
+def test_its_ways_to_start_the_command_and_to_reach_result_classes():
+    code = "import linmem; print(linmem.metrics.Scores, linmem.assessment.Assessment)"
+    for arguments, text in (["-m", "linmem", "--help"], b"assess"), (["-c", code], b"Scores"):
+        assert text in subprocess.run([sys.executable, *arguments], capture_output=True).stdout
+
+
+def test_its_weights_predict_as_they_did():
+    predictor = linmem.load(FIRST / "predictor.npz", like=network(CASINO, KEY))
+    np.testing.assert_allclose(predictor([0, 5, 5, 2])[-1], EXPECTED["predictor"], atol=1e-5)
+    s5 = linmem.load(FIRST / "s5.npz", like=linmem.S5(4, 4, width=2, key=KEY))
+    np.testing.assert_allclose(
+        linmem.run(s5, [0, 1, 3], [2, 2, 0])[0][-1], EXPECTED["s5"], atol=1e-5
+    )
+
+
+def test_its_runs_and_checkpoints_open():
+    test, checkpoint, training = map(entries.read, sorted(FIRST.glob("store/runs/*")))
+    assert test.value["estimates"]["tiny.linear_rnn.kl"][0] == EXPECTED["kl"]
+    assert checkpoint.value["arrays"]["0"] == 20
+    with np.load(FIRST / "predictor.npz") as saved:
+        np.testing.assert_array_equal(
+            training.value["arrays"]["readout.weights"], saved["readout.weights"]
+        )
+    old_reader = importlib.import_module("linmem.experiments.results").read
+    assert (
+        old_reader(min(FIRST.glob("store/runs/*"))).estimates["tiny.linear_rnn.kl"].value
+        == EXPECTED["kl"]
+    )
+
+
+def test_its_store_is_kept_but_not_trusted_and_the_same_run_gives_the_same_score(store):
+    shutil.copytree(FIRST / "store", store)
+    before = {path: path.read_bytes() for path in store.glob("runs/*")}
+    config = linmem.TrainingConfig.short(20)
+    results = linmem.sweep({"tiny": CASINO}, {"rnn": network}, config, length=16, test_size=32)
+    assert results["kl"].item() == pytest.approx(EXPECTED["kl"], rel=1e-3)
+    assert list(store.glob("runs/training-*.npz"))
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_its_records_open_whole_and_replay():
+    found = records.under(FIRST / "records", "long")
+    for path in FIRST.glob("records/long/*"):
+        for full_id, numbers in json.loads(path.read_text())["estimates"].items():
+            name, _, metric = full_id.rpartition(".")
+            assert list(found[name].summary.estimates[metric]) == numbers
+    start = network(CASINO, linmem.key_for(0, "weights"), units=64)
+    assert replay.same_model(found["casino.n1.linear_rnn"], CASINO, start, 512)
+    assert not replay.same_model(
+        found["casino.n1.linear_rnn"], CASINO, network(CASINO, KEY, units=64), 512
+    )
+    assert replay.same_model(found["casino.n1.linear_filter"], CASINO, None, 512)

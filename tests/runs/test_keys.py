@@ -1,0 +1,222 @@
+"""Pairs of experiments that differ in one thing. The store must tell them apart, or must not.
+
+Training is replaced by a stub, so these tests ask only which entries are made.
+"""
+
+import ast
+import dataclasses
+import importlib
+import shutil
+import types
+
+import jax
+import numpy as np
+import optax
+import pytest
+from builders import network
+
+import linmem
+from linmem.runs import fingerprint, steps
+
+OWN = '''
+import equinox as eqx, jax, jax.numpy as jnp, numpy as np
+import linmem
+
+RATE = 0.9
+TABLE = np.zeros(2000)
+SETTINGS = {"gain": 1.0}
+
+@jax.jit
+def helper(x, shift=0.0):
+    return SETTINGS["gain"] * x + shift
+
+@jax.custom_vjp
+def gate(x):
+    return x
+gate.defvjp(lambda x: (x, None), lambda _, g: (1.0 * g,))
+
+def make(leak):
+    class Fading(linmem.Memory):
+        """It fades."""
+        embedding: jax.Array
+        n_symbols: int = eqx.field(static=True)
+        n_actions: int = eqx.field(static=True)
+        label: str = eqx.field(static=True, default="a")
+        learns = True
+
+        def init(self):
+            return jnp.zeros(2)
+
+        def step(self, state, observation, action=None):
+            new = gate(self.embedding[observation]) * jnp.asarray(TABLE)[observation + 1000]
+            return RATE * helper(state) + leak + new  # A comment.
+
+        def read(self, state):
+            return state
+
+        def recurrent_weights(self):
+            return ()
+    return Fading
+
+def build(task, key):
+    hmm = getattr(task, "hmm", task)
+    return make(0.25)(jnp.ones((hmm.n_symbols, 2)), hmm.n_symbols, hmm.n_actions)
+'''
+CASINO, RING = linmem.casino(1), linmem.ringworld(episode_length=4)
+
+
+@pytest.fixture
+def trains(monkeypatch):
+    """A function that sweeps, and says whether anything had to be trained."""
+    calls = []
+
+    def train(subjects, config, saved):
+        calls.append(config)
+        return [{"weights": jax.tree.leaves(steps.learnable(subjects[0].model)), "curve": {}}]
+
+    monkeypatch.setattr(steps, "_train", train)
+    monkeypatch.setattr(steps, "_score", lambda *_: {"kl": linmem.Estimate(0.0)})
+
+    def sweep(method, task=CASINO, training=None, **options):
+        calls.clear()
+        linmem.sweep({"task": task}, {"method": method}, training, **{"length": 4} | options)
+        return bool(calls)
+
+    return sweep
+
+
+def cell(source):
+    exec(source, scope := {"__name__": "__main__"})
+    return scope
+
+
+EDITS = {
+    "a closure": ("make(0.25)", "make(0.26)"),
+    "a default": ("shift=0.0", "shift=0.1"),
+    "a global": ("RATE = 0.9", "RATE = 0.8"),
+    "a global's item": ('"gain": 1.0', '"gain": 1.5'),
+    "the middle of a global array": ("np.zeros(2000)", "np.eye(2000)[1001]"),
+    "an array": ("jnp.ones(", "2 * jnp.ones("),
+    "a method's body": ("+ leak", "- leak"),
+    "a static field": ('default="a"', 'default="b"'),
+    "a custom gradient": ("1.0 * g", "0.5 * g"),
+    "what learns": ("learns = True", "learns = False"),
+    "what learns slowly": ("return ()", "return self.embedding"),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), EDITS.values(), ids=EDITS)
+def test_an_edit_to_a_readers_model_is_a_miss(trains, old, new):
+    source = OWN.replace("jnp.zeros(2)", "jnp.zeros(3)").replace("symbols, 2)", "symbols, 3)")
+    assert old in source
+    assert trains(cell(source)["build"])
+    assert trains(cell(source.replace(old, new))["build"])
+
+
+def test_comments_docstrings_and_unused_code_hit(trains):
+    edited = OWN.replace("# A comment.", "# Another.").replace("It fades.", "It\nforgets.")
+    assert trains(cell(OWN)["build"])
+    assert not trains(cell(f"UNUSED = 3\n\n{edited}")["build"])
+
+
+@pytest.mark.parametrize("task", [CASINO, RING], ids=["predictor", "agent"])
+def test_a_global_that_changes_under_the_same_class_is_seen_and_undone(trains, task):
+    scope = cell(OWN + "Fading = make(0.25)\nmake = lambda leak: Fading")
+    assert trains(scope["build"], task)
+    scope["SETTINGS"]["gain"] = 2.0  # Inside a jitted helper, which JAX has already traced.
+    assert trains(scope["build"], task)
+    scope["SETTINGS"]["gain"] = 1.0
+    assert not trains(scope["build"], task)
+
+
+def test_an_edit_to_the_readers_module_is_a_miss(trains, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_memory.py").write_text(OWN)
+    module = importlib.import_module("my_memory")
+    assert trains(module.build)
+    (tmp_path / "my_memory.py").write_text(OWN.replace("+ leak", "+ 2 * leak"))
+    assert trains(importlib.reload(module).build)
+
+
+def test_a_model_that_calls_back_into_python_never_hits(trains):
+    call = (
+        "jax.pure_callback(np.tanh, state, jax.lax.stop_gradient(state), vmap_method='expand_dims')"
+    )
+    build = cell(OWN.replace("helper(state)", call))["build"]
+    assert trains(build)
+    assert trains(build)
+
+
+def test_a_method_of_the_library_that_is_replaced_is_seen(trains, monkeypatch):
+    assert trains(network)
+    monkeypatch.setattr(linmem.LinearRNN, "step", lambda self, state, *_: state)
+    assert trains(network)
+    jax.clear_caches()
+
+
+def test_agents_that_differ_in_a_closure_over_delta(trains):
+    def on_alf(delta):
+        return lambda game, key: linmem.Agent(linmem.ALF(game.hmm, delta), key=key)
+
+    assert [trains(on_alf(delta), RING) for delta in (0.1, 1.0, 0.1)] == [True, True, False]
+    assert trains(on_alf(0.1), linmem.ringworld(episode_length=4, slip=0.3))
+    assert trains(on_alf(0.1), linmem.ringworld(episode_length=5))
+
+
+def test_the_task_the_protocol_and_the_seed_count_but_not_the_test_set(trains):
+    short = linmem.TrainingConfig.short(3)
+    assert trains(network, CASINO, short)
+    assert not trains(network, CASINO, short, test_size=7)
+    assert trains(network, linmem.casino(2), short)
+    assert trains(network, CASINO, dataclasses.replace(short, clip=2.0))
+    assert trains(network, CASINO, short, length=5)
+    assert trains(network, CASINO, short, seeds=[1])
+
+
+def test_versions_precision_and_the_device_count(trains, monkeypatch):
+    assert trains(network)
+    with monkeypatch.context() as patch:
+        patch.setattr(optax, "__version__", "99")
+        assert trains(network)
+    with monkeypatch.context() as patch:
+        patch.setattr(jax, "devices", lambda: [types.SimpleNamespace(device_kind="Some Card")])
+        assert trains(network)
+    with jax.default_matmul_precision("bfloat16"):
+        assert trains(network)
+    with jax.enable_x64():
+        assert trains(network)
+    assert not trains(network)
+
+
+def test_the_library_code_that_a_run_uses_counts(trains, tmp_path, monkeypatch):
+    copy = shutil.copytree(fingerprint.PACKAGE, tmp_path / "linmem")
+    monkeypatch.setattr(fingerprint, "PACKAGE", copy)
+
+    def after(name, edit):
+        (copy / name).write_text(edit((copy / name).read_text()))
+        as_imported = {path: path.read_bytes() for path in copy.rglob("*.py")}
+        monkeypatch.setattr(fingerprint, "_AS_IMPORTED", as_imported)
+        return trains(network)
+
+    assert after("model/hmm.py", str)
+    assert not after("train/next_token.py", lambda code: ast.unparse(ast.parse(code)))
+    assert not after("memory/networks.py", lambda code: code.replace("Paper A", "The paper"))
+    assert not after("files/pomdp.py", lambda code: code + "\nCHANGE = 1\n")
+    assert not after("memory/alf.py", lambda code: code + "\nCHANGE = 1\n")
+    assert after("memory/networks.py", lambda code: code + "\nCHANGE = 1\n")
+    assert after("train/next_token.py", lambda code: code + "\nCHANGE = 1\n")
+
+
+def test_a_changed_global_reaches_the_numbers_too():
+    source = OWN.replace("np.zeros(2000)", "np.ones(2000)").replace("= True", "= False")
+    scope = cell(source + "Fading = make(0.25)\nmake = lambda leak: Fading")
+
+    def build(hmm, key):
+        return dataclasses.replace(scope["build"](hmm, key), embedding=jax.numpy.eye(6, 2))
+
+    def kl():
+        return linmem.sweep({"c": CASINO}, {"m": build}, length=8, test_size=8)["kl"].item()
+
+    before = kl()
+    scope["RATE"] = 0.0
+    assert not np.isclose(kl(), before)
