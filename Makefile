@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book figures test lint sync bench bench-ppo constraints
+.PHONY: book figures test test-slow lint sync bench bench-ppo constraints
 
 book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
@@ -12,6 +12,9 @@ figures: book  ## The README's.
 
 test: .venv/.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-slow: .venv/.installed  ## Whole books from nothing, and the first release's notebooks.
+	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -155,12 +155,11 @@ def deep_alf(*random):
     return build
 
 
-def alf(game, key):
-    return linmem.Agent(linmem.ALF(game.hmm, delta, strict=False), key=key)
+def agent_on(make, softmax=False, **options):
+    def build(game, key):
+        return linmem.Agent(make(game.hmm, **options), softmax=softmax, key=key)
 
-
-def memoryless(game, key):
-    return linmem.Agent(linmem.MemorylessFilter(game.hmm), softmax=True, key=key)
+    return build
 
 
 starts = {
@@ -170,8 +169,8 @@ starts = {
     "deep_alf_random_lambda": deep_alf("eigenvalues"),
 }
 methods = {
-    "alf": alf,
-    "memoryless": memoryless,
+    "alf": agent_on(linmem.ALF, delta=delta, strict=False),
+    "memoryless": agent_on(linmem.MemorylessFilter, softmax=True),
     "s5_12": s5(12),
     "s5_256": s5(256),
     **starts,
@@ -193,8 +192,19 @@ results = linmem.sweep(
     tasks, chosen, training, seeds=seeds, test_size=sizes.episodes
 )
 
+# %% [markdown]
+# We add the records, and also those of the last chapter's other agents, so that all of the paper's eleven can be compared.
+
 # %%
-live, recorded = page.summarize(results), page.recorded("long", tasks, methods)
+others = {
+    "softmax_lof": agent_on(linmem.BayesFilter, softmax=True),
+    "lof": agent_on(linmem.BayesFilter, normalized=False),
+    "softmax_alf": agent_on(linmem.ALF, softmax=True, delta=delta, strict=False),
+}
+live, recorded = (
+    page.summarize(results),
+    page.recorded("long", tasks, others | methods),
+)
 runs = results.groupby("method")["run"].first()  # Each method's first seed.
 
 # %% tags=["hide-input"]
@@ -281,9 +291,11 @@ page.table(
 )
 
 # %% tags=["hide-input"]
-scores = pd.concat([ours, tables.published(tasks, methods)])
+scores = pd.concat([ours, tables.published(tasks, others | methods)])
 scores = scores.sort_values(
-    "method", key=lambda names: names.map(list(methods).index), kind="stable"
+    "method",
+    key=lambda names: names.map(list(others | methods).index),
+    kind="stable",
 )
 table = tables.pivot(scores, ["method"], "source", "return", 3)
 for row in recorded.itertuples():

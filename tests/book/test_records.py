@@ -1,29 +1,28 @@
 import dataclasses
 import functools
-import json
 
 import numpy as np
 import pytest
-from linmem.experiments import networks, plan, recording, records, tables
+from builders import network
 
 import linmem
+from linmem import files
 from linmem.train import next_token
 from linmem_book import cli
+from linmem_book.build import recording
 from linmem_book.claims.rules import published
-from linmem_book.profiles import get_profile
+from linmem_book.page import Page
+from linmem_book.records import files as records
+from linmem_book.records import summaries
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
-TO_THE_LETTER = ["casino.*.linear_rnn", "ringworld.lof", "ringworld.softmax_lof"]
-PROMISED = {
-    "long": recording.choose([], "long"),
-    "paper": recording.choose(TO_THE_LETTER, "paper", seeds=1),
-}
 KINDS = [
-    ("long", "casino.n2.linear_filter"),
-    ("long", "casino.n2.linear_rnn"),
-    ("long", "casino.n2.lstm"),
-    ("long", "casino.n2.linear_rnn_mixture"),
-    ("long", "casino.n2.linear_filter_plain"),
+    ("long", "casino.n1.linear_filter"),
+    ("long", "casino.n1.memoryless"),
+    ("long", "casino.n1.linear_rnn"),
+    ("long", "casino.n1.lstm"),
+    ("long", "casino.n1.linear_rnn_mixture"),
+    ("long", "casino.n1.linear_filter_plain"),
     ("long", "random.h1.linear_rnn"),
     ("long", "ringworld.alf"),
     ("long", "ringworld.s5_12"),
@@ -31,87 +30,146 @@ KINDS = [
     ("paper", "casino.n1.linear_rnn"),
     ("paper", "ringworld.lof"),
 ]
+defined = functools.cache(functools.partial(recording.defined, files.sources()))
+
+
+def fault(profile, name, **changes):
+    experiment = dataclasses.replace(defined(profile)[name], **changes)
+    return recording.fault(COMMITTED[profile][name], experiment)
 
 
 @pytest.mark.parametrize(("profile", "name"), KINDS)
-def test_todays_code_repeats_the_first_steps(profile, name):
-    assert recording.fault(COMMITTED[profile][name]) is None
+def test_todays_chapters_repeat_the_first_steps(profile, name):
+    assert fault(profile, name) is None
 
 
 def test_a_change_to_training_makes_a_record_stale(monkeypatch):
-    record = COMMITTED["long"]["casino.n2.linear_rnn"]
     real = next_token._dataset
     monkeypatch.setattr(next_token, "_dataset", lambda *a: (real(*a)[0][::-1], None))
-    assert "first steps differ" in recording.fault(record)
+    assert "first steps differ" in fault("long", "casino.n1.linear_rnn")
 
 
-def test_a_change_to_the_game_makes_an_agents_record_stale(monkeypatch):
-    monkeypatch.setattr(tables, "ringworld", functools.partial(tables.ringworld, slip=0.06))
-    assert "first steps differ" in recording.fault(COMMITTED["long"]["ringworld.alf"])
+def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
+    def forgetful(game, key):
+        return linmem.Agent(linmem.ALF(game.hmm, 0.11), key=key)
+
+    assert "task has" in fault("long", "ringworld.alf", task=linmem.ringworld(slip=0.051))
+    assert "model has" in fault("long", "ringworld.alf", method=forgetful)
+    assert "in updates" in fault("long", "ringworld.alf", training=linmem.PPOConfig.short(151))
+    assert "task has" in fault("long", "casino.n1.lstm", length=511)
 
 
-@pytest.mark.parametrize("profile", PROMISED)
-def test_every_promised_cell_is_recorded_with_its_settings(profile):
-    assert PROMISED[profile].keys() == COMMITTED[profile].keys()
-    for name, cell in PROMISED[profile].items():
-        assert cell.settings.items() <= COMMITTED[profile][name].outcome.settings.items()
+def test_every_experiment_of_long_is_recorded():
+    assert defined("long").keys() == COMMITTED["long"].keys()
+    assert {r.summary.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 8}
 
 
-def test_the_records_are_small():
+def test_the_paper_profile_is_the_published_protocol():
+    paper = defined("paper")
+    for name in "casino.n6.linear_rnn", "casino.n6.lstm", "random.h5.linear_rnn":
+        assert paper[name].training == linmem.TrainingConfig(weight_decay=1e-7)
+        assert paper[name].test_size == 50_000
+    for agent in "lof", "s5_256", "deep_alf_random_e":
+        assert (paper[f"ringworld.{agent}"].training, paper[f"ringworld.{agent}"].seeds) == (
+            linmem.PPOConfig(),
+            8,
+        )
+
+
+def test_the_records_are_small_and_cover_what_a_first_build_does_not_compute():
     assert sum(path.stat().st_size for path in records.folder().rglob("*.json")) < 3e6
+    ids = {
+        f"{name}.{metric}"
+        for name, r in COMMITTED["long"].items()
+        for metric in r.summary.estimates
+    }
+    assert all(name.endswith((".xi", "_parameters")) for name in published().keys() - ids)
 
 
-def test_the_records_cover_what_a_first_build_does_not_compute():
-    recorded = records.estimates({name: r.outcome for name, r in COMMITTED["long"].items()})
-    assert all(n.endswith((".xi", "_parameters")) for n in published().keys() - recorded.keys())
+def test_seeds_that_agree_do_not_hide_the_episodes_error():
+    run = linmem.sweep(
+        {"r": linmem.ringworld(episode_length=2)},
+        {"p": lambda g, k: linmem.Planner(g)},
+        test_size=2,
+    )
+    scripted = dataclasses.replace(
+        run["run"][0], estimates={"return": linmem.Estimate(0.5, 0.1, 1)}
+    )
+    (summary,) = summaries.summarize(run.loc[[0] * 4].assign(run=scripted)).values()
+    assert summary.estimates == {"return": (0.5, pytest.approx(0.05), 0)}
 
 
-@pytest.mark.parametrize("profile", PROMISED)
-def test_the_estimate_of_time_is_near_what_the_records_took(profile):
-    took = [COMMITTED[profile][name].outcome.seconds for name in PROMISED[profile]]
-    estimates = [sum(plan.seconds(cell)) for cell in PROMISED[profile].values()]
-    assert 0.5 < np.median(np.divide(estimates, took)) < 2
+CHAPTER = """\
+# %% tags=["parameters"]
+profile = "quick"
 
+# %%
+# %matplotlib inline
+import builders
+import linmem
+from linmem_book.page import Page
 
-def test_only_a_long_wait_is_announced():
-    quick, paper = (tables.every_cell(get_profile(name)).values() for name in ("quick", "paper"))
-    assert plan.announcement(quick) == ""
-    assert " runs" in plan.announcement(paper)
+steps = Page(profile).sizes.linear_steps
+
+# %% tags=["analysis"]
+1 / 0
+
+# %% tags=["record"]
+methods = {"tiny": builders.network, "never": lambda hmm, key: 1 / 0}
+config = linmem.TrainingConfig.short(steps)
+linmem.sweep({"c": linmem.casino(1)}, methods, config, length=8, test_size=8)
+
+# %%
+1 / 0
+"""
 
 
 def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
-    tiny = functools.partial(networks.linear_rnn, units=2)
-    monkeypatch.setattr(networks, "linear_rnn", tiny)
-    call = ["record", "*.n1.linear_rnn", "--profile", "smoke", "--device", "cpu", "--out", tmp_path]
+    files.write(tmp_path / "_toc.yml", "chapters: [{file: notebooks/01_one}]")
+    files.write(script := tmp_path / "notebooks/01_one.py", CHAPTER)
+    monkeypatch.setattr(files, "sources", lambda: tmp_path)
 
-    def record(*more):
-        return cli.main([*map(str, call), *more])
+    def record(*arguments):
+        status = cli.main(["record", "--profile", "smoke", "--device", "cpu", *arguments])
+        return status, "".join(capsys.readouterr())
 
-    assert record("--check") == 2
-    assert record() == 0
-    path = tmp_path / "smoke" / "casino.n1.linear_rnn.json"
-    found, cell = records.read(path), tables.every_cell(get_profile("smoke"))[path.stem]
-    assert found.provenance["command"] == "linmem record casino.n1.linear_rnn --profile smoke"
-    assert found.outcome.estimates == cell.outcome().estimates
-    assert record("--check") == 0
+    def shown(hmm, method):
+        return len(Page("smoke").recorded("smoke", {"c": hmm}, {"tiny": method}, length=8))
 
-    fields = json.loads(path.read_text())
-    path.write_text(json.dumps(fields | {"settings": fields["settings"] | {"batch": 1}}))
-    assert record("--check") == 1
-    assert "has changed in batch" in capsys.readouterr().out
+    assert record("--list") == (0, "c.tiny\nc.never\n")
+    assert "Did you mean 'c.tiny'" in record("c.tinny")[1]
+    assert record("--seeds", "0")[0] == record("*.tiny", "--check")[0] == 2
+    assert record("*.tiny")[0] == 0
+    (found,) = records.read(tmp_path / "book/records/smoke/c.tiny.json")
+    assert found.provenance["command"] == "linmem record c.tiny --profile smoke"
+    config, casino = linmem.TrainingConfig.short(2), linmem.casino(1)
+    live = linmem.sweep({"c": casino}, {"tiny": network}, config, length=8, test_size=8)
+    assert found.summary.estimates == live["run"][0].estimates
+    assert record("--check") == (0, "c.tiny: replays\n")
+
+    assert shown(casino, network) == 1
+    assert shown(linmem.casino(2), network) == 0
+    assert shown(casino, functools.partial(network, units=5)) == 0
+    assert "differs from the recorded one in c.tiny" in capsys.readouterr().out
+
+    script.write_text(CHAPTER.replace("short(steps)", "short(steps, 0.02)"))
+    status, said = record("--check")
+    assert (status, "has changed in learning_rate" in said) == (1, True)
+    script.write_text(CHAPTER.replace(' tags=["analysis"]', ""))
+    assert "tag it `analysis`" in record("--list")[1]
 
 
 def test_curves_with_gaps_survive(tmp_path):
     record = COMMITTED["long"]["casino.n2.lstm"]
-    outcome = dataclasses.replace(record.outcome, curves={"returns": np.array([[np.nan, 0.5]])})
-    path = records.write(tmp_path, dataclasses.replace(record, outcome=outcome))
-    np.testing.assert_equal(records.read(path).outcome.curves, outcome.curves)
+    summary = dataclasses.replace(record.summary, curves={"returns": np.array([[np.nan, 0.5]])})
+    path = records.write(tmp_path, dataclasses.replace(record, summary=summary))
+    np.testing.assert_equal(records.read(path)[0].summary.curves, summary.curves)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "newer linmem"),
+        ('"format": 2', '"format": 3', "newer linmem"),
         ('"estimates"', '"guesses"', "not a whole record"),
         ('"commit"', '"comet"', "not a whole record"),
         ("\n}", "", "not a whole record"),
@@ -122,12 +180,3 @@ def test_a_damaged_or_newer_record_is_refused(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(linmem.InputError, match=message):
         records.read(path)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [(["casino.n1.lsmt"], "Did you mean 'casino.n1.lstm'"), (["--seeds", "0"], "positive")],
-)
-def test_a_wrong_call_is_refused(capsys, arguments, message):
-    assert cli.main(["record", *arguments]) == 2
-    assert message in capsys.readouterr().err

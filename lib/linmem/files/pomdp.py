@@ -21,7 +21,7 @@ Index = int | slice
 
 
 class _Tokens:
-    """The file's tokens, with the next two in view. Past the end they are empty."""
+    """A stream of tokens with two of lookahead. After the last, it gives empty strings."""
 
     def __init__(self, text: str) -> None:
         self._stream = self._split(text)
@@ -237,7 +237,7 @@ class PomdpFile:
             raise Fault(f"{message} Remove those that later ones replace.", self._tokens.line)
 
     def model(self) -> HMM:
-        """The model, once every row is seen to sum to 1."""
+        """Check that every row sums to 1, and return the model."""
         states, actions, symbols = (list(self._positions[kind]) or None for kind in _LISTS)
         for letter, table in self._tables.items():
             for a, s in np.argwhere(np.abs(table.sum(-1) - 1) > checks.ROUNDING)[:1]:

@@ -19,7 +19,7 @@ _COLUMNS = {"symbol": "symbol", "observation": "symbol", "action": "action", "se
 
 
 class Header(NamedTuple):
-    """A table's header: where it is, how it is split, and what each column holds, if we read it."""
+    """A table's header: its line, its separator, and the role of each column that we read."""
 
     line: int
     separator: str
@@ -28,7 +28,7 @@ class Header(NamedTuple):
 
 
 def find_header(head: Lines, symbols: Alphabet) -> Header | None:
-    """The line that names a symbol column. If a title does too, the header is fuller, or later."""
+    """Find the line that names a symbol column. Of several, take the fullest, then the last."""
 
     def role(cell: str) -> str | None:
         word = cell.strip().lower().removesuffix("s")
@@ -109,7 +109,7 @@ def from_table(lines: Lines, header: Header, symbols: Alphabet, hmm: HMM) -> lis
 
 
 def _note_odd_names(names: Iterable[str]) -> None:
-    """A slip in one row's name would split a sequence in two."""
+    """Warn of a name that looks like a typo, since it would split a sequence in two."""
     seen: dict[str, str] = {}
     for name in names:
         other = seen.setdefault(re.sub(r"^\W+|\W+$", "", normalize("NFKC", name).casefold()), name)

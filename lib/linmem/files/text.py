@@ -1,4 +1,4 @@
-"""Opening a file as people really save it, and saying where in it something is wrong."""
+"""Opening and decoding a user's file, with errors that name the file and the line."""
 
 import codecs
 import contextlib
@@ -46,7 +46,7 @@ class Fault(Exception):
 
 
 def note(message: str) -> None:
-    """Tell the user how something that was not quite right, or not quite clear, was read."""
+    """Warn the user about how an odd or ambiguous part of a file was read."""
     warnings.warn(message, stacklevel=2)
 
 

@@ -51,7 +51,7 @@ def _state_names(hmm: HMM) -> list[str]:
 
 
 def _field(text: str) -> str:
-    """Text that stays text: quoted for CSV, and marked if a spreadsheet would run it."""
+    """Quote a name for CSV, with an apostrophe first if a spreadsheet would run it."""
     if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-]?[0-9.]+", text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text

@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
 
 
 class Output(NamedTuple):
-    """What a memory read after each observation, and the state that it ended in."""
+    """A memory's features after each observation, and its last state."""
 
     features: Float[Array, "time features *batch"]
     state: Any
@@ -132,7 +132,7 @@ def _run(memory: Memory, inputs: Inputs, state: Any) -> Output:
 
 
 def check_takes(memory: Memory, hmm: HMM, name: str) -> None:
-    """Refuse a memory that was built for other symbols or actions than a model's."""
+    """Raise `InputError` unless a memory has a model's numbers of symbols and actions."""
     if (memory.n_symbols, memory.n_actions) != (hmm.n_symbols, hmm.n_actions):
         raise InputError(
             f"{name} takes {memory.n_symbols} symbols and {memory.n_actions} actions, but the "

@@ -1,4 +1,4 @@
-"""The baseline that any memory should beat."""
+"""A filter that uses only the last observation, as a baseline."""
 
 import equinox as eqx
 import jax.numpy as jnp

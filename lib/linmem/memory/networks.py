@@ -12,7 +12,7 @@ _CHUNK = 16
 
 
 class Network(Memory[State]):
-    """A memory whose input is embedded, and whose output can absorb a readout's first matrix."""
+    """The base of the linear RNN and the LSTM: an input embedding, and an optional projection."""
 
     embedding: Float[Array, "symbols+actions units"]
     projection: Float[Array, "features units"] | None

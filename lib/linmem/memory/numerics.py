@@ -93,7 +93,7 @@ def apply(
 
 
 class Compensated(NamedTuple):
-    """A float, and what rounding it left out. Small terms can be added to a large one for long."""
+    """A float and its rounding error, so that a long sum of small terms stays accurate."""
 
     value: Float[Array, "*shape"]
     error: Float[Array, "*shape"]

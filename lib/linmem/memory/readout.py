@@ -30,7 +30,7 @@ class Readout(eqx.Module):
 
 
 class BeliefReadout(Readout):
-    """Takes a filter's logits at their word: `softmax(logits) @ T @ E`. Nothing is learned."""
+    """Treats a filter's logits as a belief: `softmax(logits) @ T @ E`. Nothing is learned."""
 
     next_symbol: Float[Array, "*actions symbols states"]
     learns = False
@@ -43,13 +43,13 @@ class BeliefReadout(Readout):
 
 
 class FittedReadout(Readout):
-    """A learned matrix, and then a function of the few numbers that it leaves."""
+    """A readout that multiplies the features by learned `weights`, and then calls `finish`."""
 
     weights: eqx.AbstractVar[Float[Array, "outputs features"]]
 
     @abc.abstractmethod
     def finish(self, outputs: Float[Array, "outputs batch"], actions: Actions) -> LogProbabilities:
-        """What follows the matrix."""
+        """Turn `weights @ features` into log-probabilities."""
 
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         return self.finish(self.weights @ features, actions)

@@ -148,7 +148,7 @@ def _irreducible_stationary(chain: Float64[np.ndarray, "n n"]) -> Float64[np.nda
 
 
 def under(action: Int[Array, "..."] | None, table: ArrayLike) -> Array:
-    """The part of a table that applies under an action: all of it, in a model without actions."""
+    """`table[action]`, or the whole table if there is no action."""
     return jnp.asarray(table) if action is None else jnp.asarray(table)[action]
 
 
@@ -216,7 +216,7 @@ def draw(
     state: Int[Array, "*batch"] | None = None,
     action: Int[Array, "*batch"] | None = None,
 ) -> Int[Array, "*batch"]:
-    """Invert the distribution function in the row that an action and a state pick, if any."""
+    """Turn uniform numbers into outcomes, by the row of `thresholds` for an action and a state."""
     row = tuple(index for index in (action, state) if index is not None)
     outcome = jnp.zeros(uniform.shape, jnp.int32)
     # A binary search, so that the cost and the memory do not grow with the number of outcomes.

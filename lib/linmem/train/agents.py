@@ -71,7 +71,7 @@ def _network(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> tuple
 
 
 class Games(NamedTuple):
-    """Where a batch of games stands: the environments' states and the memories'."""
+    """The state of a batch of games: that of each environment, and that of each memory."""
 
     world: EnvironmentState
     memory: Any

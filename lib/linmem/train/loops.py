@@ -7,10 +7,10 @@ import jax
 
 
 class Resumable(Protocol):
-    """Somewhere to keep a loop's state. It knows how often to write; the loop knows no files."""
+    """Keeps checkpoints for a training loop, and decides how often to write them."""
 
     def save(self, state: Any) -> None:
-        """Be offered a tree of arrays, as happens every few seconds."""
+        """Take the loop's state, a tree of arrays. The loop calls this every few seconds."""
 
     def restore(self, start: Any) -> Any:
         """The last tree that was kept, or else `start`."""

@@ -114,7 +114,7 @@ class Trained(NamedTuple):
 
 
 def plateau(config: TrainingConfig, losses: Any) -> tuple[float, bool]:
-    """From the validation losses so far: what multiplies the rate now, and whether to stop."""
+    """Return the learning rate's factor and whether to stop, given the validation losses."""
     best, in_a_row, in_all = math.inf, 0, 0
     for loss in losses:
         in_a_row, in_all = (0, in_all) if loss < best else (in_a_row + 1, in_all + 1)

@@ -1,4 +1,4 @@
-"""What a return should be measured against: no skill, a planner, and a visible state."""
+"""Baselines for an agent's return: a random policy, a planner, and a visible state."""
 
 from collections.abc import Callable
 

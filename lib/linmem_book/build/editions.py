@@ -24,7 +24,7 @@ def for_reading(executed: NotebookNode, file: str) -> NotebookNode:
 
 
 def for_print(executed: NotebookNode) -> NotebookNode:
-    """Paper unfolds nothing, so plotting code is left out and solutions are shown."""
+    """The chapter for the PDF, without its plotting code and with its solutions shown."""
     notebook = _for_sphinx(executed)
     for cell in notebook.cells:
         tags = [tag for tag in cell.metadata.get("tags", []) if tag != "hide-cell"]
@@ -35,7 +35,7 @@ def for_print(executed: NotebookNode) -> NotebookNode:
 
 
 def for_download(executed: NotebookNode) -> NotebookNode:
-    """For Jupyter, which knows none of Sphinx's roles and directives."""
+    """The chapter for Jupyter, with Sphinx's roles and directives turned into plain Markdown."""
     notebook = _without_stale_findings(executed)
     glued = {
         output.metadata.scrapbook.name: ast.literal_eval(next(iter(output.data.values())))

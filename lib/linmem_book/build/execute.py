@@ -155,7 +155,7 @@ def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:
 
 
 def _with_outputs(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
-    """Today's prose and tags around the code cells that ran."""
+    """A copy of the edited notebook, with the outputs of an executed one whose code is the same."""
     ran = [cell for cell in executed.cells if cell.cell_type == "code"]
     notebook = copy.deepcopy(source)
     notebook.metadata = executed.metadata

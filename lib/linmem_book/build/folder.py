@@ -31,7 +31,7 @@ class OutputFolder:
         return {name for name in names if not Path(name).anchor and ".." not in Path(name).parts}
 
     def claim(self, names: Iterable[str]) -> None:
-        """Refuse to go on if any of these files is somebody else's."""
+        """Raise `InputError` if any of these files exists and was not written by a build."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Give a folder.")
         for name in sorted(set(names) - self.ours()):

@@ -19,7 +19,7 @@ class Lane:
         self.stopped = False
 
     def papermill_options(self, title: str) -> dict[str, Any]:
-        """What makes papermill start its kernel in this lane."""
+        """The arguments of `papermill.execute_notebook` that start its kernel in this lane."""
         lane, terminal = self, sys.stderr.isatty()
         bars = {"TQDM_POSITION": str(self._row + 1)} if terminal else {"TQDM_DISABLE": "1"}
 

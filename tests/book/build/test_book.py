@@ -5,6 +5,7 @@ import signal
 import psutil
 import pytest
 
+from linmem_book.build import book as building
 from linmem_book.build.folder import OutputFolder
 from linmem_book.cli import main
 
@@ -116,3 +117,14 @@ def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
     assert build() == 1
     assert "02_two failed" in capsys.readouterr().err
     assert not psutil.pid_exists(int((book / "pid").read_text()))
+
+
+def test_an_edit_to_the_readers_module_runs_the_chapter_again(book, edit, monkeypatch):
+    monkeypatch.setattr(building, "render", lambda *_: book / "book/_static")  # Sphinx is slow.
+    (book / "mine.py").write_text("SIZE = 3")
+    edit("notebooks/01_one.py", "Page(profile)", "from mine import SIZE as one_size\nPage(profile)")
+    assert build("one") == build("one") == 0
+    (book / "mine.py").write_text("SIZE = 40")
+    assert build("one") == 0
+    assert (book / "ran.log").read_text() == "one one "
+    assert "one.size,40.0" in (book / "_build/results.csv").read_text()

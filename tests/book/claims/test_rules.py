@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from linmem_book.claims import paper_a, paper_b
@@ -6,7 +8,41 @@ from linmem_book.claims.rules import judge, published
 CLAIMS = {claim.key: claim for claim in (*paper_a.CLAIMS, *paper_b.CLAIMS)}
 AS_PUBLISHED = {name: found.value for name, found in published().items()}
 AS_PUBLISHED |= {n.replace("random.h", "random_swapped.h"): v for n, v in AS_PUBLISHED.items()}
-AS_PUBLISHED |= {"ringworld.memoryless.return": 0.41, "ringworld.planner.return": 0.57}
+# What the papers say in words or in plots, as numbers that agree with it.
+AS_PUBLISHED |= {
+    "casino.n1.log_ratios.largest_difference": 0,
+    "casino.n1.memoryless.kl": 0.01,
+    "casino.n1.lstm.weight_decay": 1e-7,
+    "casino.n1.linear_rnn.weight_decay": 1e-7,
+    "bounds.violations": 0,
+    "bounds.small_constant.violations": 9,
+    "bounds.models": 9,
+    "exact.as_reported.undefined_steps": 0,
+    "exact.early_merge.distance": 0,
+    "exact.late_merge.distance": 0.1,
+    "beyond.orbits.alf_best.error_ratio": 0.1,
+    "sticky.delta0.02.alf.changes": 5,
+    "sticky.delta0.2.alf.changes": 30,
+    "sticky.delta0.2.alf.error": 0.05,
+    "sticky.delta0.02.alf.error": 0.1,
+    "ringworld.memoryless.return": 0.41,
+    "ringworld.planner.return": 0.57,
+    "ringworld.alf.accuracy": 0.5,
+    "ringworld.lof.accuracy": 0.5,
+}
+for case in "permutation", "any_start", "actions", "transient", "zeros":
+    AS_PUBLISHED[f"exact.{case}.largest_difference"] = 0
+for target in "belief", "log_ratios":
+    AS_PUBLISHED[f"casino.n1.linear_rnn_trained.components_{target}_r2"] = 0.9
+    AS_PUBLISHED[f"casino.n1.linear_rnn_untrained.components_{target}_r2"] = 0.3
+for power in range(2, 7):
+    AS_PUBLISHED[f"two_state.inv{10**power}.alf_log.long_run_error"] = power / 10**power
+    AS_PUBLISHED[f"ringworld.inv{10**power}.alf_sqrt.error"] = 0.5**power
+for method in "lof", "alf_log", "alf_sqrt", "alf_square", "alf_zero", "alf_one":
+    valid = method in ("lof", "alf_log", "alf_sqrt")
+    AS_PUBLISHED[f"two_state.inv200.{method}.drift"] = 0
+    for k in 30, 200, 250:
+        AS_PUBLISHED[f"two_state.inv{k}.{method}.error"] = 1 / k if valid else 0.1
 DIFFERENT, FAILED = "reproduced with a difference", "not reproduced"
 
 
@@ -17,6 +53,22 @@ def rows(values, profile="quick", origin="live"):
 @pytest.mark.parametrize(
     ("key", "name", "value", "verdict"),
     [
+        ("log-ratios", "casino.n1.log_ratios.largest_difference", 1e-9, FAILED),
+        ("by-hand", "casino.n1.memoryless.kl", 0.003, FAILED),
+        ("error-bound", "bounds.small_constant.violations", 0, FAILED),
+        ("filter-kls", "casino.n3.linear_filter.kl", 1e-3, FAILED),
+        ("belief-copy", "casino.n1.linear_rnn_trained.components_belief_r2", 0.7, DIFFERENT),
+        ("exact-filter", "exact.any_start.largest_difference", 1e-6, FAILED),
+        ("exact-with-actions", "exact.actions.largest_difference", 1e-6, FAILED),
+        ("transient-states", "exact.as_reported.undefined_steps", 1, DIFFERENT),
+        ("hard-case", "exact.late_merge.distance", 0, FAILED),
+        ("decoding-rate", "two_state.inv1000000.alf_log.long_run_error", 1e-5, FAILED),
+        ("orbits", "beyond.orbits.alf_best.error_ratio", 0.3, FAILED),
+        ("decoding-with-actions", "ringworld.inv1000.alf_sqrt.error", 0.3, FAILED),
+        ("valid-deltas", "two_state.inv250.alf_one.error", 0.01, FAILED),
+        ("smoothness", "sticky.delta0.02.alf.changes", 31, FAILED),
+        ("settling", "two_state.inv200.lof.drift", 0.2, FAILED),
+        ("tracking", "ringworld.alf.accuracy", 0.3, FAILED),
         ("lstm-kls", "casino.n4.lstm.kl", 1.16 * 6.192e-5, FAILED),
         ("lstm-kls", "casino.n4.lstm.kl", float("nan"), FAILED),
         ("lstm-kls", "casino.n4.lstm.kl", 3e-5, DIFFERENT),
@@ -40,8 +92,24 @@ def test_one_wrong_result_flips_a_verdict(key, name, value, verdict):
 
 
 @pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
-def test_smoke_results_earn_no_verdict(claim):
-    assert judge(claim, rows(AS_PUBLISHED, "smoke")).verdict == "not run"
+def test_results_that_earn_a_verdict_earn_none_under_smoke(claim):
+    earned, smoke = (judge(claim, rows(AS_PUBLISHED, profile)) for profile in ("paper", "smoke"))
+    assert earned.verdict == ("not run" if claim.key == "weight-decays" else "reproduced")
+    assert earned.ours
+    assert (smoke.verdict, smoke.ours) == ("not run", "")
+
+
+def test_a_fault_in_a_rule_is_not_taken_for_a_missing_result():
+    broken = dataclasses.replace(CLAIMS["xi"], rule=lambda ours: {}["typo"])
+    with pytest.raises(KeyError):
+        judge(broken, rows(AS_PUBLISHED))
+
+
+@pytest.mark.parametrize("changed", [("ringworld", "alf"), ("ringworld", None)])
+def test_no_claim_is_judged_on_a_changed_model(changed):
+    found = judge(CLAIMS["returns"], rows(AS_PUBLISHED), [changed])
+    assert (found.verdict, "not the paper's" in found.ours) == ("not run", True)
+    assert judge(CLAIMS["xi"], rows(AS_PUBLISHED), [changed]).verdict == "reproduced"
 
 
 def test_smoke_results_still_say_where_a_claim_is_computed():

@@ -1,0 +1,130 @@
+"""The real chapters: what their cells may do, and what a reader's edits lead to."""
+
+import ast
+import importlib
+import re
+
+import jax
+import jupytext
+import matplotlib.pyplot as plt
+import pytest
+from matplotlib.colors import same_color
+
+import linmem
+from linmem import files
+from linmem_book import methods, page
+from linmem_book.build import chapters, render
+
+ROOT = files.sources()
+CHAPTERS = {twins.name: twins for twins in chapters.listed(ROOT)}
+HIDDEN = {"hide-input", "remove-input", "hide-cell", "remove-cell"}
+WORK = {
+    *("sweep", "stored", "train_predictor", "train_agent", "fit_linearization", "best_delta"),
+    *("evaluate", "play", "assess", "error_bounds", "long_run_error", "errors_by_step", "probe"),
+    *("kl_objective", "cross_entropy", "random_return", "visible_return", "report", "summarize"),
+}
+MANUAL = (ROOT / "book/manual/adding_a_memory.md").read_text("utf-8")
+
+
+def code(name):
+    cells = jupytext.read(CHAPTERS[name].script).cells
+    return [(c.source, set(c.metadata.get("tags", []))) for c in cells if c.cell_type == "code"]
+
+
+def names(tree):
+    return {getattr(node, "id", getattr(node, "attr", None)) for node in ast.walk(tree)}
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_chapter_uses_public_names_only(name):
+    tree, modules = ast.parse("\n".join(source for source, _ in code(name))), {"linmem": linmem}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("linmem"):
+            module = importlib.import_module(node.module)
+            for alias in node.names:
+                if alias.name not in getattr(module, "__all__", []):
+                    modules[alias.name] = importlib.import_module(f"{node.module}.{alias.name}")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            assert not re.match("_[a-z]", node.attr)
+            if module := modules.get(getattr(node.value, "id", None)):
+                assert node.attr in module.__all__
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_hidden_cells_neither_train_nor_score(name):
+    work = set(WORK)
+    for source, tags in code(name):
+        tree = ast.parse(source)
+        if tags & HIDDEN:
+            assert not names(tree) & work, source
+        functions = (node for node in tree.body if isinstance(node, ast.FunctionDef))
+        work |= {function.name for function in functions if names(function) & work}
+
+
+def test_the_book_renders_before_any_chapter_is_built(tmp_path):
+    html = render.render(ROOT, tmp_path, list(CHAPTERS.values()), {})
+    assert 'id="the-experiment"' in (html / "notebooks/02_linearization_point.html").read_text()
+
+
+@pytest.fixture
+def edited(monkeypatch):
+    """Runs a chapter under `smoke` after some edits, and gives its names, tables and figures."""
+
+    def run(name, *edits):
+        script, shown = CHAPTERS[name].script.read_text("utf-8"), {"tables": [], "figures": []}
+        for old, new in ('profile = "quick"', 'profile = "smoke"'), *edits:
+            assert old in script
+            script = script.replace(old, new, 1)
+        monkeypatch.setattr(
+            page.Page, "table", lambda _, frame, c: shown["tables"].append((frame.to_string(), c))
+        )
+        monkeypatch.setattr(
+            page.Page, "figure", lambda _, figure, c, **__: shown["figures"].append((figure, c))
+        )
+        with jax.numpy_rank_promotion("allow"):
+            exec(compile(script, name, "exec"), scope := {"__name__": "__main__"})
+        plt.close("all")
+        return scope | {"shown": shown}
+
+    return run
+
+
+def with_a_mingru(chapter):
+    """The manual's class in a new cell, and its line in the chapter's dictionary."""
+    source = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+    line = re.search(rf"`{chapter}` \| `(.*)` \|", MANUAL)[1]
+    return ("sizes = page.sizes\n", f"sizes = page.sizes\n\n# %%\n{source}\n"), (
+        "\nmethods = {\n",
+        f"\nmethods = {{\n{line}\n",
+    )
+
+
+def assert_it_is_shown(scope, tables, figures):
+    for start in tables:
+        assert "mingru" in next(text for text, c in scope["shown"]["tables"] if c.startswith(start))
+    for start in figures:
+        figure = next(figure for figure, c in scope["shown"]["figures"] if c.startswith(start))
+        lines = [line for axes in figure.axes for line in axes.lines if len(line.get_xdata())]
+        assert any(same_color(line.get_color(), methods.color("mingru")) for line in lines)
+        assert "mingru" in [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
+    narrow = ("width = 64", "width = 8"), ("n_loaded = None", "n_loaded = 1")
+    scope = edited("04_tables", *with_a_mingru("04_tables"), *narrow)
+    tables = "The protocols", "**Table 2", "**Table 3", "**Table 4"
+    assert_it_is_shown(scope, tables, ["Learning curves", "Table 3", "Each model's floor"])
+    rnn = scope["results"].query("method == 'linear_rnn'")["run"].item()
+    assert rnn.trained.memory.recurrence.shape == (8, 8)
+    assert set(scope["recorded"]["method"]) == {"bayes", "linear_filter"}
+    assert "model differs from the recorded one in casino.n1.linear_rnn" in capsys.readouterr().out
+
+
+def test_chapter_9_takes_a_new_agent_and_another_game(edited):
+    game = "linmem.ringworld(\n    slip=slip,", "linmem.ringworld(\n    slip=0.3,"
+    fewer = "optional[: sizes.variants]", "optional[:0]"
+    scope = edited("09_learned_memories", *with_a_mingru("09_learned_memories"), game, fewer)
+    assert_it_is_shown(scope, ["Real parameters", "Final returns"], ["**Figures 3 and 10"])
+    assert {run.task.hmm.transition[0, 0, 0] for run in scope["results"]["run"]} == {0.3}
+    assert scope["recorded"].empty

@@ -1,0 +1,107 @@
+"""Slow checks on whole chapters, each from nothing. `make test-slow` runs them."""
+
+import csv
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import papermill
+import pytest
+
+from linmem import files
+from linmem_book.build import chapters
+
+pytestmark = pytest.mark.slow
+ROOT, FIRST_RELEASE = files.sources(), "b86642c"
+NAMES = [twins.name for twins in chapters.listed(ROOT)]
+
+
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch, tmp_path):
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def build(*arguments, **options):
+    run(sys.executable, "-m", "linmem", "build", *arguments, "--profile", "smoke", **options)
+    with open("_build/results.csv") as file:  # noqa: PTH123
+        return {row["id"]: row["value"] for row in csv.DictReader(file) if row["origin"] == "live"}
+
+
+def released(path):
+    return run("git", "show", f"{FIRST_RELEASE}:{path}", cwd=ROOT)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_chapter_builds_by_itself(name):
+    assert build(name)
+
+
+def test_the_manuals_commands_build():
+    manual = (ROOT / "book/manual/your_files.md").read_text("utf-8")
+    manual += (ROOT / "book/manual/running.md").read_text("utf-8")
+    commands = re.findall(r"(?m)^linmem build (\w.*)", manual)
+    assert len(commands) >= 3
+    for command in commands:
+        assert build(*shlex.split(command.replace("book/", f"{ROOT}/book/"), comments=True))
+
+
+@pytest.mark.parametrize(
+    ("chapter", "parameter", "result"),
+    [
+        ("ringworld", ["slip", "0.3"], "ringworld.alf.return"),
+        ("tables", ["width", "8"], "casino.n1.linear_rnn.kl"),
+    ],
+)
+def test_a_parameter_changes_the_training_and_undoing_it_trains_nothing(
+    store, chapter, parameter, result
+):
+    usual = build(chapter)
+    assert build(chapter, "-p", *parameter)[result] != usual[result]
+    runs = set(store.glob("runs/*.npz"))
+    for executed in store.glob("notebooks/*"):
+        executed.unlink()
+    assert build(chapter) == usual
+    assert set(store.glob("runs/*.npz")) == runs
+
+
+def test_the_book_builds_from_a_wheel(tmp_path):
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", ROOT)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    where = run(
+        sys.executable, "-c", "import linmem; print(linmem.files.sources())", env=environment
+    )
+    assert where.startswith(str(tmp_path))
+    assert build("bayes_filter", env=environment)
+    assert "ringworld.s5_12.return" in build(env=environment)
+
+
+@pytest.mark.parametrize("name", NAMES[:10])
+def test_a_notebook_of_the_first_release_runs(name, tmp_path):
+    (tmp_path / "in.ipynb").write_text(released(f"notebooks/{name}.ipynb"), "utf-8")
+    parameters = {"profile": "smoke"}
+    if name == "10_your_own_model":
+        model = str(ROOT / "book/examples/corridor.POMDP")
+        parameters |= {"model": model, "train_rnn": True, "train_agents": True}
+    ran = papermill.execute_notebook("in.ipynb", "out.ipynb", parameters, kernel_name="python3")
+    assert any(
+        "image/png" in out.get("data", {}) for c in ran.cells for out in c.get("outputs", [])
+    )
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", *(f"book/manual/{n}.md" for n in ("library", "adding_a_memory", "your_files"))],
+)
+def test_the_first_releases_manual_runs(page):
+    examples = re.findall(r"```python\n(.*?)```", released(page), re.DOTALL)
+    assert run(sys.executable, "-c", "\n".join(examples))
