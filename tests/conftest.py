@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -5,6 +8,14 @@ import pytest
 import linmem
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# All tests and their child processes share compiled programs, and so does the next `make test`.
+COMPILATION_CACHE = {
+    "jax_compilation_cache_dir": str(Path(__file__).parents[1] / ".pytest_cache" / "compiled"),
+    "jax_persistent_cache_min_compile_time_secs": 0,
+}
+for name, value in COMPILATION_CACHE.items():
+    jax.config.update(name, value)
+    os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture(autouse=True)

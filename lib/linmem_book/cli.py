@@ -32,6 +32,7 @@ from linmem.files.models import read_model
 from linmem.files.sequences import read_sequences
 from linmem.files.writers import write_csv, write_json
 from linmem.model.hmm import HMM
+from linmem_book.compilation import keep_compiled_programs
 from linmem_book.profiles import get_profile
 
 
@@ -145,6 +146,7 @@ def _use_store(options: argparse.Namespace) -> None:
         os.environ["LINMEM_STORE"] = str(options.store.absolute())
     if files.store().is_file():
         raise InputError(f"The store {files.store()} is a file. Give a folder with --store.")
+    keep_compiled_programs()
 
 
 def _build(options: argparse.Namespace) -> None:
@@ -206,6 +208,7 @@ def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
 
 def _filter(options: argparse.Namespace) -> None:
     hmm, sequences = _read(options)
+    keep_compiled_programs()
     memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
 
     def pieces(title: str) -> Iterator[Piece]:
@@ -222,7 +225,9 @@ def _filter(options: argparse.Namespace) -> None:
 
 
 def _assess(options: argparse.Namespace) -> None:
-    found = assess(*_read(options), length=options.length, seed=options.seed)
+    hmm, sequences = _read(options)
+    keep_compiled_programs()
+    found = assess(hmm, sequences, length=options.length, seed=options.seed)
     print(json.dumps(report_data(found), indent=2) if options.json else report(found))
 
 

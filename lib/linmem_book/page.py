@@ -20,6 +20,7 @@ from linmem.runs import plans
 from linmem_book import display, plots
 from linmem_book.claims import paper_a, paper_b
 from linmem_book.claims.rules import judge
+from linmem_book.compilation import keep_compiled_programs
 from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
 from linmem_book.profiles import get_profile
 from linmem_book.prose import number
@@ -46,6 +47,7 @@ class Page:
         self.sizes = get_profile(profile)
         self._rows: dict[tuple[str, str, str], dict[str, str]] = {}
         self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.
+        keep_compiled_programs()
         plots.use_style()
         values = {"profile": profile, **parameters}
         listed = ", ".join(f"{name} = {value}" for name, value in values.items())
