@@ -109,10 +109,8 @@ page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 # %%
 def best_fit(hmm):
     """L-BFGS from four starts. The store keeps the result for later chapters."""
-    fit, key = (
-        linmem.stored(linmem.fit_linearization),
-        linmem.key_for(seed, "fit"),
-    )
+    fit = linmem.stored(linmem.fit_linearization)
+    key = linmem.key_for(seed, "fit")
     return fit(hmm, key=key, sequences=sizes.fit_sequences)
 
 

@@ -47,10 +47,8 @@ SLACK = 1e-9  # For rounding. Everything that is compared with a bound is comput
 
 
 def best_point(hmm):
-    fit, key = (
-        linmem.stored(linmem.fit_linearization),
-        linmem.key_for(seed, "fit"),
-    )
+    fit = linmem.stored(linmem.fit_linearization)
+    key = linmem.key_for(seed, "fit")
     return fit(hmm, key=key, sequences=sizes.fit_sequences).point
 
 

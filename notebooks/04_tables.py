@@ -89,10 +89,8 @@ def loss(W_in, W_rec, W_out, rolls):
 # steps of it in one matrix product, and scans only from chunk to chunk. It is the same function:
 
 # %% tags=["analysis"]
-casino, keys = (
-    linmem.casino(1),
-    jax.random.split(linmem.key_for(seed, "illustration"), 4),
-)
+casino = linmem.casino(1)
+keys = jax.random.split(linmem.key_for(seed, "illustration"), 4)
 rnn = linmem.Predictor(
     linmem.LinearRNN(6, units=width, key=keys[0]),
     linmem.LinearReadout(width, 6, key=keys[1]),
@@ -166,10 +164,8 @@ costly = ["lstm"]  # These get fewer steps, and fewer tasks.
 
 # %%
 def linear_filter(hmm, key):
-    fit, key = (
-        linmem.stored(linmem.fit_linearization),
-        linmem.key_for(seed, "fit"),
-    )
+    fit = linmem.stored(linmem.fit_linearization)
+    key = linmem.key_for(seed, "fit")
     point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
     return linmem.LinearizedFilter(hmm, point)
 

@@ -101,10 +101,8 @@ for row, (n, run) in zip(grid, runs.items(), strict=False):
         hidden, beliefs = states_and_beliefs(getattr(run, name), run.task, "test")
         shares, directions = principal_axes(hidden)
         two = np.arange(2) % len(shares)
-        shares, points = (
-            shares[two],
-            (hidden - hidden.mean(0))[::7] @ directions[:, two],
-        )
+        shares = shares[two]
+        points = (hidden - hidden.mean(0))[::7] @ directions[:, two]
         color = 1 - beliefs[::7, 0]
         dots = axes.scatter(
             *points.T, c=color, s=4, lw=0, cmap="viridis", vmin=0, vmax=1
@@ -184,10 +182,8 @@ page.table(
 
 # %%
 def linear_filter(hmm, key=None):
-    fit, key = (
-        linmem.stored(linmem.fit_linearization),
-        linmem.key_for(seed, "fit"),
-    )
+    fit = linmem.stored(linmem.fit_linearization)
+    key = linmem.key_for(seed, "fit")
     point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
     return linmem.LinearizedFilter(hmm, point)
 

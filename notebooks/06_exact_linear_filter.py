@@ -275,10 +275,8 @@ for epsilon in 1e-4, 1e-3, 1e-2:
 figure, axes = plots.panels(height=3.6)
 shades = np.linspace(0.35, 1, len(drifts))
 for shade, (epsilon, (mean, stderr)) in zip(shades, drifts.items(), strict=True):
-    steps, color = (
-        np.arange(1, len(mean) + 1),
-        plots.blend(plots.color("exact"), shade),
-    )
+    steps = np.arange(1, len(mean) + 1)
+    color = plots.blend(plots.color("exact"), shade)
     plots.band(
         axes, steps, mean, 2 * stderr, color=color, label=f"ε = {epsilon:g}"
     )
@@ -356,10 +354,8 @@ page.judge(6)
 
 # %% tags=["hide-cell"]
 paths = linmem.sample(ring, 200, key=key)
-tangent, exact = (
-    logits(linmem.LinearizedFilter, ring, paths, point=3.0),
-    lof(ring, paths),
-)
+tangent = logits(linmem.LinearizedFilter, ring, paths, point=3.0)
+exact = lof(ring, paths)
 page.check(
     "It equals LOF's log ratios", distance(tangent, exact - exact[:, :1]), 1e-9
 )

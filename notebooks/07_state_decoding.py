@@ -264,21 +264,16 @@ page.figure(
 # %%
 far = [30, 100, 250, 10**3, 10**4, 10**5, 10**6][: sizes.curve_points]
 points, rows = sizes.long_run_points, []
+settled_error = linmem.stored(linmem.long_run_error)
 for k in far:
-    hmm = linmem.two_state(1 / k)
+    task, hmm = f"two_state.inv{k}", linmem.two_state(1 / k)
     best = linmem.stored(linmem.best_long_run_delta)(hmm, points=points // 2)
-    page.report(f"two_state.inv{k}", "alf_best", delta=best)
+    page.report(task, "alf_best", delta=best)
     deltas = {m: schedules[m](1 / k) for m in ("alf_log", "alf_sqrt", "alf_one")}
     for method, rate in {"lof": None, **deltas, "alf_best": best}.items():
-        error, off = linmem.stored(linmem.long_run_error)(
-            hmm, rate, points=points
-        )
-        page.report(
-            f"two_state.inv{k}", method, long_run_error=error, discretization=off
-        )
-        rows.append(
-            {"k": k, "method": method, "delta": rate, "error": error, "off": off}
-        )
+        error, off = settled_error(hmm, rate, points=points)
+        page.report(task, method, long_run_error=error, discretization=off)
+        rows.append(dict(k=k, method=method, delta=rate, error=error, off=off))
 
 exact = pd.DataFrame(rows).pivot(index="k", columns="method")
 valid = ["lof", "alf_log", "alf_sqrt", "alf_best"]
@@ -290,11 +285,9 @@ for method in valid:
 rate = np.log(far) / far
 figure, (left, right) = plots.panels(1, 2, height=3.8)
 for method in valid:
-    error, off, color = (
-        exact["error", method],
-        exact["off", method],
-        plots.color(method),
-    )
+    error = exact["error", method]
+    off = exact["off", method]
+    color = plots.color(method)
     left.loglog(error, lw=1.2, **plots.style(method))
     left.plot(sampled.get(method, []), ".", ms=3, color=color)
     right.errorbar(far, error / rate, off / rate, lw=1.2, color=color)
@@ -348,6 +341,11 @@ models = {
     "transient": ([1, 2, 3, 4, 2], np.vstack([flat, own])),
     "orbits": ([1, 2, 3, 0], [[0.1, 0.9]] + 3 * [[0.9, 0.1]]),
 }
+
+# %% [markdown]
+# We make the slips rarer in each, and tune ALF anew each time.
+
+# %%
 cases = {
     f"beyond.{name}.inv{1 / eps:.0f}": (name, eps)
     for name in models
@@ -376,12 +374,9 @@ methods = {
 }
 beyond = page.summarize(linmem.sweep(tasks, methods, **testing))
 beyond[["model", "epsilon"]] = [cases[task] for task in beyond["task"]]
-for (name, method), errors in beyond.groupby(["model", "method"])[
-    "decoding_error"
-]:
-    page.report(
-        f"beyond.{name}", method, error_ratio=errors.iloc[-1] / errors.iloc[0]
-    )
+for (name, method), found in beyond.groupby(["model", "method"]):
+    first, *_, last = found["decoding_error"]
+    page.report(f"beyond.{name}", method, error_ratio=last / first)
 
 # %% tags=["hide-input"]
 beyond["inverse"] = 1 / beyond["epsilon"].astype(float)
@@ -421,10 +416,8 @@ def confidence(memory):
     return beliefs[truth[-1], np.arange(64)].mean()
 
 
-posterior, stuck = (
-    confidence(linmem.BayesFilter(fixed)),
-    confidence(linmem.ALF(fixed, 0.005)),
-)
+posterior = confidence(linmem.BayesFilter(fixed))
+stuck = confidence(linmem.ALF(fixed, 0.005))
 page.check(f"The posterior is {posterior:.3f}", abs(posterior - 1), 1e-6)
 page.check(
     f"ALF's softmax is {stuck:.3f}", abs(stuck - 3**0.5 / (1 + 3**0.5)), 0.01

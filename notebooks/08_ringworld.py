@@ -133,10 +133,8 @@ page.figure(
 # below, is an agent with **no memory**, which sees only the last signal.
 
 # %% tags=["analysis"]
-planner, testing = (
-    linmem.Planner(game),
-    {"seeds": [seed], "test_size": sizes.episodes},
-)
+planner = linmem.Planner(game)
+testing = {"seeds": [seed], "test_size": sizes.episodes}
 planned = linmem.sweep(tasks, {"planner": lambda game, key: planner}, **testing)
 planned = page.summarize(planned)
 exact = {

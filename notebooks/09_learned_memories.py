@@ -94,9 +94,8 @@ tasks, ring = {"ringworld": game}, game.hmm
 key = linmem.key_for(seed, "illustration")
 _, signals, actions = linmem.sample(ring, 100, key=key)
 frequencies = np.arange(12)
-turns = linmem.backbone(ring).successors[
-    :, 0
-]  # How far each action turns the ring.
+# How far each action turns the ring.
+turns = linmem.backbone(ring).successors[:, 0]
 V = np.exp(2j * np.pi * np.outer(frequencies, frequencies) / 12)
 phases = np.exp(-2j * np.pi * np.outer(turns, frequencies) / 12)  # Λ(a)
 evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # V⁻¹ log E
@@ -146,9 +145,7 @@ def s5(width):
 def deep_alf(*random):
     def build(game, key):
         memory_key, key = jax.random.split(key)
-        start = float(
-            np.clip(delta, 0.001, 0.999)
-        )  # A learned δ stays inside (0, 1).
+        start = np.clip(delta, 0.001, 0.999)  # A learned δ cannot be 0 or 1.
         memory = linmem.DeepALF(game.hmm, start, random=random, key=memory_key)
         return linmem.Agent(memory, key=key)
 
@@ -181,10 +178,8 @@ methods = {
 short = linmem.PPOConfig.short(sizes.updates, learning_rate=2e-3)
 training = linmem.PPOConfig() if sizes.published_protocols else short
 
-optional = [
-    *list(starts)[1:],
-    "s5_256",
-]  # A first build only shows their records.
+# A first build only shows the records of these.
+optional = [*list(starts)[1:], "s5_256"]
 left_out = set(optional) - set(optional[: sizes.variants])
 chosen = {name: methods[name] for name in methods if name not in left_out}
 
@@ -201,10 +196,8 @@ others = {
     "lof": agent_on(linmem.BayesFilter, normalized=False),
     "softmax_alf": agent_on(linmem.ALF, softmax=True, delta=delta, strict=False),
 }
-live, recorded = (
-    page.summarize(results),
-    page.recorded("long", tasks, others | methods),
-)
+live = page.summarize(results)
+recorded = page.recorded("long", tasks, others | methods)
 runs = results.groupby("method")["run"].first()  # Each method's first seed.
 
 # %% tags=["hide-input"]

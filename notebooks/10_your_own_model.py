@@ -343,10 +343,8 @@ page.text([linmem.assess(parity, length=128).recommendation])
 # ```
 
 # %% tags=["hide-cell"]
-first, actions = (
-    int(start.observations[0]),
-    None if start.actions is None else [start.actions[0]] * 2,
-)
+first = int(start.observations[0])
+actions = None if start.actions is None else [start.actions[0]] * 2
 both = [
     linmem.Observed("one", [first], actions and actions[:1]),
     linmem.Observed("two", [first, linmem.MISSING], actions),

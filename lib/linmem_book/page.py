@@ -49,7 +49,8 @@ class Page:
         self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.
         keep_compiled_programs()
         plots.use_style()
-        values = {"profile": profile, **parameters}
+        given = {name: "the profile's" if v is None else v for name, v in parameters.items()}
+        values = {"profile": profile, **given}
         listed = ", ".join(f"{name} = {value}" for name, value in values.items())
         text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
         if not self.sizes.earns_verdicts:
