@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book figures test test-slow lint sync bench bench-ppo constraints
+.PHONY: book figures test test-slow lint sync bench bench-ppo gpu-wheels gpu-check constraints
 
 book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
@@ -36,6 +36,18 @@ bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environmen
 	$(PYTHON) -m venv .venv/peer
 	.venv/peer/bin/pip install --quiet torch==2.13.0 stable-baselines3
 	$(BIN)/python benchmarks/ppo.py .venv/peer/bin/python
+
+GPU_PYTHON ?= 3.12
+gpu-wheels:  ## What gpu-check needs on a Linux machine that has only JAX, and that Python.
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary=:all: --dest .wheels \
+		--python-version $(GPU_PYTHON) --platform manylinux_2_28_x86_64 \
+		--platform manylinux_2_27_x86_64 --platform manylinux2014_x86_64 \
+		-c constraints.txt -r benchmarks/gpu_wheels.txt
+
+gpu-check:  ## Uses $(PYTHON) and its JAX, with .wheels if they are there. It needs no network.
+	test ! -d .wheels || $(PYTHON) -m pip install --quiet --no-index --no-deps --upgrade \
+		--target _build/site .wheels/*.whl
+	PYTHONPATH=lib:_build/site $(PYTHON) benchmarks/gpu_check.py $(ARGS)
 
 constraints:  ## Needs uv.
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

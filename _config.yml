@@ -38,6 +38,7 @@ sphinx:
       use_fullscreen_button: false
       use_download_button: false
     myst_heading_anchors: 3
+    nb_merge_streams: true
     nb_output_stderr: remove
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code

@@ -255,9 +255,8 @@ results = linmem.sweep(
 # %%
 live = page.summarize(results)
 kl = live.pivot(index="task", columns="method", values="kl")
-kept = (
-    1 - kl["linear_filter"] / kl["memoryless"]
-)  # Of what Bayes gains over no memory.
+# The share that is kept of what the Bayes filter gains over no memory.
+kept = 1 - kl["linear_filter"] / kl["memoryless"]
 for task, share in kept.items():
     page.report(task, "linear_filter", percent_kept=100 * share)
 

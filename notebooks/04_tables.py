@@ -27,7 +27,7 @@
 profile = "quick"
 n_loaded = None  # The casinos to train on, such as 3 or [1, 6]. None takes the profile's.
 width = 64  # Units in each network.
-seeds = 1  # How many seeds to train from, as in the paper.
+seeds = None  # How many seeds to train from. None takes one.
 seed = 0
 
 # %%
@@ -205,7 +205,10 @@ def protocol(steps, pilots_on=None):
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sorted({*sizes.casinos, *n_loaded})}
 casinos = {task: linmem.casino(n) for task, n in dice.items()}
-testing = {"seeds": range(seed, seed + seeds), "test_size": sizes.test_sequences}
+testing = {
+    "seeds": range(seed, seed + (seeds or 1)),
+    "test_size": sizes.test_sequences,
+}
 
 plan = {(task, name): None for task in casinos for name in filters}
 for name in methods:
@@ -226,13 +229,16 @@ recorded = page.recorded(
 )
 
 # %% tags=["hide-input"]
+page.note_if_changed("methods", "linear_rnn" in methods, True)
 scores = pd.concat([live, recorded, tables.published(casinos, filters | methods)])
 scores = scores.assign(N=scores["task"].map(dice)).sort_values("N", kind="stable")
 networks = scores[
     scores["method"].isin(methods) & (scores["source"] != "published")
 ]
 
-used = tables.settings(networks.drop_duplicates(["source", "method"]))
+used = tables.settings(networks.drop_duplicates(["source", "method"])).dropna(
+    subset="batch"
+)
 paper = vars(linmem.TrainingConfig()) | {"test_sequences": 50_000}
 used = pd.concat(
     [used, pd.DataFrame([paper | {"source": "published", "method": "all"}])]
@@ -375,7 +381,7 @@ page.figure(
 )
 
 # %% [markdown]
-# Does our short schedule hold the linear RNN back? To find out, we also recorded it on the
+# Does our short schedule hold the linear RNN back? To find out, we also recorded the default network on the
 # published protocol, from the same initial weights, and scored it on the same test sequences.
 
 # %% tags=["analysis"]
@@ -443,7 +449,8 @@ random_recorded = page.recorded(
 )
 
 # %% tags=["hide-input"]
-random_paper = tables.published([f"random.h{k}" for k in range(1, 6)], cheap)
+papers_draws = [f"random.h{k}" for k in range(1, 6)]
+random_paper = tables.published(papers_draws, cheap)
 ours = pd.concat([random_recorded, random_live])
 ours["source"] += np.where(ours["task"].isin(stated), ", as stated", ", swapped")
 everything = pd.concat([random_paper, ours])
@@ -481,15 +488,19 @@ page.table(
 # %%
 def floor(hmm, lags=6):
     key = linmem.key_for(seed, "fit")
-    symbols = np.array(linmem.sample(hmm, 512, sizes.probe_sequences, key=key)[1])
+    paths = linmem.sample(hmm, 512, sizes.probe_sequences, key=key)
+    symbols = np.array(paths.observations)
+    # A row for each step: the Bayes filter's prediction p, and the last symbols X.
     bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
     log_p = rows(bayes(symbols)[lags - 1 :])
     p, hot = np.exp(log_p), np.eye(hmm.n_symbols)
     X = np.hstack(
         [hot[symbols[lags - 1 - k : -1 - k].ravel()] for k in range(lags)]
     )
+    # Least squares on log p gives a start. Then each step follows the KL's gradient,
+    # p − q, divided by a fixed estimate of its curvature.
     solve, terms, step = np.linalg.pinv(X.T @ X, 1e-9), 0, log_p
-    for _ in range(4):  # Least squares, and then quasi-Newton steps on the KL.
+    for _ in range(4):
         terms += solve @ (X.T @ step)
         log_q = scipy.special.log_softmax(X @ terms, axis=1)
         step = (p - np.exp(log_q)) / p.mean(0)
@@ -503,7 +514,7 @@ for task, kl in floors.items():
 # %% tags=["hide-input"]
 shown = pd.concat([random_recorded, random_live]).query("method != 'bayes'")
 shown["place"] = shown["task"].map(list(randoms).index)
-theirs = random_paper.query("method == 'linear_rnn'")["kl"]
+theirs = tables.published(papers_draws, ["linear_rnn"])["kl"]
 figure, axes = plots.panels(height=3.9)
 plots.scores(axes, shown, "place", "kl", ls="")
 axes.plot(floors.values, "_", ms=22, color=plots.BLACK, label="The floor")
@@ -567,7 +578,7 @@ page.verdict(
 # ```
 
 # %% tags=["hide-cell"]
-network = results[results["method"].isin(methods)].iloc[0]
+network = next(row for row in results.itertuples() if row.run.training)
 same = results.query("task == @network.task and seed == @network.seed")
 bayes = same.query("method == 'bayes'")["perplexity"].item()
 print(
@@ -587,8 +598,7 @@ print(
 trained, seen = network.run.trained, np.array(rolls[:, 0])
 changed = seen.copy()
 changed[100] = (seen[100] + 1) % 6
-moved = abs(trained(changed) - trained(seen)).max(
-    axis=1
-)  # Entry t is for roll t + 1.
+# Entry t is for roll t + 1.
+moved = abs(trained(changed) - trained(seen)).max(axis=1)
 page.check("No prediction up to that roll's own moves", moved[:100].max(), 1e-6)
 print(f"The next one moves by {moved[100]:.2f}.")

@@ -133,7 +133,7 @@ page.figure(
 #
 # A probe needs a control. Even an untrained linear RNN holds a faint, exact echo of its last few
 # inputs, and a probe on all of its units can amplify that echo and do the filtering itself. So we also
-# give the probe only the first $N$ principal components, as many as the belief has degrees of freedom.
+# give the probe only the first $N$ principal components (or all that a narrower network has), as many as the belief has degrees of freedom.
 # That is what "a low-dimensional copy" should mean.
 
 
@@ -193,7 +193,9 @@ modes, built, mismatch = {}, {}, 0
 centered = np.eye(6) - 1 / 6  # A softmax ignores a common shift.
 for n, run in runs.items():
     memory, readout = run.trained.memory, run.trained.readout
+    # W_in and W_out, without the part that is the same for every face.
     into, out_of = memory.embedding.T @ centered, centered @ readout.weights
+    # One state for each loaded die, unless the faces or the units are too few.
     order = min(n, 5, len(into))
     modes[n] = strongest_modes(memory.recurrence, into, out_of, order)
     built[n] = np.sort(np.linalg.eigvals(linear_filter(run.task).jacobian).real)

@@ -537,7 +537,7 @@ page.verdict(
 both = link.set_index(["method", "task"])[["decoding_error", "kl"]]
 ratios = (both.loc["alf_rescaled"] / both.loc["linear_filter"]).T
 page.verdict(
-    "ALF is the better filter near determinism, and the linearized one in the casino.",
+    "ALF is the better filter on the sticky model, and the linearized one in the casino.",
     max(ratios["link.sticky"]) < 1 < min(ratios["link.casino"]),
     "With its logits divided by δ, ALF has {:.2f} times the linearized filter's decoding error and {:.2f} times its KL on the "
     "sticky model. In the casino it has {:.2f} and {:.1f} times.".format(

@@ -76,9 +76,8 @@ fills = np.select(
     [pay > 0, pay < 0], [plots.PALE_GREEN, plots.PALE_RED], "white"
 ).tolist()
 beacons = [chr(ord("A") + y) for y in range(ring.n_symbols)]
-around = np.exp(
-    2j * np.pi * (places - 1) / len(places)
-)  # Clockwise from the top.
+# Clockwise from the top.
+around = np.exp(2j * np.pi * (places - 1) / len(places))
 bearings = np.angle(around @ np.log(ring.emission[0])).round(6) % (2 * np.pi)
 centered = {"ha": "center", "va": "center"}
 
@@ -319,6 +318,7 @@ results = linmem.sweep(
 live, recorded = page.summarize(results), page.recorded("long", tasks, methods)
 
 # %% tags=["hide-input"]
+page.note_if_changed("methods", {"lof", "softmax_lof"} <= set(methods), True)
 ours = pd.concat([live, recorded])
 paper = pd.DataFrame([vars(linmem.PPOConfig()) | {"source": "published"}])
 used = pd.concat(
@@ -368,7 +368,7 @@ page.table(
 )
 
 # %% [markdown]
-# A mean can hide two kinds of run, so we look at raw LOF's seeds one by one. An agent that repeats one action goes round
+# A mean can hide two kinds of run, so raw LOF's seeds are worth a look one by one. An agent that repeats one action goes round
 # and round the ring, and earns what a random one does.
 
 # %% tags=["analysis"]
@@ -401,8 +401,8 @@ page.table(
 # ## On the published protocol
 #
 # The paper's raw LOF ends far behind its softmax. It trains at a much lower rate than we do, and for much longer.
-# Do its optimizer's settings hold raw LOF back? We recorded the first seed of both agents on those settings, with
-# nothing shortened.
+# Do its optimizer's settings hold raw LOF back? For the default game, we recorded the first seed of both agents on those
+# settings, with nothing shortened.
 
 # %% tags=["analysis"]
 on_protocol = page.recorded("paper", tasks, methods)
@@ -425,7 +425,7 @@ if len(on_protocol):
     ]
     page.table(
         tables.pivot(pd.concat(both), ["method"], "source", "return", 3),
-        "Final returns of these runs, on the same fresh episodes as seed 0 above, with the standard error over "
+        "Final returns of these runs, on fresh episodes, with the standard error over "
         "episodes in brackets.",
     )
 
@@ -457,7 +457,7 @@ def noisier(slips):
 
 def planner_on_alf(rate):
     def build(game, key):
-        alf = linmem.ALF(game.hmm, rate, rescaled=True, strict=False)
+        alf = linmem.ALF(game.hmm, rate, rescaled=rate > 0, strict=False)
         return linmem.Planner(game, alf)
 
     return build
@@ -479,7 +479,8 @@ trials = linmem.sweep(
     games, planners, seeds=[seed + 1], test_size=sizes.episodes // 4
 )
 best = trials.loc[trials.groupby("task")["return"].idxmax()]
-chosen = dict.fromkeys(zip(best["task"], best["method"], strict=True))
+# A dictionary by task and method makes `sweep` run those pairs alone.
+chosen = {(row.task, row.method): None for row in best.itertuples()}
 tuned = linmem.sweep(games, planners, chosen, **testing).assign(
     method="planner_alf_best"
 )
@@ -488,7 +489,7 @@ by_slip = page.summarize(
 )
 
 # %% [markdown]
-# The `long` profile also trains PPO agents along both sweeps, and we show its record.
+# The `long` profile also trains PPO agents along both sweeps, and we show the records that are of this game and these agents.
 
 # %% tags=["record"]
 agent_rates = {f"delta{d:g}.alf": d for d in (0.01, 0.03, 0.1, 0.3, 1.0)}

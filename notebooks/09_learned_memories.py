@@ -123,7 +123,7 @@ for memory in (
 #
 # ## Training
 #
-# PPO now trains the memory along with the actor and the critic, with gradients through whole episodes. The schedule is
+# PPO now trains the memory along with the actor and the critic, with gradients through each unroll. The schedule is
 # the last chapter's, for every memory alike, and so are two baselines: ALF, and no memory.
 #
 # To try [a memory of your own](../book/manual/adding_a_memory.md), add it to `methods`. It then appears in the tables and
@@ -206,7 +206,8 @@ ours, got = pd.concat([live, recorded]), live.set_index("method")["return"]
 
 def curves(shown):
     figure = plots.learning_curves(ours[ours["method"].isin(shown)])
-    plots.level(figure, got["memoryless"], "No memory")
+    if "memoryless" in got:
+        plots.level(figure, got["memoryless"], "No memory")
     return figure
 
 
@@ -308,60 +309,65 @@ page.table(
 # so. A mode of frequency $m$ turns by $m \times 30°$ under one step clockwise, by twice that under two, and by the opposite
 # angles counterclockwise. The beacons' signal is almost all in frequency 1, so that is the mode to look for.
 
+
 # %%
+def nearest_mode(values):
+    """The mode that turns most like frequency ±1, and its worst error in degrees."""
+    errors = [abs(np.angle(values / phases[:, [m]], deg=True)) for m in (1, -1)]
+    by_mode = np.min([error.max(axis=0) for error in errors], axis=0)
+    return by_mode.argmin(), by_mode.min()
+
+
 eigenvalues, best_mode, misfit = {}, {}, {}
-for when in "untrained", "trained":
-    real, imaginary = np.array(
-        getattr(runs["deep_alf_random"], when).memory.eigenvalues
-    )
-    eigenvalues[when] = values = real + 1j * imaginary  # Actions by modes.
-    off = [
-        abs(np.angle(values / phases[:, [m]], deg=True)).max(0) for m in (1, -1)
-    ]
-    best_mode[when], misfit[when] = np.min(off, axis=0).argmin(), np.min(off)
+if run := runs.get("deep_alf_random"):
+    for when, agent in ("untrained", run.untrained), ("trained", run.trained):
+        real, imaginary = np.array(agent.memory.eigenvalues)
+        eigenvalues[when] = real + 1j * imaginary  # Actions by modes.
+        best_mode[when], misfit[when] = nearest_mode(eigenvalues[when])
 
 # %% tags=["hide-input"]
-figure, both = plots.panels(1, 2, height=4)
-for axes, (when, values) in zip(both, eigenvalues.items(), strict=True):
-    title, best = when.capitalize(), best_mode[when]
-    circle = np.exp(2j * np.pi * np.linspace(0, 1, 121))
-    axes.plot(circle.real, circle.imag, color=plots.GRAY, lw=0.7)
-    for spoke in circle[:-1:10]:
-        axes.plot([0, spoke.real], [0, spoke.imag], color=plots.GRAY, lw=0.3)
-    for action, row, marker in zip(ring.actions, values, "os^v", strict=True):
-        dots = axes.scatter(
-            row.real, row.imag, s=14, marker=marker, alpha=0.5, lw=0
+if eigenvalues:
+    figure, both = plots.panels(1, 2, height=4)
+    for axes, (when, values) in zip(both, eigenvalues.items(), strict=True):
+        title, best = when.capitalize(), best_mode[when]
+        circle = np.exp(2j * np.pi * np.linspace(0, 1, 121))
+        axes.plot(circle.real, circle.imag, color=plots.GRAY, lw=0.7)
+        for spoke in circle[:-1:10]:
+            axes.plot([0, spoke.real], [0, spoke.imag], color=plots.GRAY, lw=0.3)
+        for action, row, marker in zip(ring.actions, values, "os^v", strict=True):
+            dots = axes.scatter(
+                row.real, row.imag, s=14, marker=marker, alpha=0.5, lw=0
+            )
+            color = dots.get_facecolor()[0, :3]
+            axes.plot(
+                row[best].real,
+                row[best].imag,
+                marker,
+                ms=10,
+                color=color,
+                mec=plots.BLACK,
+                label=action,
+            )
+        axes.set(
+            title=title,
+            aspect="equal",
+            xlabel="Real part",
+            xlim=(-1.4, 1.4),
+            ylim=(-1.4, 1.4),
         )
-        color = dots.get_facecolor()[0, :3]
-        axes.plot(
-            row[best].real,
-            row[best].imag,
-            marker,
-            ms=10,
-            color=color,
-            mec=plots.BLACK,
-            label=action,
-        )
-    axes.set(
-        title=title,
-        aspect="equal",
-        xlabel="Real part",
-        xlim=(-1.4, 1.4),
-        ylim=(-1.4, 1.4),
+    both[0].set(ylabel="Imaginary part")
+    plots.legend(figure, 4)
+    page.figure(
+        figure,
+        "The eigenvalues $\\Lambda(a)$ of Deep ALF from a random start, for the first seed. Large markers are the one mode that is "
+        "nearest to frequency 1, which would sit on the spokes at ±30° and ±60°.",
+        alt="Eigenvalues for each action around the unit circle, before and after training.",
     )
-both[0].set(ylabel="Imaginary part")
-plots.legend(figure, 4)
-page.figure(
-    figure,
-    "The eigenvalues $\\Lambda(a)$ of Deep ALF from a random start, for the first seed. Large markers are the one mode that is "
-    "nearest to frequency 1, which would sit on the spokes at ±30° and ±60°.",
-    alt="Eigenvalues for each action around the unit circle, before and after training.",
-)
 
 
 # %% [markdown]
 # A second test does not care how the state is coded. We let each agent play, and fit a linear **probe** from its memory's
-# features to the true place's position on the circle. It is scored by $R^2$ on other episodes. The control is the same memory
+# features to the agent's true position on the circle. It is scored by $R^2$ on other episodes. The control is the same memory
 # before training, fed the same episodes, and the ceiling is the Bayes filter's belief.
 
 
@@ -376,8 +382,7 @@ def probe_for_the_place(memory, episodes, read=lambda features: features):
 
 
 probes, keys = {}, [linmem.key_for(seed, use) for use in ("fit", "illustration")]
-for name in "s5_12", "deep_alf_random":
-    run = runs[name]
+for name, run in runs.filter(["s5_12", "deep_alf_random"]).items():
     episodes = [
         linmem.play(game, run.trained, sizes.episodes, key=k) for k in keys
     ]
@@ -394,7 +399,7 @@ for name in "s5_12", "deep_alf_random":
 table = pd.DataFrame(probes).T.map("{:.3f}".format).add_prefix("R², ")
 page.table(
     table.rename(plots.label).rename_axis("Episodes of"),
-    "How much of the variance in the place's position a probe explains, for the first seed. A good agent stays near "
+    "How much of the variance in the agent's position a probe explains, for the first seed. A good agent stays near "
     "the goals, so what variance is left is hard to explain, even for the exact belief.",
 )
 
@@ -403,31 +408,33 @@ page.table(
 
 # %% tags=["remove-input"]
 page.judge(9)
-scratch = [got[name] for name in ("s5_12", "deep_alf_random")]
-page.verdict(
-    "A linear memory can be learned from rewards alone.",
-    min(scratch) > got["memoryless"] + 0.05,
-    f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {got['memoryless']:.3f} without memory and "
-    f"{got['alf']:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
-)
-r2 = probes["deep_alf_random"]
-page.verdict(
-    "From scratch, Deep ALF learns to track the place.",
-    r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
-    f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
-    f"belief's {r2['belief']:.2f}.",
-)
-page.verdict(
-    "It does so by finding the ring's own rotations.",
-    misfit["trained"] < 15,
-    f"Its best mode is within {misfit['trained']:.0f}° of frequency 1 under every action, from "
-    f"{misfit['untrained']:.0f}° at the start. We ask for 15°."
-    + (
-        " An agent that stays near the goals may not need the angles to add up around the ring."
-        if misfit["trained"] >= 15
-        else ""
-    ),
-)
+if {"s5_12", "deep_alf_random", "memoryless", "alf"} <= set(got.index):
+    scratch = [got[name] for name in ("s5_12", "deep_alf_random")]
+    page.verdict(
+        "A linear memory can be learned from rewards alone.",
+        min(scratch) > got["memoryless"] + 0.05,
+        f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {got['memoryless']:.3f} without memory and "
+        f"{got['alf']:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
+    )
+if eigenvalues:
+    r2 = probes["deep_alf_random"]
+    page.verdict(
+        "From scratch, Deep ALF learns to track the place.",
+        r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
+        f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
+        f"belief's {r2['belief']:.2f}.",
+    )
+    page.verdict(
+        "It does so by finding the ring's own rotations.",
+        misfit["trained"] < 15,
+        f"Its best mode is within {misfit['trained']:.0f}° of frequency 1 under every action, from "
+        f"{misfit['untrained']:.0f}° at the start. We ask for 15°."
+        + (
+            " An agent that stays near the goals may not need the angles to add up around the ring."
+            if misfit["trained"] >= 15
+            else ""
+        ),
+    )
 
 # %% [markdown]
 # ## Exercises
@@ -454,6 +461,7 @@ print(
 # ```
 
 # %% tags=["hide-cell"]
-memory = runs["deep_alf_true"].trained.memory
-kept = (1 - memory.delta) * np.hypot(*memory.eigenvalues[:, :, 1]).mean()
-print(f"It keeps {kept:.2f} a step, against {1 - delta:.2f}.")
+if "deep_alf_true" in runs:
+    memory = runs["deep_alf_true"].trained.memory
+    kept = (1 - memory.delta) * np.hypot(*memory.eigenvalues[:, :, 1]).mean()
+    print(f"It keeps {kept:.2f} a step, against {1 - delta:.2f}.")

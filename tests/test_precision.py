@@ -3,19 +3,24 @@
 import re
 
 import jax
+import jax.numpy as jnp
 import pytest
-from builders import network
+from builders import AGENTS, network
 
 import linmem
-from linmem.train import evaluation
+from linmem.train import evaluation, ppo
+from linmem_book.records import replay
 
 KEY = jax.random.key(0)
-RING = linmem.ringworld(slip=0, overshoot=0).hmm
+GAME = linmem.ringworld(slip=0, overshoot=0)
+RING = GAME.hmm
 
 
 def products(function):
     text = jax.jit(function).trace().lower().as_text()
-    return [("HIGHEST" in line) for line in re.findall(r"dot_general.*", text)]
+    found = re.findall(r"dot_general.*", text)
+    assert found
+    return ["HIGHEST" in line for line in found]
 
 
 @pytest.mark.parametrize("hmm", [RING, linmem.two_state(0)], ids=["actions", "plain"])
@@ -37,7 +42,25 @@ def test_filters_ask_for_full_precision(hmm, make):
 
 
 @pytest.mark.parametrize("kind", [linmem.LinearRNN, linmem.LSTM])
-def test_networks_are_scored_at_full_precision_though_not_trained_at_it(kind):
+def test_networks_run_at_full_precision_but_train_at_the_devices(kind):
     predictor, paths = network(RING, KEY, kind), linmem.sample(RING, 32, 2, key=KEY)
     assert all(products(lambda: evaluation.predictions(predictor, *paths)))
-    assert not all(products(lambda: predictor(*paths[1:], check=False)))
+    assert all(products(lambda: predictor(*paths[1:], check=False)))
+    assert not any(products(lambda: linmem.cross_entropy(predictor, *paths[1:])))
+    with jax.default_matmul_precision("highest"):
+        assert all(products(lambda: linmem.cross_entropy(predictor, *paths[1:])))
+
+
+@pytest.mark.parametrize("name", ["s5", "deep_alf_true"])
+def test_agents_run_and_play_at_full_precision_but_train_at_the_devices(name):
+    agent, paths = AGENTS[name](RING, KEY), linmem.sample(RING, 8, 2, key=KEY)
+    assert all(products(lambda: linmem.run(agent.memory, *paths[1:], check=False)))
+    assert all(products(lambda: linmem.play(GAME, agent, 2, key=KEY)))
+    config = linmem.PPOConfig(environments=2, unroll=4, minibatches=1)
+    start = ppo.begin(agent, GAME, config, KEY)
+    assert not all(products(lambda: ppo.advance(start, jnp.array(1), agent, GAME, config, KEY)))
+
+
+def test_a_replay_trains_at_full_precision(monkeypatch):
+    monkeypatch.setattr(replay, "_of_agent", lambda *_: jax.default_matmul_precision.value)
+    assert replay.first_steps(GAME, AGENTS["alf"](RING, KEY), linmem.PPOConfig(), 8) == "highest"

@@ -1,6 +1,7 @@
 """Slow checks on whole chapters, each from nothing. `make test-slow` runs them."""
 
 import csv
+import json
 import os
 import re
 import shlex
@@ -105,3 +106,9 @@ def test_a_notebook_of_the_first_release_runs(name, tmp_path):
 def test_the_first_releases_manual_runs(page):
     examples = re.findall(r"```python\n(.*?)```", released(page), re.DOTALL)
     assert run(sys.executable, "-c", "\n".join(examples))
+
+
+def test_the_gpu_check_times_this_device(tmp_path):
+    run(sys.executable, ROOT / "benchmarks/gpu_check.py", "--only", "kernels", "--out", tmp_path)
+    (report,) = tmp_path.glob("*.json")
+    assert min(json.loads(report.read_text())["million symbols a second"].values()) > 0

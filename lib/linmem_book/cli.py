@@ -32,6 +32,7 @@ from linmem.files.models import read_model
 from linmem.files.sequences import read_sequences
 from linmem.files.writers import write_csv, write_json
 from linmem.model.hmm import HMM
+from linmem_book.build.device import NO_GPU, arranged
 from linmem_book.compilation import keep_compiled_programs
 from linmem_book.profiles import get_profile
 
@@ -127,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
         add("sequences", nargs=needed, metavar="SEQUENCES", help="text, FASTA or CSV; - for stdin")
         add("--join", action="store_true", help="read the sequences as one")
         add("--json", action="store_true", help="print JSON")
+        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
     filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
     add = assess_.add_argument
     add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
@@ -151,7 +153,6 @@ def _use_store(options: argparse.Namespace) -> None:
 
 def _build(options: argparse.Namespace) -> None:
     from linmem_book.build.book import build
-    from linmem_book.build.device import arranged
 
     _use_store(options)
     given = {"profile": options.profile, **dict(options.parameters)}
@@ -162,7 +163,6 @@ def _build(options: argparse.Namespace) -> None:
 
 def _record(options: argparse.Namespace) -> None:
     from linmem_book.build import recording
-    from linmem_book.build.device import arranged
     from linmem_book.records import files as records
 
     _use_store(options)
@@ -187,6 +187,16 @@ def _record(options: argparse.Namespace) -> None:
             recording.record(chosen, profile, options.seeds, folder)
 
 
+def _use_device(wanted: str) -> None:
+    """Compute in this process, and take only as much of a GPU's memory as is needed."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if wanted == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    if wanted == "gpu" and jax.default_backend() != "gpu":
+        raise InputError(NO_GPU)
+    keep_compiled_programs()
+
+
 def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
     try:
         hmm = read_model(options.model)
@@ -207,8 +217,8 @@ def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
 
 
 def _filter(options: argparse.Namespace) -> None:
+    _use_device(options.device)
     hmm, sequences = _read(options)
-    keep_compiled_programs()
     memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
 
     def pieces(title: str) -> Iterator[Piece]:
@@ -225,8 +235,8 @@ def _filter(options: argparse.Namespace) -> None:
 
 
 def _assess(options: argparse.Namespace) -> None:
+    _use_device(options.device)
     hmm, sequences = _read(options)
-    keep_compiled_programs()
     found = assess(hmm, sequences, length=options.length, seed=options.seed)
     print(json.dumps(report_data(found), indent=2) if options.json else report(found))
 

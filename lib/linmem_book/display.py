@@ -1,11 +1,10 @@
 """Sending HTML, Markdown and data to a notebook, or plain text to a script's terminal."""
 
 import html
+import sys
 from typing import Any
 
 import pandas as pd
-from IPython.core.getipython import get_ipython
-from IPython.display import display
 
 RESULTS_TYPE = "application/vnd.linmem.results+json"
 """The type of the outputs by which a chapter hands its results and verdicts to the build."""
@@ -15,16 +14,22 @@ _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 def show(data: dict[str, Any], text: str, metadata: dict | None = None) -> None:
     """Show an output, or its plain text where there is no notebook."""
-    if get_ipython() is None:
-        print(text, end="\n\n")
+    if _in_a_notebook():
+        hand_over(data | {"text/plain": text}, metadata)
     else:
-        display(data | {"text/plain": text}, raw=True, metadata=metadata)
+        print(text, end="\n\n")
 
 
 def hand_over(data: dict[str, Any], metadata: dict | None = None) -> None:
-    """Add an output that only the build reads."""
-    if get_ipython() is not None:
+    """Add an output to the notebook, if there is one."""
+    if _in_a_notebook():
+        from IPython.display import display
+
         display(data, raw=True, metadata=metadata or {})
+
+
+def _in_a_notebook() -> bool:
+    return "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
 
 
 def block(css_class: str, markdown: str) -> None:

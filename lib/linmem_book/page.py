@@ -16,7 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linmem import Estimate
-from linmem.runs import plans
+from linmem.runs import cluster, plans
 from linmem_book import display, plots
 from linmem_book.claims import paper_a, paper_b
 from linmem_book.claims.rules import judge
@@ -53,6 +53,8 @@ class Page:
         values = {"profile": profile, **given}
         listed = ", ".join(f"{name} = {value}" for name, value in values.items())
         text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
+        if cluster.address() not in ("", "local"):
+            text += f" Its sweeps ran on workers with {' and '.join(cluster.device_kinds())}."
         if not self.sizes.earns_verdicts:
             text += " This profile only shows that the code runs: its numbers earn no verdict."
         self.text([text], "run-note")

@@ -146,8 +146,8 @@ def scores(axes: Axes, frame: pd.DataFrame, x: str, metric: str, **look: Any) ->
 def learning_curves(frame: pd.DataFrame) -> Figure:
     """A panel for each source, with each method's mean return and its range over seeds."""
     curves, sources = tables.curves(frame), list(frame["source"].unique())
-    figure, grid = panels(1, len(sources), height=4, sharey=True, squeeze=False)
-    for axes, source in zip(grid[0], sources, strict=True):
+    figure, grid = panels(1, len(sources) or 1, height=4, sharey=True, squeeze=False)
+    for axes, source in zip(grid[0], sources, strict=False):
         groups: Any = curves[curves["source"] == source].groupby("method", sort=False)
         for method, rows in groups:
             returns = rows.groupby("step")["value"]

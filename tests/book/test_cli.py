@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -104,3 +105,12 @@ def test_it_reads_a_pipe_and_stops_quietly_when_the_reader_does():
         assert process.stdout.readline().startswith(b"sequence,step,state")
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("command", ["filter", "assess"])
+def test_a_missing_gpu_is_named_and_a_present_one_is_not_filled(command, monkeypatch, capsys):
+    monkeypatch.setattr("jax.default_backend", lambda: "cpu")
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    assert main([command, "model.json", "symbols.txt", "--device", "gpu"]) == 2
+    assert "JAX sees no GPU" in capsys.readouterr().err
+    assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"

@@ -145,7 +145,8 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
     config, casino = linmem.TrainingConfig.short(2), linmem.casino(1)
     live = linmem.sweep({"c": casino}, {"tiny": network}, config, length=8, test_size=8)
     assert found.summary.estimates == live["run"][0].estimates
-    assert record("--check") == (0, "c.tiny: replays\n")
+    status, said = record("--check")
+    assert (status, said.splitlines()[0]) == (0, "c.tiny: replays")
 
     assert shown(casino, network) == 1
     assert shown(linmem.casino(2), network) == 0

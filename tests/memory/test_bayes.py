@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hmmlearn.hmm import CategoricalHMM
 
 import linmem
 from linmem import HMM, MISSING, BayesFilter, run
@@ -52,7 +51,9 @@ def test_equals_path_enumeration(x64, make_model, run, actions, transition_first
 
 @pytest.mark.parametrize("hmm", [linmem.casino(3), linmem.random_hmm(20, 15, seed=0)])
 def test_equals_hmmlearn(x64, hmm):
-    peer = CategoricalHMM(hmm.n_states, n_features=hmm.n_symbols)
+    peer = pytest.importorskip("hmmlearn.hmm").CategoricalHMM(
+        hmm.n_states, n_features=hmm.n_symbols
+    )
     peer.startprob_, peer.transmat_, peer.emissionprob_ = hmm.initial, hmm.transition, hmm.emission
     symbols = np.array(linmem.sample(hmm, 3_000, key=KEY).observations)
     features, state = run(BayesFilter(hmm), symbols)

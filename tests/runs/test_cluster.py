@@ -3,6 +3,8 @@ import importlib
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import distributed
 import equinox as eqx
@@ -159,3 +161,46 @@ def test_each_gpu_gets_one_worker(monkeypatch, visible, cards):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     found = cluster.worker_environments(2)
     assert [own["CUDA_VISIBLE_DEVICES"] for own in found] == cards
+
+
+def test_workers_take_the_platform_even_if_they_import_jax_first(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(PLATFORM)
+    environment = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert done.stdout == "cpu True\n", done.stderr
+
+
+PLATFORM = """
+import dask.system, distributed, jax
+from linmem.runs import cluster
+if __name__ == "__main__":
+    dask.system.CPU_COUNT = 1
+    with jax.enable_x64(), cluster.using("local", 0):
+        client = distributed.Client(cluster.address())
+        settings = client.submit(lambda: (jax.config.jax_platforms, jax.config.jax_enable_x64))
+        print(*settings.result())
+"""
+
+
+def test_work_is_given_up_when_the_workers_are_gone_and_goes_on_later(monkeypatch, store, tmp_path):
+    monkeypatch.setattr(cluster, "_SECONDS_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr(cluster, "_SECONDS_BETWEEN_POLLS", 0.2)
+    run, sizes = SlowCount(str(tmp_path)), {"n_workers": 1, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **sizes) as local,
+        cluster.using(local.scheduler_address),
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
+        waiting = pool.submit(run.result)
+        run.waiting_process()
+        wait_for(lambda: list(store.glob("runs/*.checkpoint.npz")))
+        local.scale(0)
+        with pytest.raises(linmem.RunError, match="are gone"):
+            waiting.result(120)
+        cluster.disconnect()
+        with pytest.raises(linmem.RunError, match="are gone"):  # As the next chapter would find.
+            run.result()
+    run.let_go()
+    run.result()
+    assert [step for step, _ in run.log()] == [0, 1, 2, 3, 3, 4, 5]

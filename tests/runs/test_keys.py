@@ -54,6 +54,11 @@ def make(leak):
         def read(self, state):
             return state
 
+        def scan(self, state, inputs):
+            shift = 0
+            if state.shape[-1] > 8: shift = 0
+            return super().scan(state + shift, inputs)
+
         def recurrent_weights(self):
             return ()
     return Fading
@@ -100,6 +105,7 @@ EDITS = {
     "a method's body": ("+ leak", "- leak"),
     "a static field": ('default="a"', 'default="b"'),
     "a custom gradient": ("1.0 * g", "0.5 * g"),
+    "code for large batches": ("> 8: shift = 0", "> 8: shift = 1"),
     "what learns": ("learns = True", "learns = False"),
     "what learns slowly": ("return ()", "return self.embedding"),
 }
@@ -107,10 +113,9 @@ EDITS = {
 
 @pytest.mark.parametrize(("old", "new"), EDITS.values(), ids=EDITS)
 def test_an_edit_to_a_readers_model_is_a_miss(trains, old, new):
-    source = OWN.replace("jnp.zeros(2)", "jnp.zeros(3)").replace("symbols, 2)", "symbols, 3)")
-    assert old in source
-    assert trains(cell(source)["build"])
-    assert trains(cell(source.replace(old, new))["build"])
+    assert old in OWN
+    assert trains(cell(OWN)["build"])
+    assert trains(cell(OWN.replace(old, new))["build"])
 
 
 def test_comments_docstrings_and_unused_code_hit(trains):
@@ -208,7 +213,9 @@ def test_the_library_code_that_a_run_uses_counts(trains, tmp_path, monkeypatch):
 
 
 def test_a_changed_global_reaches_the_numbers_too():
-    source = OWN.replace("np.zeros(2000)", "np.ones(2000)").replace("= True", "= False")
+    source = OWN.replace("np.zeros(2000)", "np.ones(2000)").replace(
+        "learns = True", "learns, is_filter = False, True"
+    )
     scope = cell(source + "Fading = make(0.25)\nmake = lambda leak: Fading")
 
     def build(hmm, key):

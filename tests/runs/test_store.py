@@ -47,6 +47,15 @@ def test_work_is_done_once():
     assert CALLS == [3, 4]
 
 
+def test_jaxs_own_types_come_back_as_they_were():
+    weights = jax.numpy.array([1.5, -3], "bfloat16")
+    found = fetch("weights", None, lambda _: [weights, weights[0], np.array(["a"])]).value
+    assert [(each.dtype, each.tolist()) for each in found[:2]] == [
+        (weights.dtype, [1.5, -3]),
+        (weights.dtype, 1.5),
+    ]
+
+
 def rewritten(path, change):
     with np.load(path) as archive:
         arrays = dict(archive)

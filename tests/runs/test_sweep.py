@@ -104,6 +104,11 @@ def test_a_bare_memory_gets_a_readout_that_suits_it():
     def readout(method):
         return type(plans.build("m", method, CASINO, 0).readout)
 
+    class Reservoir(linmem.LinearRNN):
+        learns = False
+
+    as_wide_as_the_belief = Reservoir(6, units=2, key=jax.random.key(0))
+    assert readout(lambda hmm, key: as_wide_as_the_belief) is linmem.LinearReadout
     assert readout(bayes) is linmem.BeliefReadout
     assert readout(lambda hmm, key: network(hmm, key).memory) is linmem.LinearReadout
 

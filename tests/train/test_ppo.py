@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import rlax
 from builders import AGENTS
 
 import linmem
@@ -18,6 +17,7 @@ TINY = PPOConfig(updates=4, environments=4, unroll=7, epochs=1, minibatches=2, l
 
 
 def test_advantages_match_rlax():
+    rlax = pytest.importorskip("rlax")
     generator = np.random.default_rng(0)
     rewards, values = generator.normal(size=(20, 3)), generator.normal(size=(21, 3))
     ends = generator.random((20, 3)) < 0.2

@@ -39,6 +39,7 @@ class ALF(Memory[Array]):
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
+    is_filter = True
 
     def __init__(
         self, hmm: HMM, delta: float, *, rescaled: bool = False, strict: bool = True

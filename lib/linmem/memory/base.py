@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError
+from linmem.memory.numerics import precision
 from linmem.model import checks
 from linmem.model.hmm import HMM
 
@@ -40,10 +41,12 @@ class Memory(eqx.Module, Generic[State]):
 
     A subclass sets `n_symbols` and `n_actions` (0 if it takes none), and writes `init`, `step` and
     `read` for one step of one sequence. `run` does the rest. Training changes all of its
-    floating-point arrays, unless it sets `learns = False`, as the filters do.
+    floating-point arrays, unless it sets `learns = False`, as the filters do. A filter also sets
+    `is_filter = True`, which says that its features are logits over the hidden states.
     """
 
     learns: ClassVar[bool] = True
+    is_filter: ClassVar[bool] = False
     n_symbols: eqx.AbstractVar[int]
     n_actions: eqx.AbstractVar[int]
 
@@ -118,7 +121,8 @@ def run(
                 f"resets has shape {np.shape(resets)}. Give one for each observation: {shape}."
             )
     resets = None if resets is None else jnp.asarray(resets, bool)
-    return _run(memory, Inputs(observations, actions, resets), state)
+    with precision("highest"):
+        return _run(memory, Inputs(observations, actions, resets), state)
 
 
 @eqx.filter_jit

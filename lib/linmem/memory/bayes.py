@@ -54,6 +54,7 @@ class BayesFilter(Memory[BayesState]):
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
+    is_filter = True
 
     def __init__(self, hmm: HMM, *, normalized: bool = True) -> None:
         self.normalized = normalized

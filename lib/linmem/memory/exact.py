@@ -52,6 +52,7 @@ class ExactLinearFilter(Memory[ExactState]):
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
+    is_filter = True
 
     def __init__(self, hmm: HMM, start: Any = 0.0, *, strict: bool = True) -> None:
         if strict and (fault := exact_filter_fault(hmm)):

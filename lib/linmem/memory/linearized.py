@@ -62,6 +62,7 @@ class LinearizedFilter(Memory[FilterState]):
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
+    is_filter = True
 
     def __init__(self, hmm: HMM, point: Any) -> None:
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)

@@ -24,6 +24,7 @@ class MemorylessFilter(Memory[Array]):
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
+    is_filter = True
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
         self.log_prior = jnp.asarray(host_log(_prior(hmm, length)))

@@ -1,6 +1,7 @@
 """Arithmetic in which a probability of zero stays zero and yields no NaN, forward or backward."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,14 @@ from linmem.model.checks import MISSING
 def matmul(a: Array, b: Array) -> Array:
     """A matrix product at full precision. A GPU's default, TF32, would swamp a KL of 1e-5."""
     return jnp.matmul(a, b, precision="highest")
+
+
+def precision(default: str) -> AbstractContextManager:
+    """A `with` block whose matrix products have this precision, unless one was already chosen.
+
+    Running a model asks for "highest". Training asks for the device's "default" before that.
+    """
+    return jax.default_matmul_precision(jax.default_matmul_precision.value or default)
 
 
 def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Float64[np.ndarray, "*shape"]:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from linmem.memory.base import Memory, run
 from linmem.memory.networks import Network
-from linmem.memory.numerics import apply, log, softmax
+from linmem.memory.numerics import apply, log, precision, softmax
 from linmem.model.hmm import HMM
 
 Features = Float[Array, "features batch"]
@@ -145,5 +145,6 @@ def predict(
     """Apply a readout at every step that has a next symbol."""
     flat = jnp.moveaxis(features, 1, 0).reshape(features.shape[1], -1)
     following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0).ravel()
-    log_q = readout(flat, following).reshape(-1, len(features), *features.shape[2:])
+    with precision("highest"):
+        log_q = readout(flat, following).reshape(-1, len(features), *features.shape[2:])
     return jnp.moveaxis(log_q, 0, 1)[:-1]

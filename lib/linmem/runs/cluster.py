@@ -12,6 +12,7 @@ import os
 import pickle
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -28,7 +29,16 @@ _SECONDS_TO_CONNECT = 15
 _SECONDS_BETWEEN_POLLS = 2
 _MOST_IN_FLIGHT = 128
 _CONNECTING = threading.Lock()
-_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+_SECONDS_WITHOUT_WORKERS = 600
+_HAD_WORKERS = "LINMEM_HAD_WORKERS"  # The address at which this process or its parent saw some.
+# A worker may have imported JAX before Dask set its environment, so JAX is told again. We close the
+# workers ourselves, so they ignore Ctrl-C.
+_START_A_WORKER = """
+import os, signal, jax
+jax.config.update("jax_platforms", os.environ["JAX_PLATFORMS"])
+jax.config.update("jax_enable_x64", os.environ["JAX_ENABLE_X64"] == "True")
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+"""
 _CONNECTIONS: dict[str, tuple[Any, dict[str, str]]] = {}  # A client, and each device's platform.
 Item = TypeVar("Item")
 Found = TypeVar("Found")
@@ -89,7 +99,7 @@ def _local_cluster(gpus: int) -> Any:
     distributed, host = import_dask(), "127.0.0.1"
     quiet = {"host": host, "dashboard": False, "dashboard_address": f"{host}:0"}
     options = {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL, **quiet}
-    options["preload"] = _IGNORE_CTRL_C  # We close the workers, so they need not die noisily.
+    options["preload"] = _START_A_WORKER
     shared = {"TQDM_DISABLE": "1", "JAX_ENABLE_X64": str(jax.enable_x64.value)}
     workers = {
         index: {"cls": distributed.Nanny, "options": options | {"env": own | shared}}
@@ -178,9 +188,8 @@ def _connect(where: str) -> tuple[Any, dict[str, str]]:
             "runs and that its address is like tcp://HOST:8786, or use --scheduler local."
         ) from None
     try:
-        if not client.nthreads():
-            print(f"Waiting for a worker to join {where}", file=sys.stderr, flush=True)
-            client.wait_for_workers(1)
+        _wait_for_a_worker(client, where)
+        os.environ[_HAD_WORKERS] = where
         try:
             devices = client.run(_admit, _identity())
         except InputError:
@@ -191,6 +200,21 @@ def _connect(where: str) -> tuple[Any, dict[str, str]]:
         client.close()
         raise
     return client, dict(devices.values())
+
+
+def _wait_for_a_worker(client: Any, where: str) -> None:
+    """The first may be queued for hours. Once there have been some, their loss ends the work."""
+    started = time.monotonic()
+    if not client.nthreads():
+        print(f"Waiting for a worker to join {where}", file=sys.stderr, flush=True)
+    while not client.nthreads():
+        had_some = os.environ.get(_HAD_WORKERS) == where
+        if had_some and time.monotonic() - started > _SECONDS_WITHOUT_WORKERS:
+            raise RunError(
+                f"The workers at {where} are gone, and none joined in {_SECONDS_WITHOUT_WORKERS} "
+                "seconds. Start some, and run this again: finished runs and checkpoints are kept."
+            )
+        time.sleep(_SECONDS_BETWEEN_POLLS)
 
 
 def _identity() -> dict[str, str]:
@@ -234,6 +258,7 @@ def finish(
                 if (latest := client.get_metadata([name, "stamp"])) != seen:
                     keep(client.get_metadata([name, "content"]))
                     seen = latest
+                _wait_for_a_worker(client, address())
         content = future.result()
         client.set_metadata([name], None)
         return content

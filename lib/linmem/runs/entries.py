@@ -37,8 +37,11 @@ def encode(entry: Entry, key: str) -> bytes:
 
     def flat(value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic | jax.Array):
-            arrays[name := str(len(arrays))] = np.asarray(value)
-            return {"array": name}
+            array, name = np.asarray(value), str(len(arrays))
+            # NumPy cannot save JAX's own types, such as bfloat16, so their bits are saved.
+            native = array.dtype.isbuiltin != 2
+            arrays[name] = array if native else array.view(f"u{array.itemsize}")
+            return {"array": name} if native else {"array": name, "as": array.dtype.name}
         if isinstance(value, dict):
             return {"dict": [[flat(name), flat(item)] for name, item in value.items()]}
         if isinstance(value, tuple):
@@ -77,6 +80,8 @@ def decode(content: bytes, key: str | None = None, name: str = "An entry") -> En
 
     def whole(value: Any) -> Any:
         match value:
+            case {"array": name, "as": kind}:
+                return arrays[name].view(kind)[()]
             case {"array": name}:
                 return arrays[name][()]
             case {"dict": pairs}:

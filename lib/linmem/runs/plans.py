@@ -92,7 +92,7 @@ def build(name: str, method: Method, task: Task, seed: int) -> Predictor | Polic
         return model
     if wanted is Policy:
         return Agent(model, key=key)
-    if not model.learns and n_features(model) == hmm.n_states:
+    if model.is_filter:
         return Predictor(model, BeliefReadout(hmm))
     return Predictor(model, LinearReadout(n_features(model), hmm.n_symbols, hmm.n_actions, key=key))
 

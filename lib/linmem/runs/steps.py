@@ -36,26 +36,22 @@ class Subject:
         task: An HMM to predict, or a game to play.
         model: A predictor or a policy.
         seed: The seed.
-        length: Steps in a sequence, or in one unroll of a game.
-        trace: From `tracing.traced`, if the task or the model holds code of the reader's own.
+        length: Symbols in a sequence of an HMM.
     """
 
     task: HMM | Environment
     model: Any
     seed: int
     length: int
-    trace: str | None = None
 
     def has_readers_code(self) -> bool:
         """Whether only a trace can tell what the task and the model compute."""
         describe([self.task, self.model], modules := set())
         return has_readers_code(modules)
 
-    def with_trace(self) -> "Subject":
-        """The same subject, with a trace if it needs one."""
-        if not self.has_readers_code():
-            return self
-        return dataclasses.replace(self, trace=traced(self.task, self.model, self.length))
+    def trace(self, work: Any) -> str | None:
+        """From `tracing.traced`, if the subject needs it."""
+        return traced(self.task, self.model, self.length, work) if self.has_readers_code() else None
 
     def with_weights(self, weights: Sequence[np.ndarray]) -> "Subject":
         """The same subject, with the weights that `train` gave."""
@@ -79,25 +75,29 @@ def score(subject: Subject, test_size: int) -> Entry:
 
 def _fetch(kind: str, work: Any, subjects: Sequence[Subject], setting: Any) -> Entry:
     modules = {__name__}
-    identity = [describe([list(subjects), setting], modules), library_digest(modules)]
+    traces = [subject.trace(setting) for subject in subjects]
+    identity = [describe([list(subjects), setting], modules), library_digest(modules), traces]
     compute = functools.partial(work, subjects, setting)
-    if cluster.address() and any(subject.trace for subject in subjects):
-        compute = functools.partial(_after_checking_traces, subjects, compute)
+    if cluster.address() and any(traces):
+        compute = functools.partial(_after_checking, subjects[0], setting, traces[0], compute)
     return store.fetch(kind, identity, compute)
 
 
-def _after_checking_traces(
-    subjects: Sequence[Subject], compute: checkpoints.Compute, saved: Resumable
+def _after_checking(
+    subject: Subject,
+    setting: Any,
+    trace: str | None,
+    compute: checkpoints.Compute,
+    saved: Resumable,
 ) -> Any:
     """A worker may hold an older copy of the reader's module, or programs compiled from one."""
     jax.clear_caches()
-    for subject in subjects:
-        again = subject.with_trace().trace
-        if again != subject.trace and again == subject.with_trace().trace:  # Or it calls back.
-            raise InputError(
-                f"A Dask worker's {type(subject.model.memory).__name__} computes something else "
-                "than ours. Start the workers again, so that they import your latest code."
-            )
+    # The trace of a model that calls back into Python differs every time, and so shows nothing.
+    if trace != subject.trace(setting) == subject.trace(setting):
+        raise InputError(
+            f"A Dask worker's {type(subject.model.memory).__name__} computes something else "
+            "than ours. Start the workers again, so that they import your latest code."
+        )
     return compute(saved)
 
 

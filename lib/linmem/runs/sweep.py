@@ -115,9 +115,6 @@ def sweep(
     ]
     if any(job.subjects[0].has_readers_code() for job in jobs):
         jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.
-        for job in jobs:
-            job.subjects = [subject.with_trace() for subject in job.subjects]
-            job.piloted = job.piloted and job.piloted.with_trace()
     with cluster.using(scheduler):
         _choose_by_pilots([job for job in jobs if job.piloted])
         jobs = _batched(jobs) if cluster.platform() != "cpu" else jobs
@@ -152,7 +149,6 @@ def _job(
 ) -> _Job:
     model = plans.build(name, method, task, seed)
     training = plans.training_for(name, model, given)
-    length = training.unroll if isinstance(training, PPOConfig) else length
     job = _Job(task_name, name, [Subject(task, model, seed, length)], training)
     if isinstance(training, Search):
         on = task if training.on is None else training.on

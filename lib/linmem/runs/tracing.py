@@ -12,52 +12,66 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jaxtyping import Array
 
 from linmem.memory.readout import Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 from linmem.runs.fingerprint import describe, digest
 from linmem.train import ppo
-from linmem.train.agents import Agent, Policy, opening, unroll
-from linmem.train.evaluation import predictions
+from linmem.train.agents import Agent, Policy, opening, play
+from linmem.train.evaluation import batch_size, predictions
 from linmem.train.loops import learnable
-from linmem.train.next_token import cross_entropy, recurrent
+from linmem.train.next_token import TrainingConfig, cross_entropy, recurrent
+from linmem.train.ppo import PPOConfig
 
 
-def traced(task: Any, model: Predictor | Policy, length: int) -> str:
-    """A digest of a model's outputs and gradients over `length` steps, as traced programs.
+def traced(task: Any, model: Any, length: int, work: TrainingConfig | PPOConfig | int) -> str:
+    """A digest of the programs that train a model under a config, or score it on a test size.
 
-    JAX remembers traces and does not notice a changed global, so call `jax.clear_caches` first.
+    They are traced at the work's real sizes, on which a model's code may branch. JAX remembers
+    traces and does not notice a changed global, so call `jax.clear_caches` first.
     """
-    weights = learnable(model)
-    if isinstance(model, Predictor):
-        program = eqx.filter_make_jaxpr(_predict_and_learn)(task, model, length)[0]
-        slower = jax.tree.leaves(recurrent(weights))
+    weights, slower = learnable(model), []
+    if isinstance(work, TrainingConfig):
+        function, slower = _learn_to_predict, jax.tree.leaves(recurrent(weights))
+    elif isinstance(work, PPOConfig):
+        function = _learn_to_act
     else:
-        program, slower = eqx.filter_make_jaxpr(_play_and_learn)(task, model, length)[0], []
+        function = _predict if isinstance(model, Predictor) else _play
+    program = eqx.filter_make_jaxpr(function)(task, model, length, work)[0]
     learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(weights)]
     return digest([_described(program), learned, slower])
 
 
-def _predict_and_learn(hmm: HMM, predictor: Predictor, length: int) -> Any:
-    symbols = jnp.zeros((length, 2), jnp.int32)
-    actions = symbols if hmm.n_actions else None
-
-    def loss(weights: Any) -> jax.Array:
-        return cross_entropy(eqx.combine(weights, predictor), symbols, actions)
-
-    return predictions(predictor, symbols, symbols, actions), jax.grad(loss)(learnable(predictor))
+def _blanks(hmm: HMM, length: int, batch: int) -> tuple[Array, Array | None]:
+    symbols = jnp.zeros((length, batch), jnp.int32)
+    return symbols, symbols if hmm.n_actions else None
 
 
-def _play_and_learn(game: Environment, policy: Policy, length: int) -> Any:
+def _predict(hmm: HMM, predictor: Predictor, length: int, sequences: int) -> Any:
+    symbols, actions = _blanks(hmm, length, batch_size(hmm, sequences, length))
+    return predictions(predictor, symbols, symbols, actions)
+
+
+def _learn_to_predict(hmm: HMM, predictor: Predictor, length: int, config: TrainingConfig) -> Any:
+    def loss(weights: Any) -> Array:
+        return cross_entropy(eqx.combine(weights, predictor), *_blanks(hmm, length, config.batch))
+
+    validation = _predict(hmm, predictor, length, config.validation_sequences)
+    return validation, jax.grad(loss)(learnable(predictor))
+
+
+def _play(game: Environment, policy: Policy, _: int, episodes: int) -> Any:
+    return play(game, policy, episodes, key=jax.random.key(0))
+
+
+def _learn_to_act(game: Environment, agent: Agent, _: int, config: PPOConfig) -> Any:
     key = jax.random.key(0)
-    games = opening(game, policy, 2, key)
-    if not isinstance(policy, Agent):
-        return unroll(game, policy, games, length, key)
-    config = ppo.PPOConfig(environments=2, minibatches=1, unroll=length)
-    _, batch = ppo.collect(policy, game, games, config, key)
-    loss = jax.grad(lambda weights: ppo.loss(eqx.combine(weights, policy), batch, config)[0])
-    return batch, loss(learnable(policy))
+    _, batch = ppo.collect(agent, game, opening(game, agent, config.environments, key), config, key)
+    part = ppo.minibatch(batch, jnp.arange(config.environments // config.minibatches))
+    gradient = jax.grad(lambda weights: ppo.loss(eqx.combine(weights, agent), part, config)[0])
+    return batch, gradient(learnable(agent))
 
 
 def _described(value: Any) -> Any:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.memory.base import Memory, check_takes, fresh, n_features, select
-from linmem.memory.numerics import finite, softmax
+from linmem.memory.numerics import finite, precision, softmax
 from linmem.memory.s5 import dense
 from linmem.model.environment import Environment, EnvironmentState
 
@@ -94,7 +94,8 @@ def play(environment: Environment, policy: Policy, episodes: int, *, key: PRNGKe
     check_takes(policy.memory, environment.hmm, "The policy")
     if episodes < 1:
         raise InputError(f"episodes is {episodes}. Give a positive number.")
-    return _play(environment, policy, episodes, key)
+    with precision("highest"):
+        return _play(environment, policy, episodes, key)
 
 
 @eqx.filter_jit

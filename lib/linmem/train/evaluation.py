@@ -74,8 +74,7 @@ def evaluate(
             raise InputError('The name "bayes" is kept for the reference. Choose another.')
         check_takes(predictor.memory, hmm, repr(name))
     everyone = {"bayes": bayes_predictor(hmm), **predictors}
-    width = max(hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1), 16)
-    batch = min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
+    batch = batch_size(hmm, sequences, length)
     parts: dict[str, list] = {name: [] for name in everyone}
     for index in range(-(-sequences // batch)):
         paths = sample(hmm, length, batch, key=jax.random.fold_in(key, index))
@@ -85,6 +84,12 @@ def evaluate(
             truth = log_q if truth is None else truth
             parts[name].append(jax.device_get((*_average(truth, log_q, paths[1]), errors)))
     return {name: _summarize(parts[name], sequences) for name in everyone}
+
+
+def batch_size(hmm: HMM, sequences: int, length: int) -> int:
+    """How many of the sequences `evaluate` scores at a time."""
+    width = max(hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1), 16)
+    return min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
 
 
 @eqx.filter_jit

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import check_takes
 from linmem.memory.losses import surprisal
+from linmem.memory.numerics import precision
 from linmem.memory.readout import Predictor
 from linmem.model.hmm import HMM, sample
 from linmem.progress import progress_bar
@@ -205,8 +206,12 @@ def train_predictor(
 def cross_entropy(
     predictor: Predictor, observations: Array, actions: Array | None = None
 ) -> Float[Array, ""]:
-    """The training loss: the mean surprisal of each symbol after the first."""
-    return surprisal(predictor(observations, actions, check=False), observations).mean()
+    """The training loss: the mean surprisal of each symbol after the first.
+
+    Its matrix products have the device's default precision, which is TF32 on a GPU.
+    """
+    with precision("default"):
+        return surprisal(predictor(observations, actions, check=False), observations).mean()
 
 
 def _dataset(

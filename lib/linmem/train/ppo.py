@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import Memory, check_takes, run
+from linmem.memory.numerics import precision
 from linmem.model.environment import Environment
 from linmem.progress import progress_bar
 from linmem.train.agents import Agent, Games, Steps, log_probability, opening, unroll
@@ -208,10 +209,8 @@ def advance(
 
     def learn(carry: tuple, games: Array, batch: Batch) -> tuple[tuple, None]:
         weights, optimizer = carry
-        start = jax.tree.map(lambda leaf: leaf[..., games], batch.start)
-        minibatch = Batch(start, *jax.tree.map(lambda leaf: leaf[:, games], batch[1:]))
         updates, optimizer = _adam(config).update(
-            gradient(weights, agent, minibatch, config), optimizer
+            gradient(weights, agent, minibatch(batch, games), config), optimizer
         )
         return (eqx.apply_updates(weights, updates), optimizer), None
 
@@ -230,7 +229,14 @@ def advance(
         returns = progress.returns.at[progress.update].set(finished)
         return Progress(progress.update + 1, weights, optimizer, position, earned, returns)
 
-    return jax.lax.while_loop(lambda progress: progress.update < until, update, progress)
+    with precision("default"):
+        return jax.lax.while_loop(lambda progress: progress.update < until, update, progress)
+
+
+def minibatch(batch: Batch, games: Array) -> Batch:
+    """The part of an unroll that some of its games played."""
+    start = jax.tree.map(lambda leaf: leaf[..., games], batch.start)
+    return Batch(start, *jax.tree.map(lambda leaf: leaf[:, games], batch[1:]))
 
 
 def collect(

@@ -11,6 +11,11 @@ from typing import NamedTuple
 from linmem.errors import InputError, RunError
 from linmem.runs import cluster
 
+NO_GPU = (
+    "--device gpu was asked for, but JAX sees no GPU. For an NVIDIA card on Linux, run "
+    '`pip install -e ".[cuda]"` in the checkout (or `pip install "jax[cuda12]"`), and see '
+    "that `nvidia-smi` works and JAX_PLATFORMS is unset. Otherwise use --device cpu."
+)
 _PROBE = "import jax; d = jax.devices(); print(d[0].platform, len(d), d[0].device_kind)"
 
 
@@ -47,7 +52,8 @@ def arranged(wanted: str, scheduler: str) -> Iterator[str]:
                 f"--device {wanted} was asked for, but JAX sees a {platform.upper()} on the "
                 f"workers at {cluster.address()}. Start other workers, or use --device auto."
             )
-        yield f"{platform} workers"
+        kinds = " and ".join(cluster.device_kinds())
+        yield f"{Device(platform, kind=kinds)} workers"
 
 
 def _has_plugin() -> bool:
@@ -63,11 +69,7 @@ def _probe(wanted: str) -> Device:
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     words = probe.stdout.strip().rpartition("\n")[2].split(" ", 2)
     if wanted == "gpu" and words[0] != "gpu":
-        raise InputError(
-            "--device gpu was asked for, but JAX sees no GPU. For an NVIDIA card on Linux, run "
-            '`pip install -e ".[cuda]"` in the checkout (or `pip install "jax[cuda12]"`), and see '
-            "that `nvidia-smi` works and JAX_PLATFORMS is unset. Otherwise use --device cpu."
-        )
+        raise InputError(NO_GPU)
     if probe.returncode:
         reason = probe.stderr.strip().rpartition("\n")[2]
         raise RunError(f"JAX did not start: {reason} Try --device cpu.")

@@ -14,6 +14,7 @@ import dataclasses
 import difflib
 import re
 import urllib.parse
+import warnings
 from pathlib import Path
 
 import jupytext
@@ -29,7 +30,6 @@ _HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _LEFT_BY_A_KERNEL = ("execution", "ExecuteTime", "language_info", "widgets")
 _SPACING = ("lines_to_next_cell", "lines_to_end_of_cell_marker")
-_VIEW_SETTINGS = {"autoscroll", "collapsed", "scrolled", "trusted"}  # Jupytext leaves these out.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +83,14 @@ class Twins:
                     f"drop the image with `linmem sync {self.name} --keep py`."
                 )
         if source != self.script:  # Otherwise the script keeps its own layout.
-            files.write(self.script, jupytext.writes(notebook, "py:percent"))
+            for cell in notebook.cells:
+                if len(_through_a_script([cell])) > 1:
+                    raise InputError(
+                        f"A cell of {self.notebook} has a line that starts with `%%` or `# %%`, "
+                        "which would split it in the .py. Nothing was changed. Reword that line "
+                        f"in the cell that begins {cell.source[:40]!r}."
+                    )
+            files.write(self.script, _script(notebook))
         notebook.metadata["linmem"] = {"agreed": _digest(notebook)}
         files.write(self.notebook, nbformat.writes(notebook) + "\n")
 
@@ -106,15 +113,15 @@ class Twins:
         stamp = _stamp(present.get(self.notebook))
         memo = files.store() / "twins" / digest([str(self.script), stamp])
         if len(set(digests.values())) == 1:
-            path = next(iter(present))
-            if digests[path] != stamp:
-                with contextlib.suppress(OSError):  # The store may be read-only.
-                    files.write(memo, digests[path])
-            return path
-        for agreed in (memo.read_text() if memo.exists() else None, stamp):
-            changed = [path for path in present if digests[path] != agreed]
-            if len(changed) == 1:
-                return changed[0]
+            with contextlib.suppress(OSError):  # The store may be read-only.
+                memo.unlink(missing_ok=True)
+                if stamp not in digests.values():
+                    files.write(memo, next(iter(digests.values())))
+            return next(iter(present))
+        # A twin that matches either agreement is unedited. If each matches one, we cannot tell.
+        agreed = stamp, memo.read_text() if memo.exists() else None
+        if len(changed := [path for path in present if digests[path] not in agreed]) == 1:
+            return changed[0]
         raise InputError(
             f"Both {self.script} and {self.notebook.name} were edited since they last agreed. "
             f"Neither was changed. See the difference with `jupytext --diff {self.script} "
@@ -137,13 +144,21 @@ class Twins:
             if cell.cell_type == "code":
                 cell.update(outputs=[], execution_count=None)
 
-        metadata: dict = {"kernelspec": _KERNEL}
+        metadata: dict = {}
         for twin in reversed(twins.values()):
             metadata |= twin.metadata
         _drop(metadata, *_LEFT_BY_A_KERNEL, "linmem")
+        # Whichever twin names another kernel has been told to.
+        kernels = (twin.metadata.get("kernelspec", _KERNEL) for twin in twins.values())
+        metadata["kernelspec"] = next((k for k in kernels if k.get("name") != "python3"), _KERNEL)
         in_header = set(twins[self.script].metadata) if self.script in twins else set()
         listed = [*sorted(in_header - {"jupytext", "kernelspec"}), _HEADER_FILTER]
-        metadata["jupytext"] = {"formats": _FORMATS, "notebook_metadata_filter": ",".join(listed)}
+        shebang = twins.get(self.script, twins[source]).metadata.get("jupytext", {})
+        metadata["jupytext"] = {
+            **{key: shebang[key] for key in ("executable", "encoding") if key in shebang},
+            "formats": _FORMATS,
+            "notebook_metadata_filter": ",".join(listed),
+        }
         return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
 
 
@@ -164,7 +179,7 @@ def _drop(mapping: dict, *keys: str) -> None:
 
 
 def _carry_over(old: list[NotebookNode], new: list[NotebookNode]) -> None:
-    """Give a script's cells the view settings and the pasted images of the notebook's."""
+    """Give a script's cells the notebook's images, and the metadata that a script cannot hold."""
 
     def likest(cell: NotebookNode, among: list[NotebookNode]) -> NotebookNode:
         return max(
@@ -172,7 +187,8 @@ def _carry_over(old: list[NotebookNode], new: list[NotebookNode]) -> None:
         )
 
     for before in old:
-        if new and (settings := _VIEW_SETTINGS & set(before.metadata)):
+        kept = {key for cell in _through_a_script([before]) for key in cell.metadata}
+        if new and (settings := set(before.metadata) - kept - {"tags", *_LEFT_BY_A_KERNEL}):
             likest(before, new).metadata.update({key: before.metadata[key] for key in settings})
     for name in {name for cell in old for name in cell.get("attachments", {})}:
         # Jupyter calls every pasted image "image.png", so the name alone does not tell them apart.
@@ -191,12 +207,22 @@ def _images(notebook: NotebookNode) -> set[tuple[str, str]]:
     return {(name, digest(image)) for name, image in pasted}
 
 
+def _through_a_script(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """What is left of some cells once they have been written as a script and read back."""
+    return jupytext.reads(_script(NotebookNode(cells=cells, metadata={})), "py:percent").cells
+
+
+def _script(notebook: NotebookNode) -> str:
+    whole = nbformat.v4.new_notebook(metadata={"kernelspec": _KERNEL, **notebook.metadata})
+    whole.cells = copy.deepcopy(notebook.cells)
+    with warnings.catch_warnings(action="ignore"):  # Of metadata that the `.ipynb` alone keeps.
+        return jupytext.writes(whole, "py:percent")
+
+
 def _digest(notebook: NotebookNode) -> str:
     """A digest of what both twins can hold: each cell's kind, text, tags and other metadata."""
-    bare = nbformat.v4.new_notebook(metadata={"kernelspec": _KERNEL})
-    bare.cells = copy.deepcopy(notebook.cells)
     content = []
-    for cell in jupytext.reads(jupytext.writes(bare, "py:percent"), "py:percent").cells:
+    for cell in _through_a_script(notebook.cells):
         tags = sorted(cell.metadata.pop("tags", []))
         _drop(cell.metadata, *_LEFT_BY_A_KERNEL, *_SPACING)
         rest = [cell.metadata] if cell.metadata else []

@@ -61,6 +61,11 @@ def recorded_training(settings: dict[str, Any]) -> TrainingConfig | PPOConfig | 
 
 def first_steps(task: Task, model: Any, training: Any, length: int) -> list[float]:
     """How seed 0's first steps move a model; or a small test of one that is not trained."""
+    with jax.default_matmul_precision("highest"):  # In training too, so that devices agree.
+        return _first_steps(task, model, training, length)
+
+
+def _first_steps(task: Task, model: Any, training: Any, length: int) -> list[float]:
     test_key = key_for(0, "test")
     if isinstance(task, Environment):
         if isinstance(training, PPOConfig) and isinstance(model, Agent):

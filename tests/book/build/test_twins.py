@@ -116,3 +116,44 @@ def test_an_edit_to_metadata_alone_is_an_edit(book, edit):
     edit("notebooks/01_one.py", "# %%\n", "# %% The experiment\n")
     edit("notebooks/01_one.ipynb", "first draft", "second draft")
     assert main(["sync"]) == 2
+
+
+def test_an_edit_that_was_undone_and_made_again_is_never_overwritten(book, edit):
+    def both(old, new):
+        for suffix in "py", "ipynb":
+            edit(f"notebooks/01_one.{suffix}", old, new)
+
+    for a_build_saw_the_undo in True, False:
+        both("first draft", "second draft")
+        prose(book)
+        both("second draft", "first draft")
+        if a_build_saw_the_undo:
+            prose(book)
+        edit("notebooks/01_one.py", "first draft", "second draft")
+        assert main(["sync"]) == (0 if a_build_saw_the_undo else 2)
+        assert "second draft" in (book / "notebooks/01_one.py").read_text()
+        edit("notebooks/01_one.py", "second draft", "first draft")
+        assert main(["sync", "one", "--keep", "py"]) == 0
+
+
+def test_a_kernel_a_shebang_and_odd_metadata_survive(book, edit):
+    script, path = book / "notebooks/01_one.py", book / "notebooks/01_one.ipynb"
+    script.write_text("#!/usr/bin/env python\n" + script.read_text())
+    notebook = nbformat.read(path, 4)
+    notebook.metadata.kernelspec.name = "mine"
+    notebook.cells[2].metadata["application/vnd.x+cell"] = {"pinned": True}
+    nbformat.write(notebook, path)
+    for twin, old, new in ("py", "first", "second"), ("ipynb", "second", "third"):
+        edit(f"notebooks/01_one.{twin}", old, new)
+        assert main(["sync"]) == 0
+    notebook = nbformat.read(path, 4)
+    assert notebook.metadata.kernelspec.name == "mine"
+    assert notebook.cells[2].metadata == {"application/vnd.x+cell": {"pinned": True}}
+    assert script.read_text().startswith("#!/usr/bin/env python\n")
+
+
+def test_a_cell_that_a_script_would_split_is_refused(book, edit, capsys):
+    edit("notebooks/01_one.ipynb", "The first draft.", "%% A diagram's comment")
+    assert main(["sync"]) == 2
+    assert "would split it" in capsys.readouterr().err
+    assert "first draft" in (book / "notebooks/01_one.py").read_text()
