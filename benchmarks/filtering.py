@@ -1,11 +1,14 @@
-"""The Bayes filter's speed beside dynamax and hmmlearn: `python benchmarks/filtering.py`.
+"""The Bayes filter's speed beside its peers: `python benchmarks/filtering.py`.
 
 Each library gets symbols in its native layout, and returns every belief and the log-likelihood.
-linmem and dynamax compute in float32; hmmlearn is its compiled float64 forward pass.
+linmem, dynamax and a plain numba loop compute in float32; hmmlearn is its compiled float64 pass.
 """
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numba
 import numpy as np
 from dynamax.hidden_markov_model import hmm_filter
 from hmmlearn import _hmmc
@@ -13,13 +16,37 @@ from timing import machine, medians
 
 import linmem
 
-CASES = [  # model, batch, length, the least ratio to dynamax that we aim for
-    (linmem.casino(1), 2048, 512, 3.0),
-    (linmem.casino(6), 2048, 512, 3.0),
-    (linmem.random_hmm(10, 15, seed=0), 1024, 1024, 3.0),
-    (linmem.random_hmm(64, 15, seed=0), 256, 512, 1.5),
-    (linmem.casino(1), 1, 1_000_000, 1.0),
+CASES = [  # model, batch, length
+    (linmem.casino(1), 2048, 512),
+    (linmem.casino(6), 2048, 512),
+    (linmem.random_hmm(10, 15, seed=0), 1024, 1024),
+    (linmem.random_hmm(64, 15, seed=0), 256, 512),
+    (linmem.casino(1), 1, 1_000_000),
+    (linmem.casino(3), 1, 1_000_000),
+    (linmem.casino(6), 1, 1_000_000),
+    (linmem.random_hmm(16, 15, seed=0), 1, 1_000_000),
 ]
+
+
+@numba.njit(fastmath=True)
+def plain_loop(initial: Any, transition: Any, likelihoods: Any, symbols: Any) -> tuple:
+    """The rescaled forward algorithm, as one would write it first."""
+    n, totals = len(initial), np.zeros(len(symbols))
+    beliefs = np.empty((*symbols.shape, n), np.float32)
+    for b in range(len(symbols)):
+        prior = initial.copy()
+        for t in range(symbols.shape[1]):
+            total = np.float32(0)
+            for i in range(n):
+                beliefs[b, t, i] = prior[i] * likelihoods[symbols[b, t], i]
+                total += beliefs[b, t, i]
+                prior[i] = 0
+            totals[b] += np.log(total)
+            for i in range(n):
+                beliefs[b, t, i] = belief = beliefs[b, t, i] / total
+                for j in range(n):
+                    prior[j] += belief * transition[i, j]
+    return beliefs, totals
 
 
 def compare(hmm: linmem.HMM, batch: int, length: int) -> dict[str, float]:
@@ -35,9 +62,11 @@ def compare(hmm: linmem.HMM, batch: int, length: int) -> dict[str, float]:
 
     dynamax = jax.jit(jax.vmap(one, in_axes=(None, None, None, 0)))
     transition, initial = np.array(hmm.transition), np.array(hmm.initial)
+    single = [np.ascontiguousarray(m, np.float32) for m in (initial, transition, hmm.emission.T)]
     contenders = {
         "linmem": lambda: linmem.run(bayes, symbols),
         "dynamax": lambda: dynamax(*matrices, batch_first),
+        "numba": lambda: plain_loop(*single, on_host),
     }
 
     def hmmlearn() -> list:
@@ -47,18 +76,17 @@ def compare(hmm: linmem.HMM, batch: int, length: int) -> dict[str, float]:
     theirs = contenders["dynamax"]()[0].transpose(1, 2, 0)
     np.testing.assert_allclose(np.exp(ours.features), theirs, atol=1e-4)
     np.testing.assert_allclose(ours.state.log_likelihood, [r[0] for r in hmmlearn()], rtol=1e-6)
+    np.testing.assert_allclose(contenders["numba"]()[0].transpose(1, 2, 0), theirs, atol=1e-4)
     del ours, theirs
-    seconds = medians(contenders) | medians({"hmmlearn": hmmlearn}, rounds=1)
+    seconds = medians(contenders, rounds=2) | medians({"hmmlearn": hmmlearn}, rounds=1)
     return {name: batch * length / time / 1e6 for name, time in seconds.items()}
 
 
 if __name__ == "__main__":
-    print(f"{machine()}. Million symbols a second.\n")
-    print("| States | Batch × length | linmem | dynamax | hmmlearn | Ratio to dynamax | Aim |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
-    for hmm, batch, length, aim in CASES:
-        speed = compare(hmm, batch, length)
-        ratio = speed["linmem"] / speed["dynamax"]
-        cells = [hmm.n_states, f"{batch:,} × {length:,}", *(f"{s:.1f}" for s in speed.values())]
-        cells += [f"{ratio:.1f}×", f"{aim:g}×" + ("" if ratio >= aim else " (missed)")]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print(f"{machine()}. Million symbols a second, and how many times faster linmem is.\n")
+    print("| States | Batch × length | linmem | dynamax | numba | hmmlearn |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for hmm, batch, length in CASES:
+        ours, *peers = compare(hmm, batch, length).values()
+        ratios = " | ".join(f"{peer:.1f} ({ours / peer:.1f}×)" for peer in peers)
+        print(f"| {hmm.n_states} | {batch:,} × {length:,} | {ours:.1f} | {ratios} |", flush=True)

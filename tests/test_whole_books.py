@@ -20,8 +20,7 @@ NAMES = [twins.name for twins in chapters.listed(ROOT)]
 
 
 @pytest.fixture(autouse=True)
-def hurried(monkeypatch, tmp_path):
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+def elsewhere(monkeypatch, tmp_path):
     monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
     monkeypatch.chdir(tmp_path)
 

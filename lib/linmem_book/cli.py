@@ -33,7 +33,7 @@ from linmem.files.sequences import read_sequences
 from linmem.files.writers import write_csv, write_json
 from linmem.model.hmm import HMM
 from linmem_book.build.device import NO_GPU, arranged
-from linmem_book.compilation import keep_compiled_programs
+from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.profiles import get_profile
 
 
@@ -190,6 +190,7 @@ def _record(options: argparse.Namespace) -> None:
 def _use_device(wanted: str) -> None:
     """Compute in this process, and take only as much of a GPU's memory as is needed."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    compile_quickly()
     if wanted == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if wanted == "gpu" and jax.default_backend() != "gpu":

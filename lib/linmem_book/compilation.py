@@ -1,5 +1,7 @@
-"""Keeping JAX's compiled programs on disk, so that the next chapter or command need not compile."""
+"""Spending less time in JAX's compiler, which is where a short run spends most of it."""
 
+import importlib.metadata
+import importlib.util
 import os
 import warnings
 
@@ -7,6 +9,28 @@ import jax
 
 from linmem import InputError, files
 from linmem.runs.store import require_writable
+
+_QUICK_FLAGS = (
+    "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_optimization_level=2"
+)
+
+
+def compile_quickly() -> None:
+    """Compile about three times faster for a CPU. Some programs then run a sixth slower.
+
+    Call it before JAX computes anything. It does nothing if `XLA_FLAGS` is set, or if there may be
+    a GPU. XLA aborts on a flag that it does not know, so this is for the JAX that it was tried on.
+    """
+    on_cpu = os.environ.get("JAX_PLATFORMS") == "cpu" or not has_accelerator_plugin()
+    if on_cpu and jax.__version__.startswith("0.10."):
+        os.environ.setdefault("XLA_FLAGS", _QUICK_FLAGS)
+
+
+def has_accelerator_plugin() -> bool:
+    """Whether JAX could see anything but a CPU. Asking JAX itself takes seconds."""
+    found = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    return found or bool(importlib.metadata.entry_points(group="jax_plugins"))
 
 
 def keep_compiled_programs() -> None:

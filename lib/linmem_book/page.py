@@ -20,7 +20,7 @@ from linmem.runs import cluster, plans
 from linmem_book import display, plots
 from linmem_book.claims import paper_a, paper_b
 from linmem_book.claims.rules import judge
-from linmem_book.compilation import keep_compiled_programs
+from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
 from linmem_book.profiles import get_profile
 from linmem_book.prose import number
@@ -48,6 +48,8 @@ class Page:
         self._rows: dict[tuple[str, str, str], dict[str, str]] = {}
         self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.
         keep_compiled_programs()
+        if self.sizes.short_runs:
+            compile_quickly()
         plots.use_style()
         given = {name: "the profile's" if v is None else v for name, v in parameters.items()}
         values = {"profile": profile, **given}

@@ -16,6 +16,7 @@ class Profile:
         earns_verdicts: Whether its numbers are good enough to judge a claim by.
         published_protocols: Whether to train as the papers do, in place of the steps and updates
             below. Our own experiment on readouts keeps its `readout_steps`.
+        short_runs: Whether its runs are so short that compiling quickly beats running quickly.
         linear_steps: Training steps of a linear RNN on a casino.
         costly_steps: The same for the LSTM, whose steps cost far more.
         random_steps: Training steps on a random HMM.
@@ -47,6 +48,7 @@ class Profile:
     name: str = "quick"
     earns_verdicts: bool = True
     published_protocols: bool = False
+    short_runs: bool = True
     linear_steps: int = 1_500
     costly_steps: int = 800
     random_steps: int = 500
@@ -102,6 +104,7 @@ _SMOKE = Profile(
 )
 _LONG = Profile(
     name="long",
+    short_runs=False,
     linear_steps=3_000,
     costly_steps=1_500,
     random_steps=1_500,

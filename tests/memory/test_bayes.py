@@ -8,6 +8,7 @@ import pytest
 
 import linmem
 from linmem import HMM, MISSING, BayesFilter, run
+from linmem.memory import base, bayes
 
 KEY = jax.random.key(0)
 
@@ -123,3 +124,57 @@ def test_zeros_stay_zeros_and_gradients_are_expected_counts(x64, run):
 def test_the_smallest_models():
     features, state = run(BayesFilter(HMM([[1]], [[1]])), [0])
     assert (features.tolist(), state.log_likelihood) == ([[0]], 0)
+
+
+def hard_models(make_model):
+    coins = [[0.9, 0.1], [0.1, 0.9]]
+    return {
+        "forgets": make_model(0),
+        "zeros": make_model(1, sparse=True),
+        "actions": make_model(2, actions=2, transition_first=True),
+        "never forgets": linmem.HMM(np.eye(2), [[0.51, 0.49], [0.49, 0.51]], [0.3, 0.7]),
+        "underflows": linmem.HMM(np.eye(2), coins, [0.5, 0.5]),
+    }
+
+
+@pytest.mark.parametrize("name", ["forgets", "zeros", "actions", "never forgets", "underflows"])
+def test_a_long_sequence_in_pieces_equals_the_steps(make_model, name):
+    hmm, length = hard_models(make_model)[name], 2 * (bayes._LEAST_PIECES * bayes._PIECE + 5)
+    _, symbols, actions = linmem.sample(hmm, length, 1, key=jax.random.key(0))
+    symbols = (
+        symbols.at[::97]
+        .set(linmem.MISSING)
+        .at[bayes._PIECE - 3 :: bayes._PIECE]
+        .set(linmem.MISSING)
+    )
+    memory, state = linmem.BayesFilter(hmm), None
+    steps = linmem.Memory.scan(memory, base.fresh(memory, 1), base.Inputs(symbols, actions))
+    for half in slice(length // 2), slice(length // 2, None):  # The second goes on from a state.
+        taken = None if actions is None else actions[half]
+        features, state = linmem.run(memory, symbols[half], taken, state=state)
+        np.testing.assert_array_equal(features == -np.inf, steps.features[half] == -np.inf)
+        np.testing.assert_allclose(np.exp(features), np.exp(steps.features[half]), atol=1e-4)
+    np.testing.assert_allclose(state.log_likelihood, steps.state.log_likelihood, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "in_pieces"), [("forgets", True), ("never forgets", False)])
+def test_pieces_are_used_exactly_where_the_chain_forgets(make_model, monkeypatch, name, in_pieces):
+    hmm, length, real = (
+        hard_models(make_model)[name],
+        bayes._LEAST_PIECES * bayes._PIECE,
+        bayes._in_probabilities,
+    )
+
+    def marked(memory, state, inputs):
+        found = real(memory, state, inputs)
+        return (
+            found._replace(features=found.features + 7) if len(found.features) == length else found
+        )
+
+    monkeypatch.setattr(bayes, "_in_probabilities", marked)
+    memory, symbols = (
+        linmem.BayesFilter(hmm),
+        linmem.sample(hmm, length, 1, key=jax.random.key(0))[1],
+    )
+    found = bayes._in_pieces(memory, base.fresh(memory, 1), base.Inputs(symbols))
+    assert bool(found.features.max() <= 0) == in_pieces

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float64, Int
-from scipy.special import logsumexp
+from jaxtyping import Array, Float64, Int
 
 from linmem.analysis.tuning import LENGTH, tuned_delta, tuned_linearization
 from linmem.errors import InputError, unknown
@@ -15,7 +15,7 @@ from linmem.memory.base import Memory, check_takes, fresh, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.numerics import finite, host_log
+from linmem.memory.numerics import finite, host_log, logsumexp
 from linmem.model import checks
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM
@@ -103,15 +103,14 @@ def stream(hmm: HMM, sequences: Sequence[Observed], memory: Memory) -> Iterator[
     symbols, actions, starts = _end_to_end(hmm, sequences)
     total, sequence, so_far = len(symbols), 0, 0.0
     size = min(1 << max(total - 1, 15).bit_length(), max(16, _NUMBERS_AT_ONCE // hmm.n_states))
-    before, state = host_log(hmm.initial), None
-    score = _scorer(hmm)
+    before, state, tables = host_log(hmm.initial), None, _symbol_tables(hmm)
     for at in range(0, total, size):
         here = slice(at, min(at + size, total))
         begins = np.zeros(here.stop - at, bool)
         begins[starts[slice(*np.searchsorted(starts, (at, here.stop)))] - at] = True
         taken = None if actions is None else actions[here]
-        log_beliefs, state = _block(memory, state, symbols[here], taken, begins, size)
-        gains = score(np.vstack([before, log_beliefs[:-1]]), symbols[here], taken, begins)
+        block = _padded(symbols[here], MISSING, size), _padded(taken, 0, size)
+        log_beliefs, gains, state = _block(memory, state, before, tables, *block, begins)
         before = log_beliefs[-1]
         while sequence < len(sequences) and starts[sequence] < here.stop:
             first, end = max(starts[sequence], at), min(starts[sequence + 1], here.stop)
@@ -152,36 +151,51 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
     return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
 
+def _padded(values: np.ndarray | None, filler: int, size: int) -> Any:
+    """Only the last block is padded, so the padding does no harm."""
+    return (
+        None if values is None else np.pad(values, (0, size - len(values)), constant_values=filler)
+    )
+
+
 def _block(
-    memory: Memory, state: Any, symbols: np.ndarray, actions: Any, begins: np.ndarray, size: int
-) -> tuple[np.ndarray, Any]:
-    """Normalized logits for a block. Only the last block is padded, so the padding does no harm."""
-
-    def padded(values: Any, filler: int) -> np.ndarray:
-        return np.pad(values, (0, size - len(values)), constant_values=filler)[:, None]
-
+    memory: Memory, state: Any, before: Any, tables: tuple, symbols: Any, actions: Any, begins: Any
+) -> tuple[np.ndarray, np.ndarray, Any]:
+    """A block's log-beliefs, the log-probability given to each symbol, and the state after it."""
+    length, begins = len(begins), _padded(begins, False, len(symbols))
     with jax.enable_x64():
         state = fresh(memory, 1) if state is None or begins[0] else state
-        resets = padded(begins, False) if begins[1:].any() else None  # None allows a fast path.
-        actions = None if actions is None else padded(actions, 0)
-        found = run(
-            memory, padded(symbols, MISSING), actions, resets=resets, state=state, check=False
-        )
-        logits = np.asarray(found.features)[: len(symbols), :, 0]
-        return logits - np.asarray(finite(logsumexp(logits, axis=1, keepdims=True))), found.state
+        resets = begins if begins[1:].any() else None  # None allows a fast path.
+        *inputs, resets = jax.tree.map(lambda x: x[:, None], (symbols, actions, resets))
+        logits, state = run(memory, *inputs, resets=resets, state=state, check=False)
+        log_beliefs, gains = _scored(logits, before, *tables, symbols, actions, begins)
+    return np.asarray(log_beliefs)[:length], np.asarray(gains)[:length], state
 
 
-def _scorer(hmm: HMM) -> Any:
-    """A function from the log-beliefs before some symbols to the log-probability of each."""
+def _symbol_tables(hmm: HMM) -> tuple[Array, Array]:
+    """Each symbol's log-probability after each state, and at a sequence's start, by action."""
     shape = (-1, hmm.n_states, hmm.n_symbols)
     ahead = host_log(hmm.transition @ hmm.emission).reshape(shape)
-    opening = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
-    opening = np.asarray(logsumexp(host_log(hmm.initial)[:, None] + opening, axis=1))
+    first = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
+    with jax.enable_x64():
+        return jax.device_put(
+            (ahead, np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1))
+        )
 
-    def score(before: np.ndarray, symbols: np.ndarray, actions: Any, begins: np.ndarray) -> Any:
-        missing = symbols == MISSING
-        actions, symbols = 0 if actions is None else actions, np.where(missing, 0, symbols)
-        later = np.asarray(logsumexp(before + ahead[actions, :, symbols], axis=1))
-        return np.where(missing, 0, np.where(begins, opening[actions, symbols], later))
 
-    return score
+@jax.jit
+def _scored(
+    logits: Array,
+    before: Array,
+    ahead: Array,
+    opening: Array,
+    symbols: Array,
+    actions: Any,
+    begins: Array,
+) -> tuple[Array, Array]:
+    log_beliefs = logits[..., 0] - finite(logsumexp(logits, axis=1))
+    missing = symbols == MISSING
+    actions, symbols = 0 if actions is None else actions, jnp.where(missing, 0, symbols)
+    previous = jnp.concatenate([before[None], log_beliefs[:-1]])
+    later = logsumexp(previous + ahead[actions, :, symbols], axis=1)
+    return log_beliefs, jnp.where(missing, 0, jnp.where(begins, opening[actions, symbols], later))

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 import numpy as np
@@ -11,23 +11,44 @@ import numpy as np
 from linmem.analysis.filtering import Observed, Piece
 from linmem.model.hmm import HMM
 
+_NUMBERS_AT_ONCE = 2**16
+
 
 def write_csv(
     out: TextIO, hmm: HMM, sequences: Sequence[Observed], pieces: Iterable[Piece]
 ) -> None:
     """A row for each observation: its step, decoded state, log-likelihood and belief."""
+    import polars as pl
+
     names = _state_names(hmm)
     columns = ["sequence", "step", "state", "log_likelihood", *(f"P({name})" for name in names)]
     out.write(",".join(map(_field, columns)) + "\n")
-    fields, template = (
-        [_field(name) for name in names],
-        "%s,%d,%s,%.15g" + ",%.15g" * len(names) + "\n",
-    )
-    for sequence, start, log_beliefs, log_likelihoods in pieces:
-        name, decoded = _field(sequences[sequence].name), log_beliefs.argmax(1).tolist()
-        numbers = np.column_stack([log_likelihoods, np.exp(log_beliefs)]).tolist()
-        rows = enumerate(zip(decoded, numbers, strict=True), start=start + 1)
-        out.write("".join([template % (name, t, fields[state], *row) for t, (state, row) in rows]))
+    states = pl.Series([_field(name) for name in names])
+    for group in _grouped(pieces):
+        lengths = [len(piece.log_beliefs) for piece in group]
+        titles = pl.Series([_field(sequences[piece.sequence].name) for piece in group])
+        log_beliefs = np.concatenate([piece.log_beliefs for piece in group])
+        table = [
+            titles.gather(np.repeat(np.arange(len(group)), lengths)),
+            np.concatenate([p.start + 1 + np.arange(len(p.log_beliefs)) for p in group]),
+            states.gather(log_beliefs.argmax(1)),
+            np.concatenate([piece.log_likelihoods for piece in group]),
+            *np.exp(log_beliefs).T,
+        ]
+        frame = pl.DataFrame({str(index): column for index, column in enumerate(table)})
+        out.write(frame.write_csv(include_header=False, quote_style="never"))
+
+
+def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Consecutive pieces, enough of them at a time that short sequences are written quickly."""
+    group, size = [], 0
+    for piece in pieces:
+        group.append(piece)
+        if (size := size + piece.log_beliefs.size) >= _NUMBERS_AT_ONCE:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def write_json(

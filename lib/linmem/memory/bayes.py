@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from linmem.memory.base import Index, Inputs, Memory, Output
+from linmem.memory.base import Index, Inputs, Memory, Output, fresh
 from linmem.memory.numerics import (
     Compensated,
     apply,
@@ -18,7 +19,10 @@ from linmem.memory.numerics import (
     lookup,
     peak,
 )
+from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, under
+
+_PIECE, _OVERLAP, _LEAST_PIECES = 2_048, 256, 16
 
 
 class BayesState(NamedTuple):
@@ -103,7 +107,9 @@ def _in_log_space(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Outp
 @jax.custom_jvp
 def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
     """Filter in probabilities, and redo the batch in log space if they could have underflowed."""
-    fast = _in_probabilities(bayes, state, inputs)
+    length, batch = inputs.observations.shape
+    is_long = batch == 1 and length >= _LEAST_PIECES * _PIECE
+    fast = (_in_pieces if is_long else _in_probabilities)(bayes, state, inputs)
     spoiled = jnp.isnan(fast.state.log_likelihood).any()
     return jax.lax.cond(spoiled, lambda: _in_log_space(bayes, state, inputs), lambda: fast)
 
@@ -111,6 +117,47 @@ def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Outp
 @_fast_or_safe.defjvp
 def _differentiate_in_log_space(primals: tuple, tangents: tuple) -> tuple[Any, ...]:
     return jax.jvp(_in_log_space, primals, tangents)
+
+
+def _in_pieces(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
+    """One long sequence, cut into pieces that run side by side as a batch.
+
+    A filter forgets where it began. So each piece starts from the belief that the steps just before
+    it give from a uniform one. If that is not the belief that the last piece ended with, to
+    rounding, the chain does not forget so soon, and the sequence is filtered in one piece.
+    """
+    length, n = len(inputs.observations), len(bayes.log_initial)
+    count = -(-length // _PIECE)
+
+    def pieces(column: Array, filler: int) -> Array:
+        padded = jnp.pad(column[:, 0], (0, count * _PIECE - length), constant_values=filler)
+        return padded.reshape(count, _PIECE).T
+
+    # Missing symbols fill the last piece, and add nothing to the log-likelihood.
+    actions = None if inputs.actions is None else pieces(inputs.actions, 0)
+    cut = Inputs(pieces(inputs.observations, MISSING), actions)
+    before = jax.tree.map(lambda x: jnp.roll(x[-_OVERLAP:], 1, axis=1), cut)
+    blank = fresh(bayes, count)._replace(moving=jnp.ones(count, bool))
+
+    def starting_at(logits: Array) -> BayesState:
+        return blank._replace(logits=blank.logits._replace(value=logits))
+
+    uniform = jnp.full_like(blank.logits.value, -np.log(n))
+    guesses = _in_probabilities(bayes, starting_at(uniform), before).state.logits.value
+    first = state._replace(evidence=jax.tree.map(jnp.zeros_like, state.evidence))
+    starts = jax.tree.map(lambda x, own: x.at[..., :1].set(own), starting_at(guesses), first)
+    features, ends = _in_probabilities(bayes, starts, cut)
+    rounding = 16 * jnp.finfo(guesses.dtype).eps
+    seamless = jnp.isclose(guesses[:, 1:], features[-1, :, :-1], rounding, rounding).all()
+
+    def joined() -> Output:
+        evidence = state.evidence.add(ends.log_likelihood.sum(keepdims=True))
+        whole = features.transpose(2, 0, 1).reshape(-1, n, 1)[:length]
+        last = features[(length - 1) % _PIECE, :, -1:]
+        logits = Compensated(last, jnp.zeros_like(last))
+        return Output(whole, BayesState(logits, evidence, jnp.ones_like(state.moving)))
+
+    return jax.lax.cond(seamless, joined, lambda: _in_probabilities(bayes, state, inputs))
 
 
 def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import scipy.signal
 from jaxtyping import Float64
 
 from linmem.errors import InputError, NotApplicableError
@@ -53,6 +52,8 @@ def error_bounds(
     Raises:
         NotApplicableError: The model is outside the theorem.
     """
+    import scipy.signal  # It is slow to import, and only this needs it.
+
     constant = (hmm.n_states - 1) / 8 if constant is None else constant
     if not constant >= 0:
         raise InputError(f"The constant is {constant}. Give one that is not negative.")

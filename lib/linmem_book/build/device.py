@@ -1,8 +1,6 @@
 """Choosing where the chapters and their runs are computed: a device, and perhaps a cluster."""
 
 import contextlib
-import importlib.metadata
-import importlib.util
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -10,6 +8,7 @@ from typing import NamedTuple
 
 from linmem.errors import InputError, RunError
 from linmem.runs import cluster
+from linmem_book.compilation import has_accelerator_plugin
 
 NO_GPU = (
     "--device gpu was asked for, but JAX sees no GPU. For an NVIDIA card on Linux, run "
@@ -56,15 +55,9 @@ def arranged(wanted: str, scheduler: str) -> Iterator[str]:
         yield f"{Device(platform, kind=kinds)} workers"
 
 
-def _has_plugin() -> bool:
-    """Whether JAX could see anything but a CPU. Asking JAX itself takes seconds."""
-    found = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
-    return found or bool(importlib.metadata.entry_points(group="jax_plugins"))
-
-
 def _probe(wanted: str) -> Device:
     """JAX is asked in a child process, so that this one never holds the GPU."""
-    if wanted == "cpu" or (wanted == "auto" and not _has_plugin()):
+    if wanted == "cpu" or (wanted == "auto" and not has_accelerator_plugin()):
         return Device()
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     words = probe.stdout.strip().rpartition("\n")[2].split(" ", 2)

@@ -1,7 +1,9 @@
 """Executing chapters side by side, and stopping them all after a failure or an interrupt."""
 
+import collections
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
@@ -39,13 +41,23 @@ class Lane:
 
 
 def work_through(jobs: Sequence[Job], work: Callable[[Job, Lane], None], count: int) -> None:
-    """Do the jobs in `count` lanes. Neighbors stay in one lane, since they share runs."""
-    lanes = [Lane(index) for index in range(count)]
+    """Do the jobs in `count` lanes.
+
+    Neighbors start in one lane, since they share runs. A lane that is done takes from another.
+    """
+    queues = [
+        collections.deque(jobs[index * len(jobs) // count : (index + 1) * len(jobs) // count])
+        for index in range(count)
+    ]
+    lanes, taking = [Lane(index) for index in range(count)], threading.Lock()
 
     def follow(index: int) -> None:
-        for job in jobs[index * len(jobs) // count : (index + 1) * len(jobs) // count]:
-            if not lanes[index].stopped:
-                work(job, lanes[index])
+        while not lanes[index].stopped:
+            with taking:
+                if not any(queues):
+                    return
+                job = queues[index].popleft() if queues[index] else max(queues, key=len).pop()
+            work(job, lanes[index])
 
     with futures.ThreadPoolExecutor(count) as pool:
         running = [pool.submit(follow, index) for index in range(count)]
