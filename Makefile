@@ -31,6 +31,7 @@ bench: .venv/.installed
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/streaming.py
+	$(BIN)/python benchmarks/commands.py
 
 bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environment of its own.
 	$(PYTHON) -m venv .venv/peer

@@ -53,7 +53,7 @@ class ALF(Memory[Array]):
         self.sources = jnp.asarray(found.sources)
         self.recurrent = jnp.asarray(found.recurrent.reshape(-1, hmm.n_states).any(0))
         self.log_emission = finite(jnp.asarray(host_log(hmm.emission)))
-        self.rescaled = rescaled
+        self.rescaled = bool(rescaled)
         self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def init(self) -> Float[Array, " states"]:
