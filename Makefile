@@ -25,13 +25,13 @@ lint: .venv/.installed
 sync: .venv/.installed
 	$(BIN)/linmem sync $(ARGS)
 
-bench: .venv/.installed
+bench: .venv/.installed  ## OTHER=path also times the commands of another checkout.
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
 	$(BIN)/python benchmarks/filtering.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/streaming.py
-	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/streaming.py $(OTHER)
+	$(BIN)/python benchmarks/commands.py $(OTHER)
 
 bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environment of its own.
 	$(PYTHON) -m venv .venv/peer

@@ -55,7 +55,7 @@ if __name__ == "__main__":
     symbols = jnp.asarray(linmem.sample(linmem.casino(1), 512, 64, key=key).observations)
     print(f"{machine()}. Milliseconds a step.\n")
     print("| Memory | Fast path | Plain scan | Ratio | Aim |\n|---|--:|--:|--:|--:|")
-    for network, aim in (linmem.LinearRNN, 6), (linmem.LSTM, 2):
+    for network, aim in (linmem.LinearRNN, 10), (linmem.LSTM, 3.5):
         predictor = linmem.Predictor(network(6, key=key), linmem.LinearReadout(64, 6, key=key))
         fast, plain = (training_step(f, predictor, symbols) for f in (cross_entropy, plain_loss))
         np.testing.assert_allclose(fast()[0], plain()[0], rtol=1e-5)
