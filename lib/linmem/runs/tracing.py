@@ -6,7 +6,7 @@ other modules. It holds no comments, and nothing that the code left unused.
 
 import sys
 import uuid
-from typing import Any
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -39,7 +39,8 @@ def traced(task: Any, model: Any, length: int, work: TrainingConfig | PPOConfig 
         function = _learn_to_act
     else:
         function = _predict if isinstance(model, Predictor) else _play
-    program = eqx.filter_make_jaxpr(function)(task, model, length, work)[0]
+    trace: Any = eqx.filter_make_jaxpr(cast(Any, function))
+    program = trace(task, model, length, work)[0]
     learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(weights)]
     return digest([_described(program), learned, slower])
 
@@ -62,11 +63,11 @@ def _learn_to_predict(hmm: HMM, predictor: Predictor, length: int, config: Train
     return validation, jax.grad(loss)(learnable(predictor))
 
 
-def _play(game: Environment, policy: Policy, _: int, episodes: int) -> Any:
+def _play(game: Environment, policy: Policy, length: int, episodes: int) -> Any:
     return play(game, policy, episodes, key=jax.random.key(0))
 
 
-def _learn_to_act(game: Environment, agent: Agent, _: int, config: PPOConfig) -> Any:
+def _learn_to_act(game: Environment, agent: Agent, length: int, config: PPOConfig) -> Any:
     key = jax.random.key(0)
     _, batch = ppo.collect(agent, game, opening(game, agent, config.environments, key), config, key)
     part = ppo.minibatch(batch, jnp.arange(config.environments // config.minibatches))
