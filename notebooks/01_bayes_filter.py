@@ -53,7 +53,7 @@ page = Page(profile, n_loaded=n_loaded, seed=seed)
 # state 0 is the fair die.
 
 # %%
-casino = linmem.casino(n_loaded)
+casino = linmem.casino(n_loaded, uniform_start=True)
 T, E = casino.transition, casino.emission
 
 # %% tags=["remove-input"]
@@ -64,7 +64,7 @@ matrices = {
 page.table(
     pd.concat(matrices, axis=1).set_axis(pd.Index(casino.states, name="Die")),
     "The casino. Paper A prints the one with two loaded dice. The other sizes are our "
-    "reconstruction, and so is the start, which is the stationary distribution of $T$.",
+    "reconstruction, and so is the start: each die is as likely as any other to be the first.",
 )
 
 

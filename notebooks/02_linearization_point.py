@@ -56,7 +56,8 @@ sizes = page.sizes
 # This is a linear recurrent network with one unit for each loaded die. Its recurrent weights are
 # $J$, its input embedding is $\ell$, and the rest is a bias. To predict the next roll, we treat
 # $\tilde\alpha_t$ as a belief and take $\operatorname{softmax}([0, \tilde\alpha_t])\, T E$, with $T$
-# and $E$ the transition and emission matrices. (That readout is our reconstruction.)
+# and $E$ the transition and emission matrices. The filter starts at its point, $\tilde\alpha_0 = \alpha^*$.
+# (That readout and that start are our reconstruction.)
 
 
 # %%
@@ -73,18 +74,19 @@ def linearized_filter(hmm, point, rolls):
         return alpha, alpha
 
     J, evidence = jax.jacobian(f)(point), logratio(hmm.emission).T[rolls]
-    first = logratio(hmm.initial) + evidence[0]
-    return jnp.vstack([first, jax.lax.scan(step, first, evidence[1:])[1]])
+    return jax.lax.scan(step, point, evidence)[1]
 
 
 # %%
-one, two = linmem.casino(1), linmem.casino(2)
+one, two = (linmem.casino(n, uniform_start=True) for n in (1, 2))
 with jax.enable_x64():
     point = jnp.array([-1.0, -2.0])
     _, rolls, _ = linmem.sample(
         two, 1_000, key=linmem.key_for(seed, "illustration")
     )
-    library, _ = linmem.run(linmem.LinearizedFilter(two, point), rolls)
+    library, _ = linmem.run(
+        linmem.LinearizedFilter(two, point, from_point=True), rolls
+    )
     gap = abs(linearized_filter(two, point, rolls) - library[:, 1:]).max()
 page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 
@@ -111,12 +113,13 @@ def best_fit(hmm):
     """L-BFGS from four starts. The store keeps the result for later chapters."""
     fit = linmem.stored(linmem.fit_linearization)
     key = linmem.key_for(seed, "fit")
-    return fit(hmm, key=key, sequences=sizes.fit_sequences)
+    return fit(hmm, key=key, sequences=sizes.fit_sequences, from_point=True)
 
 
 def loss_on_other_rolls(hmm, sequences):
     key = linmem.key_for(seed, "illustration")
-    return linmem.kl_objective(hmm, linmem.sample(hmm, 512, sequences, key=key))
+    paths = linmem.sample(hmm, 512, sequences, key=key)
+    return linmem.kl_objective(hmm, paths, from_point=True)
 
 
 # %% tags=["analysis"]
@@ -170,7 +173,11 @@ figure, axes = plots.panels(height=3)
 plots.shade(axes, np.asarray(dice) > 0, "Loaded die on the table")
 for method, memory, width in [
     ("bayes", linmem.BayesFilter(one), 2.6),
-    ("linear_filter", linmem.LinearizedFilter(one, fit.point), 1.2),
+    (
+        "linear_filter",
+        linmem.LinearizedFilter(one, fit.point, from_point=True),
+        1.2,
+    ),
 ]:
     belief = jax.nn.softmax(linmem.run(memory, rolls).features)[:, 1]
     faded = {"alpha": 0.35} if method == "bayes" else {}
@@ -230,11 +237,15 @@ page.figure(
 # function that builds a memory for a task, from a random key if it needs one.
 
 # %% tags=["record"]
-tasks = {f"casino.n{n}": linmem.casino(n) for n in sizes.casinos}
+tasks = {
+    f"casino.n{n}": linmem.casino(n, uniform_start=True) for n in sizes.casinos
+}
 
 
 def linearized_at(point_of):
-    return lambda hmm, key: linmem.LinearizedFilter(hmm, point_of(hmm))
+    return lambda hmm, key: linmem.LinearizedFilter(
+        hmm, point_of(hmm), from_point=True
+    )
 
 
 def stationary_point(hmm):

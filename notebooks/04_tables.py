@@ -89,7 +89,7 @@ def loss(W_in, W_rec, W_out, rolls):
 # steps of it in one matrix product, and scans only from chunk to chunk. It is the same function:
 
 # %% tags=["analysis"]
-casino = linmem.casino(1)
+casino = linmem.casino(1, uniform_start=True)
 keys = jax.random.split(linmem.key_for(seed, "illustration"), 4)
 rnn = linmem.Predictor(
     linmem.LinearRNN(6, units=width, key=keys[0]),
@@ -166,8 +166,10 @@ costly = ["lstm"]  # These get fewer steps, and fewer tasks.
 def linear_filter(hmm, key):
     fit = linmem.stored(linmem.fit_linearization)
     key = linmem.key_for(seed, "fit")
-    point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
-    return linmem.LinearizedFilter(hmm, point)
+    point = fit(
+        hmm, key=key, sequences=sizes.fit_sequences, from_point=True
+    ).point
+    return linmem.LinearizedFilter(hmm, point, from_point=True)
 
 
 filters = {
@@ -196,7 +198,7 @@ def protocol(steps, pilots_on=None):
     if sizes.published_protocols:
         return linmem.TrainingConfig(weight_decay=1e-7)
     short = linmem.TrainingConfig.short(steps, learning_rate=1e-2)
-    decays = [1e-9, 1e-7, 1e-5] if sizes.searches else [0.0]
+    decays = [1e-7, 1e-5, 1e-3, 1e-2] if sizes.searches else [0.0]
     return linmem.Search(
         [replace(short, weight_decay=d) for d in decays], pilots_on
     )
@@ -204,7 +206,7 @@ def protocol(steps, pilots_on=None):
 
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sorted({*sizes.casinos, *n_loaded})}
-casinos = {task: linmem.casino(n) for task, n in dice.items()}
+casinos = {task: linmem.casino(n, uniform_start=True) for task, n in dice.items()}
 testing = {
     "seeds": range(seed, seed + (seeds or 1)),
     "test_size": sizes.test_sequences,

@@ -54,7 +54,7 @@ sizes = page.sizes
 
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sizes.casinos}
-casinos = {task: linmem.casino(n) for task, n in dice.items()}
+casinos = {task: linmem.casino(n, uniform_start=True) for task, n in dice.items()}
 probed = {
     task: casinos[task] for task in casinos if dice[task] in sizes.trained_casinos
 }
@@ -184,8 +184,10 @@ page.table(
 def linear_filter(hmm, key=None):
     fit = linmem.stored(linmem.fit_linearization)
     key = linmem.key_for(seed, "fit")
-    point = fit(hmm, key=key, sequences=sizes.fit_sequences).point
-    return linmem.LinearizedFilter(hmm, point)
+    point = fit(
+        hmm, key=key, sequences=sizes.fit_sequences, from_point=True
+    ).point
+    return linmem.LinearizedFilter(hmm, point, from_point=True)
 
 
 # %% tags=["analysis"]

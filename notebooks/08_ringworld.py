@@ -398,6 +398,25 @@ page.table(
 # one action, and then it explores no more. ALF forgets, so its offset stays put.
 
 # %% [markdown]
+# ## How long is an episode?
+
+# %% tags=["record"]
+lengths = {f"ringworld.k{k}": k for k in (256, 300, 400, 512)}
+longer = {
+    task: linmem.ringworld(slip=slip, overshoot=overshoot, episode_length=k)
+    for task, k in lengths.items()
+}
+raw_lof = {"lof": agent_on(linmem.BayesFilter, normalized=False)}
+start = linmem.PPOConfig(updates=45)
+starts = linmem.sweep(
+    longer if sizes.published_protocols else {},
+    raw_lof,
+    start,
+    seeds=range(seed, seed + 3),
+    test_size=sizes.episodes,
+)
+
+# %% [markdown]
 # ## On the published protocol
 #
 # The paper's raw LOF ends far behind its softmax. It trains at a much lower rate than we do, and for much longer.

@@ -51,6 +51,7 @@ class LinearizedFilter(Memory[FilterState]):
         hmm: The model.
         point: The log ratios α*, one for each state after the first; a number stands for all of
             them. With actions, there may be a row for each. `fit_linearization` finds the best.
+        from_point: Whether to start at α*, as Paper A's tables do, in place of the model's start.
     """
 
     tangent: Tangent
@@ -58,13 +59,14 @@ class LinearizedFilter(Memory[FilterState]):
     log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
     is_linear: bool = eqx.field(static=True)
+    from_point: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
     n_symbols: int = eqx.field(static=True)
     n_actions: int = eqx.field(static=True)
     learns = False
     is_filter = True
 
-    def __init__(self, hmm: HMM, point: Any) -> None:
+    def __init__(self, hmm: HMM, point: Any, *, from_point: bool = False) -> None:
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
         if np.shape(point) not in ((), shape[-1:], shape) or not np.isfinite(point).all():
             raise InputError(
@@ -79,7 +81,7 @@ class LinearizedFilter(Memory[FilterState]):
         self.is_linear = bool(
             hmm.emission.all() and hmm.initial.all() and hmm.transition.any(-2).all()
         )
-        self.transition_first = hmm.transition_first
+        self.from_point, self.transition_first = from_point, hmm.transition_first and not from_point
         self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
@@ -109,7 +111,8 @@ class LinearizedFilter(Memory[FilterState]):
             possible = (offset > -jnp.inf).astype(offset.dtype)
             share = under(action, matmul(slope, possible))
             change = log(share) + change / jnp.where(share == 0, 1, share)
-        prior = jnp.where(state.moving, under(action, value) + change, state.logits)
+        first = under(action, value) if self.from_point else state.logits
+        prior = jnp.where(state.moving, under(action, value) + change, first)
         logits = prior + lookup(self.log_emission, observation, action)
         logits = logits - logits[0] if self.is_linear else _relative(logits)
         return FilterState(logits, jnp.asarray(True))
@@ -131,7 +134,8 @@ class LinearizedFilter(Memory[FilterState]):
             return apply(jacobian, logits, None) + bias, logits
 
         moved = apply(jacobian, state.logits, None) + bias
-        prior = jnp.where(state.moving[None], moved, state.logits)
+        first = (value - value[0])[:, None] if self.from_point else state.logits
+        prior = jnp.where(state.moving[None], moved, first)
         _, logits = jax.lax.scan(step, prior, inputs.observations)
         return Output(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
 

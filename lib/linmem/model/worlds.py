@@ -10,11 +10,12 @@ from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 
 
-def casino(n_loaded: int = 1) -> HMM:
+def casino(n_loaded: int = 1, *, uniform_start: bool = False) -> HMM:
     """Paper A's dishonest casino: a fair die (state 0) and one to six loaded ones.
 
     Loaded die i shows face 7 − i half of the time. The paper prints the matrices for two loaded
-    dice. The other sizes, and the stationary start, are our reconstruction.
+    dice; the other sizes are our reconstruction. The first die is drawn from the stationary
+    distribution, unless it has the `uniform_start` that gives the paper's tables.
     """
     if not isinstance(n_loaded, int | np.integer) or not 1 <= n_loaded <= 6:
         raise InputError(f"n_loaded is {n_loaded!r}. Give a whole number from 1 to 6.")
@@ -26,7 +27,8 @@ def casino(n_loaded: int = 1) -> HMM:
     emission[0] = 1 / 6
     emission[loaded, 6 - loaded] = 0.5
     states = ["fair", *(f"loaded {7 - die}" for die in loaded)]
-    return HMM(transition, emission, states=states, symbols=list("123456"))
+    initial = np.full(len(states), 1 / len(states)) if uniform_start else None
+    return HMM(transition, emission, initial, states=states, symbols=list("123456"))
 
 
 def random_hmm(n_states: int = 10, n_symbols: int = 15, *, seed: int) -> HMM:

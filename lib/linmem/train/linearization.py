@@ -46,6 +46,7 @@ def fit_linearization(
     length: int = 512,
     starts: int = 4,
     max_steps: int = 200,
+    from_point: bool = False,
 ) -> Linearization:
     """Find the α* whose next-symbol predictions are closest to the Bayes filter's.
 
@@ -61,6 +62,7 @@ def fit_linearization(
         starts: How many of these four points to descend from: the log ratios of the states'
             frequencies, 0, and a random point on either side of the first.
         max_steps: Iterations allowed to each descent. One that needs more is not `converged`.
+        from_point: As for `LinearizedFilter`.
     """
     if sequences < 1 or length < 2 or not 1 <= starts <= 4:
         raise InputError("Give 1 to 4 starts, and at least one sequence of two symbols to fit on.")
@@ -71,17 +73,18 @@ def fit_linearization(
         typical = np.log(counts[1:] / counts[0])
         direction = np.asarray(jax.random.rademacher(start_key, typical.shape))
         guesses = [typical, 0.0, typical + 2 * direction, typical - 2 * direction][:starts]
-        loss = kl_objective(hmm, paths)
+        loss = kl_objective(hmm, paths, from_point=from_point)
         points = [np.asarray(LinearizedFilter(hmm, guess).point) for guess in guesses]
         descents = tuple(_descend(loss, point, max_steps) for point in points)
     best = min(descents, key=lambda descent: descent.losses[-1])
     return Linearization(best.points[-1], float(best.losses[-1]), best.converged, descents)
 
 
-def kl_objective(hmm: HMM, paths: Trajectories) -> Callable[[Any], Float[Array, ""]]:
+def kl_objective(hmm: HMM, paths: Trajectories, *, from_point: bool = False) -> Callable:
     """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
     truth = _bayes_predictions(bayes_predictor(hmm), paths)
-    return eqx.Partial(_mean_kl, LinearizedFilter(hmm, 0.0), BeliefReadout(hmm), paths, truth)
+    memory = LinearizedFilter(hmm, 0.0, from_point=from_point)
+    return eqx.Partial(_mean_kl, memory, BeliefReadout(hmm), paths, truth)
 
 
 @eqx.filter_jit
