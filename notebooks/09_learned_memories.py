@@ -41,6 +41,7 @@ import pandas as pd
 import linmem
 from linmem.train.probes import probe, rows
 from linmem_book import plots, tables
+from linmem_book.claims import rules
 from linmem_book.page import Page
 from linmem_book.prose import duration, span
 
@@ -260,10 +261,13 @@ own = runs.drop(
     ["alf", "memoryless", *blank, *starts, "deep_alf_random"], errors="ignore"
 )
 agents = blank | {name: run.untrained for name, run in own.items()}
-theirs = {
-    name: tables.published_value("ringworld", name, "encoder_parameters")
-    for name in blank
-}
+theirs = dict(
+    zip(
+        blank,
+        rules.theirs("ringworld", [*blank], "encoder_parameters"),
+        strict=True,
+    )
+)
 table = {
     ("Encoder, the paper's way", "ours"): {
         name: encoder_size(a.memory) for name, a in blank.items()

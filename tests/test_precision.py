@@ -63,4 +63,5 @@ def test_agents_run_and_play_at_full_precision_but_train_at_the_devices(name):
 
 def test_a_replay_trains_at_full_precision(monkeypatch):
     monkeypatch.setattr(replay, "_of_agent", lambda *_: jax.default_matmul_precision.value)
-    assert replay.first_steps(GAME, AGENTS["alf"](RING, KEY), linmem.PPOConfig(), 8) == "highest"
+    run = linmem.Run(GAME, 0, 8, 8, linmem.PPOConfig(), None, None)
+    assert replay.first_steps(run) == "highest"

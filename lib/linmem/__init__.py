@@ -9,7 +9,6 @@ import pathlib
 import types
 
 from linmem.analysis.assessment import assess
-from linmem.analysis.decoding import errors_by_step
 from linmem.analysis.filtering import Observed, filter_sequences
 from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
@@ -31,86 +30,39 @@ from linmem.model.checks import MISSING
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM, sample
 from linmem.model.worlds import casino, random_hmm, ringworld, two_state
-from linmem.runs.plans import Search
-from linmem.runs.seeds import key_for
+from linmem.runs.plans import Run, Search, key_for
 from linmem.runs.store import stored
-from linmem.runs.sweep import Run, curves, sweep
+from linmem.runs.sweep import curves, sweep
 from linmem.theory.bounds import error_bounds
 from linmem.theory.delta import best_delta, xi
 from linmem.theory.long_run import best_long_run_delta, long_run_error
 from linmem.train.agents import Agent, play
-from linmem.train.evaluation import Estimate, evaluate
+from linmem.train.evaluation import Estimate, errors_by_step, evaluate
 from linmem.train.linearization import fit_linearization, kl_objective
 from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
 from linmem.train.ppo import PPOConfig, train_agent
 from linmem.train.yardsticks import Planner, random_return, visible_return
 
-__all__ = [
-    "ALF",
-    "HMM",
-    "LSTM",
-    "MISSING",
-    "S5",
-    "Agent",
-    "BayesFilter",
-    "BeliefReadout",
-    "DeepALF",
-    "Environment",
-    "Estimate",
-    "ExactLinearFilter",
-    "InputError",
-    "LinearRNN",
-    "LinearReadout",
-    "LinearizedFilter",
-    "Memory",
-    "MemorylessFilter",
-    "MixtureReadout",
-    "NotApplicableError",
-    "Observed",
-    "PPOConfig",
-    "Planner",
-    "Predictor",
-    "Run",
-    "RunError",
-    "Search",
-    "TrainingConfig",
-    "assess",
-    "backbone",
-    "best_delta",
-    "best_long_run_delta",
-    "casino",
-    "convert_model",
-    "cross_entropy",
-    "curves",
-    "error_bounds",
+__all__ = [  # noqa: RUF022
+    # Models, and users' files
+    "HMM", "MISSING", "Environment", "sample", "casino", "random_hmm", "two_state", "ringworld",
+    "Observed", "read_model", "convert_model", "read_environment", "read_sequences", "save", "load",
+    "assess", "report", "report_data", "filter_sequences",
+    # Memories
+    "Memory", "run", "BayesFilter", "LinearizedFilter", "ExactLinearFilter", "ALF",
+    "MemorylessFilter", "LinearRNN", "LSTM", "S5", "DeepALF",
+    # Prediction
+    "Predictor", "BeliefReadout", "LinearReadout", "MixtureReadout", "evaluate", "Estimate",
+    "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",
+    # Theory
+    "backbone", "error_bounds", "xi", "best_delta", "long_run_error", "best_long_run_delta",
     "errors_by_step",
-    "evaluate",
-    "filter_sequences",
-    "fit_linearization",
-    "key_for",
-    "kl_objective",
-    "load",
-    "long_run_error",
-    "play",
-    "random_hmm",
-    "random_return",
-    "read_environment",
-    "read_model",
-    "read_sequences",
-    "report",
-    "report_data",
-    "ringworld",
-    "run",
-    "sample",
-    "save",
-    "stored",
-    "sweep",
-    "train_agent",
-    "train_predictor",
-    "two_state",
-    "visible_return",
-    "xi",
-]
+    # Agents
+    "Agent", "train_agent", "PPOConfig", "play", "Planner", "random_return", "visible_return",
+    # Sweeps, and errors
+    "sweep", "curves", "Run", "Search", "stored", "key_for",
+    "InputError", "NotApplicableError", "RunError",
+]  # fmt: skip
 
 # The first release's module paths, such as `linmem.page`, are found in this folder.
 __path__.append(str(pathlib.Path(__file__).with_name("compat")))

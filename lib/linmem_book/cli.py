@@ -2,36 +2,26 @@
 
 import argparse
 import collections
+import contextlib
 import importlib.metadata
 import io
 import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 from tqdm import tqdm
 
-from linmem import files
-from linmem.analysis.assessment import assess
-from linmem.analysis.filtering import (
-    MEMORIES,
-    Observed,
-    Piece,
-    make_filter,
-    refuse_impossible,
-    stream,
-)
-from linmem.analysis.reporting import report, report_data
+from linmem import assess, files, read_model, read_sequences, report, report_data
+from linmem.analysis.filtering import MEMORIES, Observed, make_filter, refuse_impossible, stream
 from linmem.analysis.tuning import LENGTH
 from linmem.errors import InputError, RunError
-from linmem.files.models import read_model
-from linmem.files.sequences import read_sequences
 from linmem.files.writers import write_csv, write_json
 from linmem.model.hmm import HMM
+from linmem.runs.cluster import address
 from linmem_book.build.device import NO_GPU, arranged
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.profiles import get_profile
@@ -44,24 +34,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
-            warnings.showwarning = _note
+            warnings.showwarning = lambda text, *_: print(f"linmem: note: {text}", file=sys.stderr)
             options.command(options)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has all that it wants, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except InputError as error:
-        return _fail(str(error), 2)
-    except RunError as error:
-        return _fail(str(error), 1)
+    except (InputError, RunError) as error:
+        return _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except OSError as error:
         return _fail(f"{error}. Check the path, its permissions and the free space.", 1)
     except KeyboardInterrupt:
         return _fail("Interrupted. Finished work is kept: the same command goes on from it.", 130)
     return 0
-
-
-def _note(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"linmem: note: {message}", file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> int:
@@ -70,37 +54,31 @@ def _fail(message: str, status: int) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="linmem", description="When can a linear recurrence stand in for a Bayesian filter?"
-    )
+    question = "When can a linear recurrence stand in for a Bayesian filter?"
+    parser = argparse.ArgumentParser(prog="linmem", description=question)
     parser.add_argument("--version", action="version", version=importlib.metadata.version("linmem"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    def command(function: Callable, summary: str) -> argparse.ArgumentParser:
+        name = function.__name__.removeprefix("_")
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(command=function)
+        return own
 
-    chapter_help = "a chapter's name, with or without its number (default: all)"
-    build = command("build", "execute the chapters and render the book")
-    build.set_defaults(command=_build)
-    add = build.add_argument
-    add("chapters", nargs="*", metavar="CHAPTER", help=chapter_help)
+    build = command(_build, "execute the chapters and render the book")
+    record = command(_record, "run the chapters' experiments, and write their records")
+    filter_ = command(_filter, "print beliefs, decoded states and log-likelihoods")
+    assess_ = command(_assess, "say whether a linear memory is enough for a model")
+    sync = command(_sync, "bring each chapter's .py and .ipynb twins into agreement")
+    for add in build.add_argument, sync.add_argument:
+        add("chapters", nargs="*", metavar="CHAPTER", help="with or without its number, or all")
+
+    add, pairs = build.add_argument, {"nargs": 2, "metavar": ("NAME", "VALUE"), "default": []}
     add("--profile", default="quick", metavar="NAME", help="smoke, quick (default), long or paper")
-    add(
-        "-p",
-        dest="parameters",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        help="set a parameter in each chapter that has it",
-    )
-    add(
-        "--out", type=Path, default="_build", metavar="DIR", help="where to write (default: _build)"
-    )
+    add("-p", dest="parameters", action="append", help="set a chapter's parameter", **pairs)
+    add("--out", type=Path, default="_build", metavar="DIR", help="default: _build")
     add("--pdf", action="store_true", help="also write book.pdf; needs Chromium, Chrome or Edge")
 
-    record = command("record", "run the chapters' experiments, and write their records")
-    record.set_defaults(command=_record)
     add = record.add_argument
     add("names", nargs="*", metavar="NAME", help="such as 'casino.*.lstm' (default: all)")
     add("--profile", default="long", metavar="NAME", help="long (default) or paper")
@@ -111,32 +89,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--check", action="store_true", help="write nothing; replay the records' first steps")
     for add in build.add_argument, record.add_argument:
         add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
-        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
-        add(
-            "--scheduler",
-            default=os.environ.get("LINMEM_SCHEDULER", ""),
-            metavar="ADDRESS",
-            help="send runs to Dask: local, or a scheduler's address",
-        )
+        add("--scheduler", default=address(), help="send runs to Dask: local, or an address")
 
-    filter_ = command("filter", "print beliefs, decoded states and log-likelihoods")
-    assess_ = command("assess", "say whether a linear memory is enough for a model")
-    for own, function, needed in (filter_, _filter, None), (assess_, _assess, "?"):
-        own.set_defaults(command=function)
-        add = own.add_argument
+    for add, needed in (filter_.add_argument, None), (assess_.add_argument, "?"):
         add("model", metavar="MODEL", help="a JSON, YAML, .npz or .POMDP file")
         add("sequences", nargs=needed, metavar="SEQUENCES", help="text, FASTA or CSV; - for stdin")
         add("--join", action="store_true", help="read the sequences as one")
         add("--json", action="store_true", help="print JSON")
+    for add in (each.add_argument for each in (build, record, filter_, assess_)):
         add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
     filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
     add = assess_.add_argument
     add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
     add("--seed", type=int, default=0, help="decides the samples (default: 0)")
 
-    sync = command("sync", "bring each chapter's .py and .ipynb twins into agreement")
-    sync.set_defaults(command=_sync)
-    sync.add_argument("chapters", nargs="*", metavar="CHAPTER", help=chapter_help)
     add = sync.add_mutually_exclusive_group().add_argument
     add("--keep", choices=["py", "ipynb"], help="overwrite the other twin, even if it was edited")
     add("--check", action="store_true", help="change nothing; fail on a difference or an output")
@@ -169,21 +135,18 @@ def _record(options: argparse.Namespace) -> None:
     if options.seeds is not None and options.seeds < 1:
         raise InputError(f"--seeds is {options.seeds}. Give a positive number.")
     profile, folder = get_profile(options.profile).name, options.out or records.folder()
-    with arranged(
-        options.device, "" if options.check or options.list else options.scheduler
-    ) as where:
+    scheduler = "" if options.check or options.list else options.scheduler
+    with arranged(options.device, scheduler) as where:
         jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS"))  # Cells run in here.
-        defined = recording.defined(files.sources(), profile)
-        chosen = recording.choose(defined, options.names, options.seeds)
+        chosen = recording.choose(recording.defined(files.sources(), profile), options.names)
         if options.list:
             print("\n".join(chosen))
         elif options.check:
             recording.check(chosen, profile, folder)
         else:
-            before = {
-                n: r for n, r in records.under(records.folder(), profile).items() if n in chosen
-            }
-            print(f"Device: {where}. {records.forecast(before)}".strip(), flush=True)
+            print(f"Device: {where}.", flush=True)
+            if before := [r for n, r in records.under(folder, profile).items() if n in chosen]:
+                print(f"For scale, their records are of {records.effort(before)}.", flush=True)
             recording.record(chosen, profile, options.seeds, folder)
 
 
@@ -198,21 +161,19 @@ def _use_device(wanted: str) -> None:
     keep_compiled_programs()
 
 
+def _is_a_model(path: str | None) -> bool:
+    with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return bool(path and Path(path).is_file() and read_model(path))
+    return False
+
+
 def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
     try:
         hmm = read_model(options.model)
-    except InputError as error:
-        if not (options.sequences and Path(options.sequences).is_file()):
-            raise
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                read_model(options.sequences)
-        except InputError:
-            raise error from None
-        raise InputError(
-            f"{options.model} is not a model, but {options.sequences} is: the arguments look "
-            "swapped. Give the model first."
-        ) from None
+    except InputError:
+        if _is_a_model(options.sequences):
+            raise InputError("The arguments look swapped. Give the model first.") from None
+        raise
     given = options.sequences is not None
     return hmm, read_sequences(options.sequences, hmm, join=options.join) if given else []
 
@@ -222,7 +183,7 @@ def _filter(options: argparse.Namespace) -> None:
     hmm, sequences = _read(options)
     memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
 
-    def pieces(title: str) -> Iterator[Piece]:
+    def pieces(title: str) -> Iterator:
         hidden = not sys.stderr.isatty() or sys.stdout.isatty()  # A bar would garble the rows.
         with tqdm(desc=title, total=total, disable=hidden, leave=False, unit_scale=True) as bar:
             for piece in stream(hmm, sequences, memory):

@@ -6,9 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-RESULTS_TYPE = "application/vnd.linmem.results+json"
-"""The type of the outputs by which a chapter hands its results and verdicts to the build."""
-
+RESULTS_TYPE = "application/vnd.linmem.results+json"  # Outputs that are meant for the build.
 _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 

@@ -62,13 +62,3 @@ def style(method: str) -> dict[str, Any]:
     if method not in METHODS:
         METHODS[method] = method, next(_SPARE_COLORS)
     return dict(zip(("label", "color", "ls"), METHODS[method], strict=False))
-
-
-def label(method: str) -> str:
-    """A method's name in tables and legends."""
-    return style(method)["label"]
-
-
-def color(method: str) -> str:
-    """A method's color."""
-    return style(method)["color"]

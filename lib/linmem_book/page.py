@@ -5,7 +5,7 @@ Everything works in a notebook and in a plain script, where it prints text and o
 
 import io
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ from matplotlib.figure import Figure
 from linmem import Estimate
 from linmem.runs import cluster, plans
 from linmem_book import display, plots
-from linmem_book.claims import paper_a, paper_b
+from linmem_book.claims import CLAIMS
 from linmem_book.claims.rules import judge
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
 from linmem_book.profiles import get_profile
-from linmem_book.prose import number
-from linmem_book.records import summaries
-from linmem_book.records.showing import compared, show_provenance
+from linmem_book.prose import duration, number
+from linmem_book.records import files as records
+from linmem_book.records import replay, summaries
 from linmem_book.records.summaries import result_id
 
 __all__ = ["Page"]
@@ -37,11 +37,7 @@ _CONSEQUENCE = (
 
 
 class Page:
-    """What a chapter shows things through. Making one sets the style and shows the parameters.
-
-    Attributes:
-        sizes: The profile's budgets.
-    """
+    """What a chapter shows things through. Making one sets the style and shows the parameters."""
 
     def __init__(self, profile: str, **parameters: Any) -> None:
         self.sizes = get_profile(profile)
@@ -52,8 +48,7 @@ class Page:
             compile_quickly()
         plots.use_style()
         given = {name: "the profile's" if v is None else v for name, v in parameters.items()}
-        values = {"profile": profile, **given}
-        listed = ", ".join(f"{name} = {value}" for name, value in values.items())
+        listed = ", ".join(f"{name} = {v}" for name, v in {"profile": profile, **given}.items())
         text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
         if cluster.address() not in ("", "local"):
             text += f" Its sweeps ran on workers with {' and '.join(cluster.device_kinds())}."
@@ -109,53 +104,38 @@ class Page:
         self._report(task, method, metrics, self.sizes.name, "live")
 
     def summarize(self, results: pd.DataFrame) -> pd.DataFrame:
-        """Average a sweep's table over its seeds, and report the scores.
-
-        Returns:
-            A row for each task and method, with its scores, the `source` "live" and its `summary`.
-        """
+        """Report a sweep's scores, and give a row for each task and method with its `summary`."""
         found = summaries.summarize(results)
         for pair, summary in found.items():
             self._report(*pair, summary.estimates, self.sizes.name, "live")
         return summaries.frame(found, "live")
 
     def recorded(
-        self,
-        profile: str,
-        tasks: Mapping[str, plans.Task],
-        methods: Mapping[str, plans.Method],
-        *,
-        length: int = 512,
-        fitted: Collection[str] = (),
+        self, profile: str, tasks: Mapping, methods: Mapping, *, length: int = 512, fitted: Any = ()
     ) -> pd.DataFrame:
-        """The records of these tasks and methods, as `summarize` gives live results.
+        """The records of a sweep's tasks and methods, as `summarize` gives live results.
 
         A record of another task or model is left out. The page then says so, and no claim is
-        judged on that task or method.
-
-        Args:
-            profile: "long" or "paper".
-            tasks: As for `sweep`.
-            methods: As for `sweep`.
-            length: As for `sweep`.
-            fitted: The methods whose linearized filter is fitted. The fit depends on the budget,
-                so these are compared with a record at the record's own point.
+        judged on that task or method. The methods named in `fitted` have a linearized filter whose
+        point depends on the budget, so they are compared with a record at the record's own point.
         """
-        shown, others = {}, []
-        for task, method, record, same in compared(profile, tasks, methods, length, fitted):
-            self._mark(task, method, not same)
-            if same:
-                shown[task, method] = record
-                self._report(task, method, record.summary.estimates, profile, "recorded")
-            else:
-                others.append(record.name)
+        everything, shown, others = records.under(records.folder(), profile), {}, []
+        for each in plans.experiments(tasks, methods, length=length):
+            pair = each.task_name, each.method_name
+            if (record := everything.get(result_id(*pair))) and record.first_steps:
+                self._mark(*pair, changed := replay.difference(record, each, pair[1] in fitted))
+                if changed:
+                    others.append(record.name)
+                else:
+                    shown[pair] = record
+                    self._report(*pair, record.estimates, profile, "recorded")
         if shown or not others:
-            show_provenance(list(shown.values()), profile)
+            self._credit(list(shown.values()), profile)
         if others:
             listed = ", ".join(others[:6]) + (", …" if len(others) > 6 else "")
             text = f"This build's task or model differs from the recorded one in {listed}."
             self.text([f"{text} Those records are left out, and {_CONSEQUENCE}"], "changed")
-        return summaries.frame({pair: r.summary for pair, r in shown.items()}, "recorded")
+        return summaries.frame(shown, "recorded")
 
     def note_if_changed(self, task: str, value: Any, usual: Any) -> None:
         """Say so if a task is not the usual one. No claim is then judged on its results."""
@@ -165,9 +145,8 @@ class Page:
 
     def judge(self, chapter: int) -> None:
         """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
-        rows = list(self._rows.values())
-        for claim in (c for c in (*paper_a.CLAIMS, *paper_b.CLAIMS) if c.chapter == chapter):
-            found = judge(claim, rows, self._changed)
+        for claim in (c for own in CLAIMS.values() for c in own if c.chapter == chapter):
+            found = judge(claim, list(self._rows.values()), self._changed)
             sides = {"Published": claim.published}
             sides["Recorded" if found.recorded else "This build"] = found.ours
             if found.recorded:
@@ -201,7 +180,19 @@ class Page:
             self._rows[rows[-1]["id"], profile, origin] = rows[-1]
         hand_over({RESULTS_TYPE: {"rows": rows}})
 
-    def _mark(self, task: str, method: str | None, changed: bool) -> None:
+    def _credit(self, found: list[records.Record], profile: str) -> None:
+        """One line on some records, which unfolds into a row for each."""
+        if not found:
+            return self.note(f"There is no record of these runs under the {profile} profile.")
+        text = f"Recorded under the {profile} profile, not by this build: {records.effort(found)}."
+        rows = pd.json_normalize([each.provenance for each in found])
+        rows = rows[["command", "commit", "date", "versions.python", "versions.jax"]]
+        rows.columns = ["Command", "Commit", "Date", "Python", "JAX"]
+        table = display.table(rows.assign(Time=[duration(each.seconds) for each in found]))
+        details = f'<details class="run-note"><summary>{escape(text)}</summary>{table}</details>'
+        show({"text/html": details}, text)
+
+    def _mark(self, task: str, method: str | None, changed: Any) -> None:
         (self._changed.add if changed else self._changed.discard)((task, method))
         if changed:
             hand_over({RESULTS_TYPE: {"changed": [[task, method]]}})

@@ -14,44 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from linmem_book import tables
-from linmem_book.methods import (
-    BLACK,
-    BLUE,
-    GRAY,
-    GREEN,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    color,
-    label,
-    style,
-)
+from linmem_book.methods import BLACK, BLUE, GRAY, GREEN, ORANGE, PINK, RED, SKY, style
 
-__all__ = [
-    "BLACK",
-    "BLUE",
-    "GRAY",
-    "GREEN",
-    "ORANGE",
-    "PALE_GREEN",
-    "PALE_RED",
-    "PINK",
-    "RED",
-    "SKY",
-    "band",
-    "blend",
-    "color",
-    "label",
-    "learning_curves",
-    "legend",
-    "level",
-    "name_ticks",
-    "panels",
-    "scores",
-    "shade",
-    "style",
-]
+__all__ = [  # noqa: RUF022
+    "BLACK", "BLUE", "GRAY", "GREEN", "ORANGE", "PALE_GREEN", "PALE_RED", "PINK", "RED", "SKY",
+    "color", "label", "style", "blend", "panels", "legend", "shade", "band", "level", "name_ticks",
+    "scores", "learning_curves",
+]  # fmt: skip
 
 PALE_GREEN, PALE_RED = "#B3E2D5", "#F2CFB3"
 _SOURCES = {
@@ -63,22 +32,21 @@ _SOURCES = {
 
 def use_style() -> None:
     """Make matplotlib draw in the book's style."""
-    sns.set_theme(
-        context="notebook",
-        style="ticks",
-        palette=[BLUE, ORANGE, GREEN, RED, PINK, SKY, GRAY],
-        rc={
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.titlesize": 11,
-            "axes.labelsize": 11,
-            "xtick.labelsize": 10,
-            "ytick.labelsize": 10,
-            "legend.fontsize": 10,
-            "legend.frameon": False,
-            "figure.constrained_layout.use": True,
-        },
-    )
+    look = {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+    look |= dict.fromkeys(["axes.titlesize", "axes.labelsize"], 11)
+    look |= dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 10)
+    look |= {"figure.constrained_layout.use": True}
+    sns.set_theme(style="ticks", palette=[BLUE, ORANGE, GREEN, RED, PINK, SKY, GRAY], rc=look)
+
+
+def label(method: str) -> str:
+    """A method's name in tables and legends."""
+    return style(method)["label"]
+
+
+def color(method: str) -> str:
+    """A method's color."""
+    return style(method)["color"]
 
 
 def blend(color: str, strength: float) -> tuple[float, ...]:
@@ -104,17 +72,8 @@ def legend(figure: Figure, columns: int = 3) -> None:
 def shade(axes: Axes, where: Any, label: str) -> None:
     """Shade the steps, counted from 1, at which something is true."""
     edges = np.arange(len(where) + 1) + 0.5
-    axes.fill_between(
-        edges,
-        0,
-        np.append(where, where[-1]).astype(float),
-        step="post",
-        color=ORANGE,
-        alpha=0.22,
-        linewidth=0,
-        label=label,
-        transform=axes.get_xaxis_transform(),
-    )
+    look = {"color": ORANGE, "alpha": 0.22, "lw": 0, "transform": axes.get_xaxis_transform()}
+    axes.stairs(np.asarray(where, float), edges, fill=True, label=label, **look)
     axes.set_xlim(edges[0], edges[-1])
 
 

@@ -9,72 +9,38 @@ _ALL_CASINOS = (1, 2, 3, 4, 5, 6)
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Profile:
-    """The budgets of the book's experiments. The defaults are those of `quick`.
-
-    Attributes:
-        name: What `--profile` calls it.
-        earns_verdicts: Whether its numbers are good enough to judge a claim by.
-        published_protocols: Whether to train as the papers do, in place of the steps and updates
-            below. Our own experiment on readouts keeps its `readout_steps`.
-        short_runs: Whether its runs are so short that compiling quickly beats running quickly.
-        linear_steps: Training steps of a linear RNN on a casino.
-        costly_steps: The same for the LSTM, whose steps cost far more.
-        random_steps: Training steps on a random HMM.
-        readout_steps: Training steps where memories and readouts are crossed.
-        updates: PPO's updates.
-        searches: Whether pilot runs choose each network's weight decay.
-        seeds: Seeds for each agent.
-        variant_seeds: Seeds for each agent along a sweep of δ or of the slip.
-        casinos: The numbers of loaded dice whose filters are scored.
-        trained_casinos: Those on which networks are trained.
-        costly_casinos: How many of those get the costlier experiments, or None for all.
-        draws: Random HMMs of each size whose filters are scored.
-        trained_draws: How many of those get networks.
-        variants: How many entries of each optional list (widths, slips) are trained; None for all.
-        curve_points: Points along a curve over ε, or None for all.
-        fit_sequences: Sequences on which α* or δ is fitted.
-        test_sequences: Sequences on which a predictor is scored.
-        probe_sequences: Sequences on which a probe is fitted, and as many to score it.
-        decoding_sequences: Sequences on which a decoding error is measured.
-        decoding_runs: Runs behind each point of Paper B's Figure 1.
-        exact_runs: Runs over which the exact filter's loss of exactness is averaged.
-        episodes: Episodes on which a policy is scored.
-        grid_points: Points along each axis of a loss surface.
-        long_run_points: Points on the grid that finds errors without sampling.
-        bound_steps: Steps along which each model's error bounds are checked.
-        bound_models: Random HMMs on which they are checked.
-    """
+    """The budgets of the book's experiments. The defaults are those of `quick`."""
 
     name: str = "quick"
-    earns_verdicts: bool = True
-    published_protocols: bool = False
-    short_runs: bool = True
-    linear_steps: int = 1_500
-    costly_steps: int = 800
-    random_steps: int = 500
-    readout_steps: int = 1_500
-    updates: int = 150
-    searches: bool = False
-    seeds: int = 1
-    variant_seeds: int = 1
-    casinos: tuple[int, ...] = _ALL_CASINOS
-    trained_casinos: tuple[int, ...] = (1, 2, 6)
-    costly_casinos: int | None = 1
-    draws: int = 5
-    trained_draws: int = 1
-    variants: int | None = 0
-    curve_points: int | None = None
-    fit_sequences: int = 64
-    test_sequences: int = 2_048
-    probe_sequences: int = 64
-    decoding_sequences: int = 512
-    decoding_runs: int = 20_000
-    exact_runs: int = 2_000
-    episodes: int = 2_048
-    grid_points: int = 25
-    long_run_points: int = 4_001
-    bound_steps: int = 50_000
-    bound_models: int = 20
+    earns_verdicts: bool = True  # Whether its numbers are good enough to judge a claim by.
+    published_protocols: bool = False  # Whether the papers' experiments train as the papers do.
+    short_runs: bool = True  # Whether compiling quickly matters more than running quickly.
+    linear_steps: int = 1_500  # Training steps of a linear RNN on a casino.
+    costly_steps: int = 800  # The same for the LSTM, whose steps cost far more.
+    random_steps: int = 500  # Training steps on a random HMM.
+    readout_steps: int = 1_500  # Training steps where memories and readouts are crossed.
+    updates: int = 150  # PPO's updates.
+    searches: bool = False  # Whether pilot runs choose each network's weight decay.
+    seeds: int = 1  # Seeds for each agent.
+    variant_seeds: int = 1  # The same along a sweep of δ or of the slip.
+    casinos: tuple[int, ...] = _ALL_CASINOS  # The numbers of loaded dice whose filters are scored.
+    trained_casinos: tuple[int, ...] = (1, 2, 6)  # Those on which networks are trained.
+    costly_casinos: int | None = 1  # How many of those get the costlier experiments; None for all.
+    draws: int = 5  # Random HMMs of each size whose filters are scored.
+    trained_draws: int = 1  # How many of those get networks.
+    variants: int | None = 0  # Entries of each optional list (widths, slips); None for all.
+    curve_points: int | None = None  # Points along a curve over ε; None for all.
+    fit_sequences: int = 64  # Sequences on which α* or δ is fitted.
+    test_sequences: int = 2_048  # Sequences on which a predictor is scored.
+    probe_sequences: int = 64  # Sequences on which a probe is fitted, and as many to score it.
+    decoding_sequences: int = 512  # Sequences on which a decoding error is measured.
+    decoding_runs: int = 20_000  # Runs behind each point of Paper B's Figure 1.
+    exact_runs: int = 2_000  # Runs over which the exact filter's loss of exactness is averaged.
+    episodes: int = 2_048  # Episodes on which a policy is scored.
+    grid_points: int = 25  # Points along each axis of a loss surface.
+    long_run_points: int = 4_001  # Points on the grid that finds errors without sampling.
+    bound_steps: int = 50_000  # Steps along which each model's error bounds are checked.
+    bound_models: int = 20  # Random HMMs on which they are checked.
 
 
 _SMOKE = Profile(

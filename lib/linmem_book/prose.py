@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from linmem import Estimate
-
 __all__ = ["duration", "number", "plus_minus", "span"]
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -30,14 +28,9 @@ def span(values: Any, digits: int = 3) -> str:
 
 
 def plus_minus(
-    estimate: Estimate | None,
-    decimals: int,
-    unit: float = 1,
-    *,
-    spread: bool = True,
-    stderr: bool = True,
+    estimate: Any, decimals: int, unit: float = 1, *, spread: bool = True, stderr: bool = True
 ) -> str:
-    """`value ± spread`, as Paper A prints it, and then the standard error in brackets."""
+    """An `Estimate` as `value ± spread`, as in Paper A, with the standard error in brackets."""
     if estimate is None:
         return "not run"
     text = f"{estimate.value / unit:.{decimals}f}"

@@ -7,27 +7,22 @@ import numpy as np
 import pandas as pd
 
 from linmem import Estimate
-from linmem_book import methods
-from linmem_book.claims.rules import published as published_figures
+from linmem_book.claims import rules
+from linmem_book.methods import style
 from linmem_book.prose import plus_minus
 from linmem_book.records import summaries
 
-__all__ = ["curves", "formatted", "pivot", "published", "published_value", "settings"]
+__all__ = ["curves", "formatted", "pivot", "published", "settings"]
 
 
 def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
     """The papers' figures for these tasks and methods, in the shape of `page.summarize`."""
-    figures, found = published_figures(), {}
+    figures, found = rules.published(), {}
     for pair in [(task, method) for task in tasks for method in methods]:
         ids = {metric: summaries.result_id(*pair, metric) for metric in summaries.METRICS}
         if estimates := {metric: figures[i] for metric, i in ids.items() if i in figures}:
             found[pair] = summaries.Summary(estimates)
     return summaries.frame(found, "published")
-
-
-def published_value(task: str, method: str, metric: str) -> float:
-    """One of the papers' figures."""
-    return published_figures()[summaries.result_id(task, method, metric)].value
 
 
 def formatted(scores: pd.DataFrame, metric: str, *digits: Any, **parts: bool) -> list[str]:
@@ -46,7 +41,8 @@ def pivot(
     """
     text = formatted(scores, metric, *digits, **parts) if digits else scores[metric].fillna("")
     scores = scores.assign(text=text).reset_index(drop=True)
-    scores = scores.assign(method=scores["method"].map(methods.label)).loc[scores["text"] != ""]
+    scores = scores.assign(method=[style(method)["label"] for method in scores["method"]])
+    scores = scores.loc[scores["text"] != ""]
     orders = {n: pd.CategoricalDtype(scores[n].unique()) for n in [*rows, columns]}
     table = scores.astype(orders).pivot(index=rows, columns=columns, values="text").sort_index()
     table = table.sort_index(axis=1).fillna("")

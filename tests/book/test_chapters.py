@@ -12,7 +12,7 @@ from matplotlib.colors import same_color
 
 import linmem
 from linmem import files
-from linmem_book import methods, page
+from linmem_book import page, plots
 from linmem_book.build import chapters, render
 
 ROOT = files.sources()
@@ -106,7 +106,7 @@ def assert_it_is_shown(scope, tables, figures):
     for start in figures:
         figure = next(figure for figure, c in scope["shown"]["figures"] if c.startswith(start))
         lines = [line for axes in figure.axes for line in axes.lines if len(line.get_xdata())]
-        assert any(same_color(line.get_color(), methods.color("mingru")) for line in lines)
+        assert any(same_color(line.get_color(), plots.color("mingru")) for line in lines)
         assert "mingru" in [text.get_text() for text in figure.legends[0].texts]
 
 

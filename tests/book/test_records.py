@@ -13,7 +13,7 @@ from linmem_book.build import recording
 from linmem_book.claims.rules import published
 from linmem_book.page import Page
 from linmem_book.records import files as records
-from linmem_book.records import summaries
+from linmem_book.records import replay, summaries
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
 KINDS = [
@@ -35,7 +35,7 @@ defined = functools.cache(functools.partial(recording.defined, files.sources()))
 
 def fault(profile, name, **changes):
     experiment = dataclasses.replace(defined(profile)[name], **changes)
-    return recording.fault(COMMITTED[profile][name], experiment)
+    return replay.fault(COMMITTED[profile][name], experiment)
 
 
 @pytest.mark.parametrize(("profile", "name"), KINDS)
@@ -61,28 +61,22 @@ def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
 
 def test_every_experiment_of_long_is_recorded():
     assert defined("long").keys() == COMMITTED["long"].keys()
-    assert {r.summary.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 8}
+    assert {r.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 8}
 
 
 def test_the_paper_profile_is_the_published_protocol():
     paper = defined("paper")
     for name in "casino.n6.linear_rnn", "casino.n6.lstm", "random.h5.linear_rnn":
-        assert paper[name].training == linmem.TrainingConfig(weight_decay=1e-7)
+        assert paper[name].start(0).training == linmem.TrainingConfig(weight_decay=1e-7)
         assert paper[name].test_size == 50_000
     for agent in "lof", "s5_256", "deep_alf_random_e":
-        assert (paper[f"ringworld.{agent}"].training, paper[f"ringworld.{agent}"].seeds) == (
-            linmem.PPOConfig(),
-            8,
-        )
+        assert paper[f"ringworld.{agent}"].training == linmem.PPOConfig()
+        assert len(paper[f"ringworld.{agent}"].seeds) == 8
 
 
 def test_the_records_are_small_and_cover_what_a_first_build_does_not_compute():
     assert sum(path.stat().st_size for path in records.folder().rglob("*.json")) < 3e6
-    ids = {
-        f"{name}.{metric}"
-        for name, r in COMMITTED["long"].items()
-        for metric in r.summary.estimates
-    }
+    ids = {f"{name}.{metric}" for name, r in COMMITTED["long"].items() for metric in r.estimates}
     assert all(name.endswith((".xi", "_parameters")) for name in published().keys() - ids)
 
 
@@ -144,7 +138,7 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
     assert found.provenance["command"] == "linmem record c.tiny --profile smoke"
     config, casino = linmem.TrainingConfig.short(2), linmem.casino(1)
     live = linmem.sweep({"c": casino}, {"tiny": network}, config, length=8, test_size=8)
-    assert found.summary.estimates == live["run"][0].estimates
+    assert found.estimates == live["run"][0].estimates
     status, said = record("--check")
     assert (status, said.splitlines()[0]) == (0, "c.tiny: replays")
 
@@ -162,9 +156,8 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
 
 def test_curves_with_gaps_survive(tmp_path):
     record = COMMITTED["long"]["casino.n2.lstm"]
-    summary = dataclasses.replace(record.summary, curves={"returns": np.array([[np.nan, 0.5]])})
-    path = records.write(tmp_path, dataclasses.replace(record, summary=summary))
-    np.testing.assert_equal(records.read(path)[0].summary.curves, summary.curves)
+    record = dataclasses.replace(record, curves={"returns": np.array([[np.nan, 0.5]])})
+    np.testing.assert_equal(records.read(records.write(tmp_path, record))[0].curves, record.curves)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from builders import network
 
 import linmem
-from linmem.runs import entries
+from linmem.runs import entries, plans
 from linmem_book.records import files as records
 from linmem_book.records import replay
 
@@ -75,10 +75,12 @@ def test_its_records_open_whole_and_replay():
     for path in FIRST.glob("records/long/*"):
         for full_id, numbers in json.loads(path.read_text())["estimates"].items():
             name, _, metric = full_id.rpartition(".")
-            assert list(found[name].summary.estimates[metric]) == numbers
-    start = network(CASINO, linmem.key_for(0, "weights"), units=64)
-    assert replay.same_model(found["casino.n1.linear_rnn"], CASINO, start, 512)
-    assert not replay.same_model(
-        found["casino.n1.linear_rnn"], CASINO, network(CASINO, KEY, units=64), 512
-    )
-    assert replay.same_model(found["casino.n1.linear_filter"], CASINO, None, 512)
+            assert list(found[name].estimates[metric]) == numbers
+
+    def difference(name, method):
+        (experiment,) = plans.experiments({"casino": CASINO}, {name: method})
+        return replay.difference(found[f"casino.n1.{name}"], experiment)
+
+    assert not difference("linear_rnn", lambda hmm, key: network(hmm, key, units=64))
+    assert "differ" in difference("linear_rnn", lambda hmm, key: network(hmm, KEY, units=64))
+    assert not difference("linear_filter", lambda hmm, key: linmem.LinearizedFilter(hmm, 0.0))

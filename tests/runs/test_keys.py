@@ -75,9 +75,9 @@ def trains(monkeypatch):
     """A function that sweeps, and says whether anything had to be trained."""
     calls = []
 
-    def train(subjects, config, saved):
-        calls.append(config)
-        return [{"weights": jax.tree.leaves(steps.learnable(subjects[0].model)), "curve": {}}]
+    def train(runs, saved):
+        calls.append(runs)
+        return [(jax.tree.leaves(steps.learnable(runs[0].untrained)), {})]
 
     monkeypatch.setattr(steps, "_train", train)
     monkeypatch.setattr(steps, "_score", lambda *_: {"kl": linmem.Estimate(0.0)})

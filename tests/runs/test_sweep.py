@@ -12,7 +12,6 @@ from builders import network
 
 import linmem
 from linmem.runs import cluster, plans, steps
-from linmem.runs.entries import Entry
 from linmem.train import next_token
 
 CASINO, RING = linmem.casino(1), linmem.ringworld(episode_length=4)
@@ -82,13 +81,12 @@ def test_a_plan_says_which_pairs_run():
 def test_a_search_chooses_by_the_pilots_validation_kl(monkeypatch):
     kls, seen = {1e-9: 2.0, 1e-7: 1.0, 1e-5: 3.0}, []
 
-    def train(subjects, config):
-        seen.append((subjects[0].task.n_states, config.total_steps))
-        if config.weight_decay == 1:
+    def train(runs):
+        (run,), decay = runs, runs[0].training.weight_decay
+        seen.append((run.task.n_states, run.training.total_steps))
+        if decay == 1:
             raise linmem.errors.DivergenceError
-        weights = eqx.filter(subjects[0].model, eqx.is_array)
-        curve = {"loss": np.array([0, 1]), "kl": np.array([kls[config.weight_decay], 0])}
-        return Entry([{"weights": jax.tree.leaves(weights), "curve": curve}])
+        run.curve = {"loss": np.array([0, 1]), "kl": np.array([kls[decay], 0])}
 
     monkeypatch.setattr(steps, "train", train)
     long = linmem.TrainingConfig.short(100)
@@ -147,7 +145,7 @@ from linmem.train import next_token
 checkpoints.SECONDS_BETWEEN_SAVES = 0
 real = next_token._steps
 def steps(*arguments):
-    if arguments[5][0] >= 9:
+    if arguments[4][0] >= 9:
         os.kill(os.getpid(), signal.SIGKILL)
     return real(*arguments)
 next_token._steps = steps
@@ -161,7 +159,7 @@ def test_a_killed_sweep_resumes_to_the_same_weights(store, tmp_path, monkeypatch
 
     def sweep(real=next_token._steps):
         starts = []
-        monkeypatch.setattr(next_token, "_steps", lambda *a: starts.append(a[5][0]) or real(*a))
+        monkeypatch.setattr(next_token, "_steps", lambda *a: starts.append(a[4][0]) or real(*a))
         exec(SWEEP, scope := {})
         return scope["run"], starts
 

@@ -91,7 +91,7 @@ def test_a_run_is_a_function_of_its_key_and_resumes(monkeypatch):
 def test_seeds_in_one_batch_end_as_they_would_alone():
     keys = list(jax.random.split(KEY))
     agents = [AGENTS["alf"](GAME.hmm, key) for key in keys]
-    together = ppo.train_together(agents, GAME, TINY, keys)
+    together = ppo.train_together(agents, GAME, TINY, keys, None)
     for agent, key, found in zip(agents, keys, together, strict=True):
         alone = linmem.train_agent(agent, GAME, TINY, key=key)
         assert eqx.tree_equal(found.agent, alone.agent, atol=1e-4)

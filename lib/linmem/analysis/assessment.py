@@ -17,13 +17,7 @@ from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.readout import BeliefReadout, Predictor
-from linmem.model.backbone import (
-    Backbone,
-    alf_fault,
-    backbone,
-    exact_filter_fault,
-    zero_emission_fault,
-)
+from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
 from linmem.model.hmm import HMM
 from linmem.theory.bounds import bound_fault
 from linmem.theory.delta import xi
@@ -37,9 +31,7 @@ TITLES = {
     "alf": "ALF",
     "memoryless": "no memory",
 }
-ENOUGH = 0.9
-"""The share of the Bayes filter's gain over no memory that a linear filter must keep."""
-
+ENOUGH = 0.9  # The share of the Bayes filter's gain over no memory that a linear filter must keep.
 _NEGLIGIBLE = {"kl": 1e-4, "decoding_error": 5e-3}
 
 
@@ -88,9 +80,8 @@ class Assessment:
 
     def kept(self, name: str, metric: str) -> float | None:
         """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
-        bayes, own, none = (
-            getattr(self.memories[n], metric).value for n in ("bayes", name, "memoryless")
-        )
+        three = "bayes", name, "memoryless"
+        bayes, own, none = (getattr(self.memories[each], metric).value for each in three)
         return (none - own) / (none - bayes) if none - bayes > _NEGLIGIBLE[metric] else None
 
     @property
@@ -101,21 +92,16 @@ class Assessment:
         if self.memories["exact"].applies:
             return "Use the exact linear filter: on this model it equals the Bayes filter."
         if not tasks:
-            return (
-                "No memory is needed: the last observation does about as well as the Bayes filter."
-            )
+            return "No memory is needed: the last symbol does about as well as the Bayes filter."
         linear = [name for name in ("linearized", "alf") if self.memories[name].filter]
         shares = {n: {task: self.kept(n, m) or 0.0 for m, task in tasks.items()} for n in linear}
-        best = max(
-            linear,
-            key=lambda n: (sum(s >= ENOUGH for s in shares[n].values()), min(shares[n].values())),
-        )
-        enough = [task for task, share in shares[best].items() if share >= ENOUGH]
-        first, *second = (f"{min(max(share, 0), 1):.0%}" for share in shares[best].values())
-        first_task, *second_task = shares[best]
-        evidence = (
-            f"{TITLES[best]} closes {first} of the gap between no memory and the Bayes filter in "
-            f"{first_task}" + (f", and {second[0]} in {second_task[0]}" if second else "")
+        passed = {n: [task for task, share in shares[n].items() if share >= ENOUGH] for n in linear}
+        best = max(linear, key=lambda n: (len(passed[n]), min(shares[n].values())))
+        enough = passed[best]
+        (task, share), *second = ((k, f"{np.clip(v, 0, 1):.0%}") for k, v in shares[best].items())
+        evidence = f"{TITLES[best]} closes {share} of the gap between no memory and the Bayes"
+        evidence += f" filter in {task}" + "".join(
+            f", and {share} in {task}" for task, share in second
         )
         switched = not getattr(self.memories[best].filter, "is_linear", True)
         only = f" for {enough[0]} only" if 0 < len(enough) < len(tasks) else ""
@@ -144,31 +130,21 @@ def assess(
         raise InputError(f"Give a length of 2 or more and a seed from 0, not {length} and {seed}.")
     with jax.enable_x64():
         fit = tuned_linearization(hmm, length, seed)
-        delta = None if zero_emission_fault(hmm) else tuned_delta(hmm, length, seed)
-        linearized, theorems = LinearizedFilter(hmm, fit.point), _theorems(hmm)
-        _, exact_fault, fault = theorems.values()
-        memories = {
-            "bayes": FilterAssessment(True, "it is exact on every model", BayesFilter(hmm)),
-            "linearized": FilterAssessment(True, _how_linear(linearized), linearized),
-            "exact": FilterAssessment(False, exact_fault)
-            if exact_fault
-            else FilterAssessment(
-                True, "the transitions are deterministic", ExactLinearFilter(hmm)
-            ),
-            "alf": FilterAssessment(
-                not fault,
-                fault
-                or "the theorem's conditions hold, though it promises a small error only as ε → 0",
-                None if delta is None else ALF(hmm, delta, rescaled=True, strict=False),
-            ),
-            "memoryless": FilterAssessment(
-                True, "it is the baseline", MemorylessFilter(hmm, length)
-            ),
+        delta, theorems = tuned_delta(hmm, length, seed), _theorems(hmm)
+        linearized, (_, inexact, fault) = LinearizedFilter(hmm, fit.point), theorems.values()
+        exact = None if inexact else ExactLinearFilter(hmm)
+        alf = None if delta is None else ALF(hmm, delta, rescaled=True, strict=False)
+        promise = "the theorem's conditions hold, though it promises a small error only as ε → 0"
+        entries = {
+            "bayes": (True, "it is exact on every model", BayesFilter(hmm)),
+            "linearized": (True, _how_linear(linearized), linearized),
+            "exact": (not inexact, inexact or "the transitions are deterministic", exact),
+            "alf": (not fault, fault or promise, alf),
+            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, length)),
         }
+        memories = {name: FilterAssessment(*entry) for name, entry in entries.items()}
         filters = {name: found.filter for name, found in memories.items() if found.filter}
-        predictors = {
-            n: Predictor(f, BeliefReadout(hmm)) for n, f in filters.items() if n != "bayes"
-        }
+        predictors = {n: Predictor(filters[n], BeliefReadout(hmm)) for n in list(filters)[1:]}
         count = 2 * affordable(hmm, length, 1_024)
         key = jax.random.fold_in(jax.random.key(seed), 3)
         scores = evaluate(hmm, predictors, sequences=count, length=length, key=key)
@@ -176,15 +152,13 @@ def assess(
         memories[name] = memories[name]._replace(decoding_error=score.decoding_error, kl=score.kl)
     limit = None if fault or hmm.n_actions else xi(hmm)
     given = _on_sequences(hmm, sequences, filters) if sequences else {}
-    return Assessment(
-        hmm, backbone(hmm), theorems, memories, fit, delta, limit, (count, length), given
-    )
+    sizes = count, length
+    return Assessment(hmm, backbone(hmm), theorems, memories, fit, delta, limit, sizes, given)
 
 
 def _theorems(hmm: HMM) -> dict[str, str | None]:
-    exact, alf = (
-        ("Corollary 4.5", "Theorem 5.9") if hmm.n_actions else ("Theorem 4.4", "Theorem 5.7")
-    )
+    exact = "Corollary 4.5" if hmm.n_actions else "Theorem 4.4"
+    alf = "Theorem 5.9" if hmm.n_actions else "Theorem 5.7"
     return {
         "Theorem C.1 (the linearized filter's error is bounded)": bound_fault(hmm),
         f"{exact} (a linear filter is exact)": exact_filter_fault(hmm),

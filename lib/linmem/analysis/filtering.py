@@ -1,5 +1,6 @@
 """Filtering a user's sequences, of any number and length, in float64 and in bounded memory."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -68,11 +69,9 @@ def filter_sequences(
         sequences: As `read_sequences` gives them.
         memory: "bayes", "linearized", "exact" or "alf"; or any filter of your own.
     """
-    pieces: list[list[Piece]] = [[] for _ in sequences]
-    for piece in stream(hmm, sequences, make_filter(hmm, memory)):
-        pieces[piece.sequence].append(piece)
-    found = []
-    for sequence, own in zip(sequences, pieces, strict=True):
+    found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory))
+    for index, group in itertools.groupby(pieces, lambda piece: piece.sequence):
+        sequence, own = sequences[index], list(group)
         beliefs = np.exp(np.concatenate([piece.log_beliefs for piece in own]))
         decoded = np.where(beliefs.any(1), beliefs.argmax(1), -1)
         found.append(Filtered(sequence.name, beliefs, decoded, float(own[-1].log_likelihoods[-1])))
@@ -94,7 +93,7 @@ def make_filter(hmm: HMM, name: str | Memory) -> Memory:
                 return ExactLinearFilter(hmm)
             case "alf":
                 ALF(hmm, 1.0)  # Refuses a model outside the theorems, before the search.
-                return ALF(hmm, tuned_delta(hmm, LENGTH, 0), rescaled=True)
+                return ALF(hmm, tuned_delta(hmm, LENGTH, 0) or 1.0, rescaled=True)
     raise unknown("memory", name, MEMORIES)
 
 
@@ -106,11 +105,15 @@ def stream(hmm: HMM, sequences: Sequence[Observed], memory: Memory) -> Iterator[
     before, state, tables = host_log(hmm.initial), None, _symbol_tables(hmm)
     for at in range(0, total, size):
         here = slice(at, min(at + size, total))
-        begins = np.zeros(here.stop - at, bool)
+        begins = np.zeros(size, bool)
         begins[starts[slice(*np.searchsorted(starts, (at, here.stop)))] - at] = True
-        taken = None if actions is None else actions[here]
-        block = _padded(symbols[here], MISSING, size), _padded(taken, 0, size)
-        log_beliefs, gains, state = _block(memory, state, before, tables, *block, begins)
+        block = [x if x is None else np.resize(x[here], size) for x in (symbols, actions)]
+        with jax.enable_x64():  # The last block is filled with repeats, which are never read.
+            state = fresh(memory, 1) if state is None or begins[0] else state
+            resets = begins if begins[1:].any() else None  # None allows a fast path.
+            *inputs, resets = jax.tree.map(lambda x: x[:, None], (*block, resets))
+            logits, state = run(memory, *inputs, resets=resets, state=state, check=False)
+            log_beliefs, gains = map(np.asarray, _scored(logits, before, tables, *block, begins))
         before = log_beliefs[-1]
         while sequence < len(sequences) and starts[sequence] < here.stop:
             first, end = max(starts[sequence], at), min(starts[sequence + 1], here.stop)
@@ -151,48 +154,22 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
     return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
 
-def _padded(values: np.ndarray | None, filler: int, size: int) -> Any:
-    """Only the last block is padded, so the padding does no harm."""
-    return (
-        None if values is None else np.pad(values, (0, size - len(values)), constant_values=filler)
-    )
-
-
-def _block(
-    memory: Memory, state: Any, before: Any, tables: tuple, symbols: Any, actions: Any, begins: Any
-) -> tuple[np.ndarray, np.ndarray, Any]:
-    """A block's log-beliefs, the log-probability given to each symbol, and the state after it."""
-    length, begins = len(begins), _padded(begins, False, len(symbols))
-    with jax.enable_x64():
-        state = fresh(memory, 1) if state is None or begins[0] else state
-        resets = begins if begins[1:].any() else None  # None allows a fast path.
-        *inputs, resets = jax.tree.map(lambda x: x[:, None], (symbols, actions, resets))
-        logits, state = run(memory, *inputs, resets=resets, state=state, check=False)
-        log_beliefs, gains = _scored(logits, before, *tables, symbols, actions, begins)
-    return np.asarray(log_beliefs)[:length], np.asarray(gains)[:length], state
-
-
 def _symbol_tables(hmm: HMM) -> tuple[Array, Array]:
     """Each symbol's log-probability after each state, and at a sequence's start, by action."""
     shape = (-1, hmm.n_states, hmm.n_symbols)
     ahead = host_log(hmm.transition @ hmm.emission).reshape(shape)
     first = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
+    opening = np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1)
     with jax.enable_x64():
-        return jax.device_put(
-            (ahead, np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1))
-        )
+        return jax.device_put((ahead, opening))
 
 
 @jax.jit
 def _scored(
-    logits: Array,
-    before: Array,
-    ahead: Array,
-    opening: Array,
-    symbols: Array,
-    actions: Any,
-    begins: Array,
+    logits: Array, before: Array, tables: tuple, symbols: Array, actions: Any, begins: Array
 ) -> tuple[Array, Array]:
+    """A block's log-beliefs, and the log-probability that was given to each of its symbols."""
+    ahead, opening = tables
     log_beliefs = logits[..., 0] - finite(logsumexp(logits, axis=1))
     missing = symbols == MISSING
     actions, symbols = 0 if actions is None else actions, jnp.where(missing, 0, symbols)

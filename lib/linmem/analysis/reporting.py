@@ -10,22 +10,16 @@ from linmem.analysis.assessment import TITLES, Assessment
 from linmem.train.evaluation import Estimate
 
 __all__ = [
-    "report",
-    "report_data",
-    "score_caption",
-    "score_rows",
-    "sequence_rows",
-    "summary",
-    "theorem_lines",
-    "tuning_lines",
-]
+    "report", "report_data", "score_caption", "score_rows", "sequence_rows", "summary",
+    "theorem_lines", "tuning_lines",
+]  # fmt: skip
 
 
 def report(found: Assessment) -> str:
     """The text that `linmem assess` prints."""
     parts = [_wrapped(found.recommendation), _wrapped(summary(found))]
-    parts.append("\n".join(_wrapped(line, "- ") for line in theorem_lines(found)))
-    parts.append("\n".join(_wrapped(line, "- ") for line in tuning_lines(found)))
+    for lines in theorem_lines(found), tuning_lines(found):
+        parts.append("\n".join(_wrapped(line, "- ", "  ") for line in lines))
     parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
     if found.on_sequences:
         parts += ["On your sequences:", _table(sequence_rows(found))]
@@ -93,9 +87,8 @@ def tuning_lines(found: Assessment) -> list[str]:
     if found.delta is not None:
         limit = f" The theorem's ξ is {found.xi:.3g}." if _finite(found.xi) else ""
         anyway = "" if found.memories["alf"].applies else " It is run outside its theorem."
-        lines.append(
-            f"ALF's best δ is {found.delta:.2g}; its logits are divided by δ.{limit}{anyway}"
-        )
+        best = f"ALF's best δ is {found.delta:.2g}"
+        lines.append(f"{best}; its logits are divided by δ.{limit}{anyway}")
     return lines
 
 
@@ -112,25 +105,18 @@ def score_caption(found: Assessment) -> str:
 def score_rows(found: Assessment) -> list[dict[str, str]]:
     """A row of scores for each filter."""
     return [
-        {
-            "Memory": _title(name),
-            "Decoding error": _estimate(assessed.decoding_error),
-            "KL": _estimate(assessed.kl),
-        }
-        for name, assessed in found.memories.items()
+        {"Memory": _title(name), "Decoding error": _estimate(error), "KL": _estimate(kl)}
+        for name, (*_, error, kl) in found.memories.items()
     ]
 
 
 def sequence_rows(found: Assessment) -> list[dict[str, str]]:
     """A row for each filter, on the user's sequences."""
-    return [
-        {
-            "Memory": _title(name),
-            "Log-likelihood": f"{given.log_likelihood:.3f}".replace("inf", "∞"),
-            "Decodes as Bayes does": f"{given.agreement:.1%}",
-        }
-        for name, given in found.on_sequences.items()
-    ]
+    rows = []
+    for name, (total, agreement) in found.on_sequences.items():
+        row = {"Memory": _title(name), "Log-likelihood": f"{total:.3f}".replace("inf", "∞")}
+        rows.append(row | {"Decodes as Bayes does": f"{agreement:.1%}"})
+    return rows
 
 
 def _title(name: str) -> str:
@@ -152,10 +138,8 @@ def _estimate(estimate: Estimate | None) -> str:
     return f"{estimate.value:.3g}" + (f" ± {estimate.stderr:.1g}" if estimate.stderr else "")
 
 
-def _wrapped(text: str, bullet: str = "") -> str:
-    return textwrap.TextWrapper(
-        88, break_on_hyphens=False, initial_indent=bullet, subsequent_indent=" " * len(bullet)
-    ).fill(text)
+def _wrapped(text: str, bullet: str = "", indent: str = "") -> str:
+    return textwrap.fill(bullet + text, 88, break_on_hyphens=False, subsequent_indent=indent)
 
 
 def _table(rows: list[dict[str, str]]) -> str:

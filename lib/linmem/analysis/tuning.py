@@ -2,12 +2,12 @@
 
 import jax
 
+from linmem.model.backbone import zero_emission_fault
 from linmem.model.hmm import HMM
 from linmem.theory.delta import best_delta
 from linmem.train.linearization import Linearization, fit_linearization
 
-LENGTH = 512
-"""Symbols in a sampled sequence, unless the user says otherwise."""
+LENGTH = 512  # Symbols in a sampled sequence, unless the user says otherwise.
 
 
 def affordable(hmm: HMM, length: int, most: int) -> int:
@@ -23,19 +23,15 @@ def affordable(hmm: HMM, length: int, most: int) -> int:
 
 def tuned_linearization(hmm: HMM, length: int, seed: int) -> Linearization:
     """α*, from four starts for a small model and from one for a large one."""
+    key, size = jax.random.fold_in(jax.random.key(seed), 1), hmm.transition.size
+    effort = {"starts": 4 if size <= 256 else 1, "max_steps": max(3, min(40, 6_250_000 // size))}
     sequences = affordable(hmm, length, 64)
-    return fit_linearization(
-        hmm,
-        key=jax.random.fold_in(jax.random.key(seed), 1),
-        sequences=sequences,
-        length=length,
-        starts=4 if hmm.transition.size <= 256 else 1,
-        max_steps=max(3, min(40, 25_000_000 // hmm.transition.size // 4)),
-    )
+    return fit_linearization(hmm, key=key, sequences=sequences, length=length, **effort)
 
 
-def tuned_delta(hmm: HMM, length: int, seed: int) -> float:
-    """ALF's δ, whether or not the theorems cover the model."""
-    key = jax.random.fold_in(jax.random.key(seed), 2)
-    sequences = affordable(hmm, length, 256)
+def tuned_delta(hmm: HMM, length: int, seed: int) -> float | None:
+    """ALF's δ, whether or not the theorems cover the model; None if it cannot be run at all."""
+    if zero_emission_fault(hmm):
+        return None
+    key, sequences = jax.random.fold_in(jax.random.key(seed), 2), affordable(hmm, length, 256)
     return best_delta(hmm, key=key, sequences=sequences, length=length, strict=False)

@@ -9,7 +9,6 @@ import pandas as pd
 from linmem_book import page
 from linmem_book.display import RESULTS_TYPE, escape
 from linmem_book.records import files as records
-from linmem_book.records.showing import show_provenance
 
 from .experiments.profiles import get_profile
 from .experiments.records import Outcome, estimates, outcome
@@ -49,7 +48,7 @@ class Page(page.Page):
             task, _, method = name.rpartition(".")
             beside = [f"{task}.{b}" for b in _BASELINES] if method == "linear_filter" else []
             present = [other for other in (name, *beside) if other in everything]
-            found[name] = outcome(name, {other: everything[other].summary for other in present})
+            found[name] = outcome(name, {other: everything[other] for other in present})
         self._report("", "", estimates(found), profile, "recorded")
-        show_provenance([everything[name] for name in names], profile)
+        self._credit([everything[name] for name in names], profile)
         return found

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linmem import Estimate
-from linmem_book import methods, plots
+from linmem_book import plots
 from linmem_book.methods import CYAN, INDIGO, METHODS, ROSE, SAND, TEAL, WINE
 from linmem_book.plots import *
 from linmem_book.plots import use_style
@@ -17,7 +17,7 @@ from linmem_book.records import summaries
 
 def style(method: str) -> dict[str, Any]:
     """A method's label and color, as keywords for a matplotlib call."""
-    return {"label": methods.label(method), "color": methods.color(method)}
+    return {"label": plots.label(method), "color": plots.color(method)}
 
 
 def estimates(axes: Axes, x: Any, found: Sequence[Estimate], **look: Any) -> None:

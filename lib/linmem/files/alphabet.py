@@ -8,6 +8,7 @@ from linmem.files.text import NUMBER, Fault, shown
 from linmem.model.checks import MISSING
 
 _NOT_OBSERVED = ("", "?", "na", "n/a", "#n/a", "nan")
+_ONE = {"symbol": "a symbol", "action": "an action"}
 _AMBIGUITY_CODES = {"acgt": "nryswkmbdhv", "acgu": "nryswkmbdhv", "acdefghiklmnpqrstvwy": "xbzj"}
 
 
@@ -32,7 +33,7 @@ class Alphabet(dict[str, int]):
             for index, name in enumerate(self.names)
         }
         if kind == "symbol":
-            codes = _AMBIGUITY_CODES.get("".join(sorted(uses)), "") * self.one_character
+            codes = _AMBIGUITY_CODES.get("".join(sorted(uses)), "") if self.one_character else ""
             self._loosely = dict.fromkeys((*_NOT_OBSERVED, *codes), MISSING) | self._loosely
 
     def find(self, word: str) -> int | None:
@@ -49,17 +50,11 @@ class Alphabet(dict[str, int]):
             return index
         count, listed = len(self.names), ", ".join(map(shown, self.names[:12]))
         if self.named:
-            article = "an" if self.kind == "action" else "a"
-            more = ", ..." if count > 12 else ""
-            raise Fault(
-                f"{shown(word)} is not {article} {self.kind} of the model. Use {listed}{more}."
-            )
-        if word.strip() == str(count):
-            hint = f"The {self.kind}s seem to count from 1: subtract 1, or name them in the model."
-        else:
-            hint = "Use those, or name them in the model."
+            kind, more = _ONE[self.kind], ", ..." if count > 12 else ""
+            raise Fault(f"{shown(word)} is not {kind} of the model. Use {listed}{more}.")
+        hint = "Yours seem to count from 1: subtract 1" if word == str(count) else "Use those"
         what = "out of range" if NUMBER.fullmatch(word.strip()) else "not a number"
         raise Fault(
             f"{self.kind} {shown(word)} is {what}: the model's {self.kind}s are the whole numbers "
-            f"from 0 to {count - 1}. {hint}"
+            f"from 0 to {count - 1}. {hint}, or name them in the model."
         )

@@ -17,17 +17,15 @@ from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, decoded, note, opened
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 
-_MOST_CHARACTERS = 32_000_000
+_MOST_BYTES = 64_000_000
 _KEYS = {
     "transition": ("transitions", "transmat", "transition_matrix"),
     "emission": ("emissions", "emissionprob", "emission_probs"),
     "initial": ("start", "startprob", "initial_probs"),
-    "states": (),
     "symbols": ("observations",),
-    "actions": (),
-    "transition_first": (),
-}
+} | dict.fromkeys(["states", "actions", "transition_first"], ())
 _MEANING = {spelling: key for key, others in _KEYS.items() for spelling in (key, *others)}
+_NULL = (None, "null")
 _NAMED = ("states", "symbols", "actions")
 _REMARKS = ("name", "title", "description", "comment")
 _POMDP = re.compile(r"^\s*(discount|values|T|O)\s*:", re.MULTILINE)
@@ -77,10 +75,9 @@ def convert_model(other: Any) -> HMM:
 def _parse(file: io.BufferedReader, suffix: str) -> Any:
     if suffix == ".npz" or (file.peek(2).startswith(b"PK\x03\x04") and suffix != ".xlsx"):
         return _from_npz(file)
-    text = decoded(file).read(_MOST_CHARACTERS + 1)
-    if len(text) > _MOST_CHARACTERS:
-        raise Fault(f"it is over {_MOST_CHARACTERS:,} characters. Save a large model as .npz.")
-    if not text.strip():
+    if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+        raise Fault(f"it is over {_MOST_BYTES:,} bytes. Save a large model as .npz.")
+    if not (text := decoded(content).read()).strip():
         raise Fault("the file is empty. Give one with a model in it.")
     known = suffix in (".json", ".yaml", ".yml")
     if suffix in (".pomdp", ".mdp") or (not known and _POMDP.search(text[:100_000])):
@@ -96,13 +93,9 @@ def _from_npz(file: io.BufferedReader) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > 8.1 * MOST_NUMBERS:
-                raise Fault(
-                    f"it unpacks to more than {MOST_NUMBERS:,} numbers, which is the limit."
-                )
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-                for name in archive.namelist()
-            }
+                raise Fault(f"it unpacks to over the limit of {MOST_NUMBERS:,} numbers.")
+            arrays = {n: np.lib.format.read_array(archive.open(n)) for n in archive.namelist()}
+            return {name.removesuffix(".npy"): array for name, array in arrays.items()}
     except Fault:
         raise
     except Exception as error:  # zipfile, zlib and NumPy's header parser each raise their own.
@@ -127,9 +120,7 @@ def _from_mapping(content: Any) -> HMM:
             raise Fault(f"the key {shown(given)} is not known. Did you mean {near[0]!r}?")
         elif plain not in _REMARKS:
             others.append(given)
-    found = {
-        k: v for k, v in found.items() if not (v is None or (isinstance(v, str) and v == "null"))
-    }
+    found = {k: v for k, v in found.items() if not (isinstance(v, str | None) and v in _NULL)}
     for key in "transition", "emission":
         if key not in found:
             raise Fault(f"there is no `{key}` at its top level. {_WANTED}")
@@ -173,9 +164,7 @@ def _names(key: str, value: Any) -> list[str]:
     if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MOST_NUMBERS // 20:
         value = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in value]
     if not isinstance(value, list) or not all(isinstance(x, str) and x.strip() for x in value):
-        raise Fault(
-            f"{key} must be a list of names, none of them empty. Give one, or leave it out."
-        )
+        raise Fault(f"{key} must be a list of names, none empty. Give one, or leave it out.")
     return [name.strip().encode(errors="replace").decode() for name in value]
 
 

@@ -75,10 +75,8 @@ class PomdpFile:
         self._read_header()
         states, actions, symbols = (self._sizes[kind] for kind in _LISTS)
         self._start = self._read_start()
-        self._tables = {
-            "T": np.zeros((actions, states, states)),
-            "O": np.zeros((actions, states, symbols)),
-        }
+        columns = {"T": states, "O": symbols}
+        self._tables = {letter: np.zeros((actions, states, n)) for letter, n in columns.items()}
         self._row_lines = {letter: np.zeros((actions, states), np.int32) for letter in "TO"}
         self._rewards: list[tuple[tuple[Index, ...], np.ndarray]] = []
         if self._is_mdp:
@@ -130,9 +128,7 @@ class PomdpFile:
         if re.fullmatch("[0-9]{1,30}", tokens.peek()) and int(tokens.peek()):
             self._sizes[kind] = int(tokens.take())
             if self._sizes[kind] > _MOST_ITEMS:
-                raise Fault(
-                    f"{kind} is over the limit of {_MOST_ITEMS:,}. Give fewer.", tokens.line
-                )
+                raise Fault(f"{kind} is over the limit. Give {_MOST_ITEMS:,} at most.", tokens.line)
             return
         while tokens.at_name() and not tokens.at_number():
             if (name := tokens.take()) in positions:
@@ -231,9 +227,7 @@ class PomdpFile:
     def _count(self, entries: int) -> None:
         self._writes += entries
         if self._writes > _MOST_WRITES:
-            message = (
-                f"its statements set over {_MOST_WRITES:,} entries in all, which is the limit."
-            )
+            message = f"its statements set more entries than the limit of {_MOST_WRITES:,}."
             raise Fault(f"{message} Remove those that later ones replace.", self._tokens.line)
 
     def model(self) -> HMM:
@@ -250,15 +244,12 @@ class PomdpFile:
                     int(self._row_lines[letter][a, s]) or None,
                 )
         names = {"states": states, "symbols": symbols, "actions": actions}
-        return HMM(
-            self._tables["T"], self._tables["O"], self._start, transition_first=True, **names
-        )
+        transition, emission = self._tables.values()
+        return HMM(transition, emission, self._start, transition_first=True, **names)
 
     def rewards(self, hmm: HMM) -> np.ndarray:
         """The reward for each action, state and next state, averaged over the observation."""
-        by_symbol = not self._is_mdp and any(
-            where[3:] != (slice(None),) for where, _ in self._rewards
-        )
+        by_symbol = not self._is_mdp and any(at[3:] != (slice(None),) for at, _ in self._rewards)
         total = np.zeros(hmm.transition.shape)
         for symbol in range(hmm.n_symbols if by_symbol else 1):
             paid = np.zeros(total.shape)

@@ -40,11 +40,8 @@ def find_header(head: Lines, symbols: Alphabet) -> Header | None:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if "symbol" in map(role, cells) and all(cells != c.cells for c in candidates):
                 candidates.append(Header(number, separator, cells, [*map(role, cells)]))
-    return max(
-        candidates,
-        key=lambda h: (sum(map(bool, h.roles)), sum(map(bool, h.cells)), h.line),
-        default=None,
-    )
+    candidates.sort(key=lambda h: (-sum(map(bool, h.roles)), -sum(map(bool, h.cells)), -h.line))
+    return candidates[0] if candidates else None
 
 
 def _rows(lines: Lines, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -100,12 +97,7 @@ def from_table(lines: Lines, header: Header, symbols: Alphabet, hmm: HMM) -> lis
     _note_odd_names(found)
     if gaps and width == 1:
         note("Blank lines were skipped. To mark a missing observation, write NA.")
-    return [
-        Observed(
-            name, np.frombuffer(seen, np.int32), np.frombuffer(done, np.int32) if done else None
-        )
-        for name, (seen, done) in found.items()
-    ]
+    return [Observed(n, np.asarray(s), np.asarray(a) if a else None) for n, (s, a) in found.items()]
 
 
 def _note_odd_names(names: Iterable[str]) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from linmem.errors import InputError
-from linmem.files.places import write
+from linmem.files import write
 
 Model = TypeVar("Model")
 _FORMAT = 1
@@ -47,22 +46,14 @@ def load(path: str | Path, like: Model) -> Model:
                 f"{name} is {there} in {path}, but {here} in the model given. "
                 "Build that model as the saved one was built."
             )
-    return with_arrays(like, arrays)
+    return jax.tree.map_with_path(
+        lambda path, x: jnp.asarray(arrays[_name(path)], x.dtype) if eqx.is_array(x) else x, like
+    )
 
 
 def named_arrays(model: Any) -> dict[str, Any]:
     """A model's arrays, under names like `memory.recurrence`."""
-    leaves = jax.tree.leaves_with_path(model)
-    return {_name(path): leaf for path, leaf in leaves if eqx.is_array(leaf)}
-
-
-def with_arrays(model: Model, arrays: Mapping[str, Any]) -> Model:
-    """The model with each of its arrays replaced by the one of that name."""
-
-    def replace(path: tuple, leaf: Any) -> Any:
-        return jnp.asarray(arrays[_name(path)], leaf.dtype) if eqx.is_array(leaf) else leaf
-
-    return jax.tree.map_with_path(replace, model)
+    return {_name(path): x for path, x in jax.tree.leaves_with_path(model) if eqx.is_array(x)}
 
 
 def _name(path: tuple) -> str:

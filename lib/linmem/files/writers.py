@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 import numpy as np
@@ -14,9 +14,7 @@ from linmem.model.hmm import HMM
 _NUMBERS_AT_ONCE = 2**16
 
 
-def write_csv(
-    out: TextIO, hmm: HMM, sequences: Sequence[Observed], pieces: Iterable[Piece]
-) -> None:
+def write_csv(out: TextIO, hmm: HMM, sequences: list[Observed], pieces: Iterable[Piece]) -> None:
     """A row for each observation: its step, decoded state, log-likelihood and belief."""
     import polars as pl
 
@@ -51,9 +49,7 @@ def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         yield group
 
 
-def write_json(
-    out: TextIO, hmm: HMM, sequences: Sequence[Observed], pieces: Iterable[Piece]
-) -> None:
+def write_json(out: TextIO, hmm: HMM, sequences: list[Observed], pieces: Iterable[Piece]) -> None:
     """One object, with the states' names and each sequence's beliefs and log-likelihood."""
     out.write(f'{{"states": {json.dumps(_state_names(hmm))}, "sequences": [')
     for sequence, start, log_beliefs, log_likelihoods in pieces:

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, NotApplicableError
-from linmem.memory.base import Index, Inputs, Memory, Output
+from linmem.memory.base import Action, Filter, Index, Inputs, Output
 from linmem.memory.numerics import columns, finite, host_log, lookup
 from linmem.model.backbone import alf_fault, backbone, zero_emission_fault
 from linmem.model.hmm import HMM, under
 
 
-class ALF(Memory[Array]):
+class ALF(Filter[Array]):
     """`w ← (1 − δ) P·w + δ log E[:, y]` from w = 0, with transient states read as −∞.
 
     P moves each logit along the model's backbone. The largest logit is the decoded state; their
@@ -34,12 +34,7 @@ class ALF(Memory[Array]):
     delta: Float[Array, ""]
     sources: Int[Array, "*actions states"]
     recurrent: Bool[Array, " states"]
-    log_emission: Float[Array, "*actions states symbols"]
     rescaled: bool = eqx.field(static=True)
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
-    learns = False
-    is_filter = True
 
     def __init__(
         self, hmm: HMM, delta: float, *, rescaled: bool = False, strict: bool = True
@@ -54,12 +49,11 @@ class ALF(Memory[Array]):
         self.recurrent = jnp.asarray(found.recurrent.reshape(-1, hmm.n_states).any(0))
         self.log_emission = finite(jnp.asarray(host_log(hmm.emission)))
         self.rescaled = bool(rescaled)
-        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def init(self) -> Float[Array, " states"]:
         return jnp.zeros(len(self.recurrent), self.delta.dtype)
 
-    def step(self, state: Array, observation: Index, action: Index | None = None) -> Array:
+    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
         moved = state[under(action, self.sources)]
         evidence = lookup(self.log_emission, observation, action)
         return (1 - self.delta) * moved + self.delta * evidence

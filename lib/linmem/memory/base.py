@@ -1,7 +1,7 @@
 """The interface that every filter and network shares, and the function that runs it."""
 
 import abc
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import equinox as eqx
 import jax
@@ -16,6 +16,7 @@ from linmem.model.hmm import HMM
 
 State = TypeVar("State")
 Index = Int[Array, ""]
+Action = Index | None
 
 
 class Inputs(NamedTuple):
@@ -55,7 +56,7 @@ class Memory(eqx.Module, Generic[State]):
         """The state before any observation."""
 
     @abc.abstractmethod
-    def step(self, state: State, observation: Index, action: Index | None = None) -> State:
+    def step(self, state: State, observation: Index, action: Action = None) -> State:
         """The state after one more observation, which may be `MISSING`."""
 
     @abc.abstractmethod
@@ -80,6 +81,15 @@ class Memory(eqx.Module, Generic[State]):
 
         state, features = jax.lax.scan(jax.vmap(one, in_axes=-1, out_axes=-1), state, inputs)
         return Output(features, state)
+
+
+class Filter(Memory[State]):
+    """A memory that is built from a model and is not trained. It reads logits over the states."""
+
+    log_emission: Float[Array, "*actions states symbols"]
+    learns, is_filter = False, True
+    n_symbols = cast(Any, property(lambda self: self.log_emission.shape[-1]))
+    n_actions = cast(Any, property(lambda self: sum(self.log_emission.shape[:-2])))
 
 
 def run(
@@ -110,16 +120,11 @@ def run(
     """
     if check:
         observations = checks.indices("symbol", observations, memory.n_symbols, may_miss=True)
-        shape = observations.shape
-        if len(shape) not in (1, 2) or 0 in shape:
-            raise InputError(
-                f"The observations have shape {shape}. Give (time,) or (time, batch), not empty."
-            )
+        if len(shape := observations.shape) not in (1, 2) or 0 in shape:
+            raise InputError(f"observations is {shape}. Give (time,) or (time, batch), not empty.")
         actions = checks.action_indices(actions, memory.n_actions, shape)
         if resets is not None and np.shape(resets) != shape:
-            raise InputError(
-                f"resets has shape {np.shape(resets)}. Give one for each observation: {shape}."
-            )
+            raise InputError(f"resets is {np.shape(resets)}. Give it the shape {shape}.")
     resets = None if resets is None else jnp.asarray(resets, bool)
     with precision("highest"):
         return _run(memory, Inputs(observations, actions, resets), state)

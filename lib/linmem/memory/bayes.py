@@ -8,17 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from linmem.memory.base import Index, Inputs, Memory, Output, fresh
-from linmem.memory.numerics import (
-    Compensated,
-    apply,
-    columns,
-    finite,
-    host_log,
-    logsumexp,
-    lookup,
-    peak,
-)
+from linmem.memory import numerics
+from linmem.memory.base import Action, Filter, Index, Inputs, Memory, Output, fresh
+from linmem.memory.numerics import Compensated, apply, finite, host_log, logsumexp, lookup, peak
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, under
 
@@ -38,7 +30,7 @@ class BayesState(NamedTuple):
         return self.evidence.value
 
 
-class BayesFilter(Memory[BayesState]):
+class BayesFilter(Filter[BayesState]):
     """The exact posterior over the hidden state, read as log-probabilities.
 
     Nothing is floored. A state that is ruled out reads −∞, and one that is merely very unlikely
@@ -51,14 +43,9 @@ class BayesFilter(Memory[BayesState]):
     """
 
     log_transition: Float[Array, "*actions states states"]
-    log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
     normalized: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
-    learns = False
-    is_filter = True
 
     def __init__(self, hmm: HMM, *, normalized: bool = True) -> None:
         self.normalized = normalized
@@ -66,16 +53,13 @@ class BayesFilter(Memory[BayesState]):
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.transition_first = hmm.transition_first
-        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def init(self) -> BayesState:
         zero = jnp.zeros((), self.log_initial.dtype)
         logits = Compensated(self.log_initial, jnp.zeros_like(self.log_initial))
         return BayesState(logits, Compensated(zero, zero), jnp.asarray(self.transition_first))
 
-    def step(
-        self, state: BayesState, observation: Index, action: Index | None = None
-    ) -> BayesState:
+    def step(self, state: BayesState, observation: Index, action: Action = None) -> BayesState:
         # A logit can be thousands below 0 and still matter later. So each is handled as a large
         # constant plus a small remainder, and only the remainders meet rounding.
         value, error = state.logits
@@ -171,7 +155,7 @@ def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> 
     # With a row of ones under the transposed T, one product both moves the weights and sums them.
     moves = jnp.exp(bayes.log_transition).mT
     moves = jnp.concatenate([moves, jnp.ones_like(moves[..., :1, :])], axis=-2)
-    likelihood = columns(jnp.exp(bayes.log_emission), missing=1)
+    likelihood = numerics.columns(jnp.exp(bayes.log_emission), missing=1)
     observations, actions, _ = inputs
     # A batch is checked and logged inside the loop, while it is in cache. One sequence alone is too
     # narrow to vectorize there, so it waits until the loop ends.

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, NotApplicableError
-from linmem.memory.base import Index, Memory
+from linmem.memory.base import Action, Filter, Index
 from linmem.memory.numerics import finite, host_log, logsumexp, lookup
 from linmem.model.backbone import backbone, exact_filter_fault
 from linmem.model.hmm import HMM, under
@@ -22,7 +22,7 @@ class ExactState(NamedTuple):
     steps: Int[Array, "*batch"]
 
 
-class ExactLinearFilter(Memory[ExactState]):
+class ExactLinearFilter(Filter[ExactState]):
     """`w ← P·w + log E[:, y]`, which equals `BayesFilter(hmm, normalized=False)` (Theorem 4.4).
 
     P moves each logit along its cycle, and leaves those of transient states. While transient states
@@ -44,15 +44,10 @@ class ExactLinearFilter(Memory[ExactState]):
 
     sources: Int[Array, "*actions states"]
     log_moves: Float[Array, "*actions states states"]
-    log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
     start: Float[Array, " states"]
     corrected_steps: int = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
-    learns = False
-    is_filter = True
 
     def __init__(self, hmm: HMM, start: Any = 0.0, *, strict: bool = True) -> None:
         if strict and (fault := exact_filter_fault(hmm)):
@@ -70,14 +65,11 @@ class ExactLinearFilter(Memory[ExactState]):
         depth = hmm.n_states if found.depth is None else found.depth
         self.corrected_steps = max(1, depth + (not hmm.transition_first))
         self.transition_first = hmm.transition_first
-        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def init(self) -> ExactState:
         return ExactState(self.start, self.log_initial > -jnp.inf, jnp.zeros((), jnp.int32))
 
-    def step(
-        self, state: ExactState, observation: Index, action: Index | None = None
-    ) -> ExactState:
+    def step(self, state: ExactState, observation: Index, action: Action = None) -> ExactState:
         known = jnp.where(state.steps == 0, self.log_initial, self.read(state))
         merged = logsumexp(known[:, None] + under(action, self.log_moves), axis=0)
         prior = jnp.where(self.transition_first | (state.steps > 0), merged, known)

@@ -9,18 +9,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Output
-from linmem.memory.numerics import (
-    apply,
-    columns,
-    finite,
-    host_log,
-    log,
-    logsumexp,
-    lookup,
-    matmul,
-    softmax,
-)
+from linmem.memory import numerics
+from linmem.memory.base import Action, Filter, Index, Inputs, Output
+from linmem.memory.numerics import apply, columns, finite, host_log, log, lookup, matmul
 from linmem.model.hmm import HMM, under
 
 
@@ -39,7 +30,7 @@ class Tangent(NamedTuple):
     slope: Float[Array, "*actions states states"]
 
 
-class LinearizedFilter(Memory[FilterState]):
+class LinearizedFilter(Filter[FilterState]):
     """The recurrence `α ← f(α*) + J (α − α*) + ℓ(x)` on log ratios to state 0, read as `[0, α]`.
 
     Two extensions are ours. A model with actions gets one linearization for each action. And where
@@ -55,14 +46,9 @@ class LinearizedFilter(Memory[FilterState]):
 
     tangent: Tangent
     log_transition: Float[Array, "*actions states states"]
-    log_emission: Float[Array, "*actions states symbols"]
     log_initial: Float[Array, " states"]
     is_linear: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
-    learns = False
-    is_filter = True
 
     def __init__(self, hmm: HMM, point: Any) -> None:
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
@@ -76,11 +62,8 @@ class LinearizedFilter(Memory[FilterState]):
         self.tangent = _tangent(point, self.log_transition)
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
-        self.is_linear = bool(
-            hmm.emission.all() and hmm.initial.all() and hmm.transition.any(-2).all()
-        )
+        self.is_linear = all(x.all() for x in (hmm.emission, hmm.initial, hmm.transition.any(-2)))
         self.transition_first = hmm.transition_first
-        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
         """The same filter around another point, which may be traced or differentiated."""
@@ -99,9 +82,7 @@ class LinearizedFilter(Memory[FilterState]):
     def init(self) -> FilterState:
         return FilterState(_relative(self.log_initial), jnp.asarray(self.transition_first))
 
-    def step(
-        self, state: FilterState, observation: Index, action: Index | None = None
-    ) -> FilterState:
+    def step(self, state: FilterState, observation: Index, action: Action = None) -> FilterState:
         anchor, value, slope = self.tangent
         offset = state.logits - under(action, anchor)
         change = under(action, matmul(slope, finite(offset)))
@@ -140,7 +121,7 @@ class LinearizedFilter(Memory[FilterState]):
 def _tangent(point: Array, log_transition: Array) -> Tangent:
     anchor = jnp.insert(point, 0, 0, axis=-1)
     paths = anchor[..., None] + log_transition
-    return Tangent(anchor, logsumexp(paths, axis=-2), softmax(paths, axis=-2).mT)
+    return Tangent(anchor, numerics.logsumexp(paths, axis=-2), numerics.softmax(paths, axis=-2).mT)
 
 
 def _relative(logits: Float[Array, " states"]) -> Float[Array, " states"]:

@@ -1,12 +1,14 @@
 """How far a memory's predictions and guesses are from the truth, at each step."""
 
+import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import finite
 from linmem.memory.readout import BeliefReadout, Predictor
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, Trajectories
 
 
 def kl_divergence(
@@ -31,6 +33,13 @@ def misdecoded(
     """Where the largest logit is not the true state's. A tie goes to the first state."""
     decoded = logits[:, 1] > logits[:, 0] if logits.shape[1] == 2 else logits.argmax(1)
     return decoded != states
+
+
+@eqx.filter_jit
+def mistakes(memory: Memory, paths: Trajectories) -> Int[Array, " time"]:
+    """On how many of the paths a filter decodes each step wrongly."""
+    logits = run(memory, paths.observations, paths.actions, check=False).features
+    return misdecoded(logits, paths.states).sum(1)
 
 
 def bayes_predictor(hmm: HMM) -> Predictor:

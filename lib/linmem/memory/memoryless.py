@@ -1,16 +1,15 @@
 """A filter that uses only the last observation, as a baseline."""
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64
 
-from linmem.memory.base import Index, Memory
+from linmem.memory.base import Action, Filter, Index
 from linmem.memory.numerics import host_log, lookup
 from linmem.model.hmm import HMM, under
 
 
-class MemorylessFilter(Memory[Array]):
+class MemorylessFilter(Filter[Array]):
     """Bayes' rule on the last action and observation alone, read as logits over the states.
 
     Args:
@@ -20,21 +19,15 @@ class MemorylessFilter(Memory[Array]):
     """
 
     log_prior: Float[Array, "*actions states"]
-    log_emission: Float[Array, "*actions states symbols"]
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
-    learns = False
-    is_filter = True
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
         self.log_prior = jnp.asarray(host_log(_prior(hmm, length)))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
-        self.n_symbols, self.n_actions = hmm.n_symbols, hmm.n_actions
 
     def init(self) -> Array:
         return jnp.zeros(self.log_prior.shape[-1], self.log_prior.dtype)
 
-    def step(self, state: Array, observation: Index, action: Index | None = None) -> Array:
+    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
         return under(action, self.log_prior) + lookup(self.log_emission, observation, action)
 
     def read(self, state: Array) -> Float[Array, " states"]:

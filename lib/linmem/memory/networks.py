@@ -9,6 +9,7 @@ from linmem.errors import InputError
 from linmem.memory.base import Index, Inputs, Memory, Output, State
 
 _CHUNK = 16
+Pair = tuple[Array, Array]
 
 
 class Network(Memory[State]):
@@ -56,8 +57,7 @@ class LinearRNN(Network[Array]):
         embedding_key, recurrence_key = jax.random.split(key)
         self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
         self.recurrence = 0.1 * jax.random.orthogonal(recurrence_key, units)
-        self.projection = None
-        self.n_symbols, self.n_actions = n_symbols, n_actions
+        self.projection, self.n_symbols, self.n_actions = None, n_symbols, n_actions
 
     def init(self) -> Float[Array, " units"]:
         return jnp.zeros_like(self.recurrence[0])
@@ -104,7 +104,7 @@ class LinearRNN(Network[Array]):
         return Output(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
 
 
-class LSTM(Network[tuple[Array, Array]]):
+class LSTM(Network[Pair]):
     """Equinox's LSTM cell with its default initialization, after an embedding."""
 
     cell: eqx.nn.LSTMCell
@@ -115,22 +115,19 @@ class LSTM(Network[tuple[Array, Array]]):
         embedding_key, cell_key = jax.random.split(key)
         self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
         self.cell = eqx.nn.LSTMCell(units, units, key=cell_key)
-        self.projection = None
-        self.n_symbols, self.n_actions = n_symbols, n_actions
+        self.projection, self.n_symbols, self.n_actions = None, n_symbols, n_actions
 
-    def init(self) -> tuple[Array, Array]:
+    def init(self) -> Pair:
         zeros = jnp.zeros_like(self.embedding[0])
         return zeros, zeros
 
-    def step(
-        self, state: tuple[Array, Array], observation: Index, action: Index | None = None
-    ) -> tuple[Array, Array]:
+    def step(self, state: Pair, observation: Index, action: Index | None = None) -> Pair:
         return self.cell(self._one_hot(observation, action, 0) @ self.embedding, state)
 
-    def read(self, state: tuple[Array, Array]) -> Float[Array, " features"]:
+    def read(self, state: Pair) -> Float[Array, " features"]:
         return self._project(state[0])
 
-    def scan(self, state: tuple[Array, Array], inputs: Inputs) -> Output:
+    def scan(self, state: Pair, inputs: Inputs) -> Output:
         """The embedding and the bias are folded into the gates, which then take one product.
 
         The backward pass computes each step's gates again, which is faster than storing them.
@@ -140,7 +137,7 @@ class LSTM(Network[tuple[Array, Array]]):
         folded = [self.cell.weight_hh, self.cell.weight_ih @ self.embedding.T]
         weights = jnp.concatenate([*folded, self.cell.bias[:, None]], axis=1)
 
-        def step(state: tuple[Array, Array], now: Inputs) -> tuple[tuple[Array, Array], Array]:
+        def step(state: Pair, now: Inputs) -> tuple[Pair, Array]:
             hidden, cell = state
             hot = self._one_hot(now.observations, now.actions, axis=0)
             gates = weights @ jnp.concatenate([hidden, hot, jnp.ones_like(hot[:1])])
@@ -149,9 +146,8 @@ class LSTM(Network[tuple[Array, Array]]):
             hidden = _sigmoid(show) * jnp.tanh(cell)
             return (hidden, cell), self._project(hidden)
 
-        state, features = jax.lax.scan(
-            eqx.filter_checkpoint(step, prevent_cse=False), state, inputs
-        )
+        recomputed = eqx.filter_checkpoint(step, prevent_cse=False)
+        state, features = jax.lax.scan(recomputed, state, inputs)
         return Output(features, state)
 
 

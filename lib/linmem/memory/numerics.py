@@ -11,6 +11,8 @@ from jaxtyping import Array, Float, Float64, Int
 
 from linmem.model.checks import MISSING
 
+Table = Float[Array, "*actions rows columns"]
+
 
 def matmul(a: Array, b: Array) -> Array:
     """A matrix product at full precision. A GPU's default, TF32, would swamp a KL of 1e-5."""
@@ -60,11 +62,7 @@ def softmax(logits: Array, axis: int) -> Array:
     return weights / jnp.where(total == 0, 1, total)
 
 
-def lookup(
-    table: Float[Array, "*actions rows symbols"],
-    observation: Int[Array, ""],
-    action: Int[Array, ""] | None = None,
-) -> Float[Array, " rows"]:
+def lookup(table: Table, observation: Array, action: Array | None = None) -> Float[Array, " rows"]:
     """An observation's column of a table; zeros for a missing observation."""
     missing = observation == MISSING
     symbol = jnp.where(missing, 0, observation)
@@ -72,7 +70,7 @@ def lookup(
     return jnp.where(missing, 0, column)
 
 
-def columns(table: Float[Array, "*actions rows symbols"], missing: float) -> Callable:
+def columns(table: Table, missing: float) -> Callable:
     """`lookup` for one step of a batch: a function from symbols and actions to `(rows, batch)`."""
     n_rows, n_symbols = table.shape[-2:]
     padded = jnp.concatenate([table, jnp.full_like(table[..., :1], missing)], axis=-1)
@@ -86,11 +84,7 @@ def columns(table: Float[Array, "*actions rows symbols"], missing: float) -> Cal
     return pick
 
 
-def apply(
-    matrix: Float[Array, "*actions rows columns"],
-    vectors: Float[Array, "columns batch"],
-    actions: Int[Array, " batch"] | None,
-) -> Float[Array, "rows batch"]:
+def apply(matrix: Table, vectors: Float[Array, "columns batch"], actions: Array | None) -> Array:
     """Multiply each vector of a batch by its action's matrix."""
     if actions is not None and len(actions) == 1:
         return apply(matrix[actions[0]], vectors, None)

@@ -7,7 +7,8 @@ from typing import ClassVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int
+from jaxtyping import PRNGKeyArray as Key
 
 from linmem.memory.base import Memory, run
 from linmem.memory.networks import Network
@@ -55,7 +56,7 @@ class FittedReadout(Readout):
         return self.finish(self.weights @ features, actions)
 
 
-def _uniform(rows: int, columns: int, key: PRNGKeyArray) -> Float[Array, "rows columns"]:
+def _uniform(rows: int, columns: int, key: Key) -> Float[Array, "rows columns"]:
     return jax.random.uniform(key, (rows, columns), minval=-1, maxval=1) / columns**0.5
 
 
@@ -70,13 +71,7 @@ class LinearReadout(FittedReadout):
     n_symbols: int = eqx.field(static=True)
 
     def __init__(
-        self,
-        n_features: int,
-        n_symbols: int,
-        n_actions: int = 0,
-        *,
-        bias: bool = False,
-        key: PRNGKeyArray,
+        self, n_features: int, n_symbols: int, n_actions: int = 0, *, bias: bool = False, key: Key
     ) -> None:
         self.weights = _uniform(max(n_actions, 1) * n_symbols, n_features, key)
         self.bias = jnp.zeros_like(self.weights[:, :1]) if bias else None
@@ -98,13 +93,7 @@ class MixtureReadout(FittedReadout):
     emission_logits: Float[Array, "*actions symbols components"]
 
     def __init__(
-        self,
-        n_features: int,
-        n_symbols: int,
-        n_actions: int = 0,
-        *,
-        components: int = 8,
-        key: PRNGKeyArray,
+        self, n_features: int, n_symbols: int, n_actions: int = 0, *, components: int = 8, key: Key
     ) -> None:
         weights_key, emission_key = jax.random.split(key)
         shape = (n_actions, n_symbols, components) if n_actions else (n_symbols, components)

@@ -88,12 +88,8 @@ class Backbone:
 
 def backbone(hmm: HMM) -> Backbone:
     """Split a model's transitions into the nearest deterministic map and the rest."""
-    n = hmm.n_states
-    successors = np.reshape(
-        [_likeliest(matrix) for matrix in hmm.transition.reshape(-1, n, n)],
-        hmm.transition.shape[:-1],
-    )
-    chosen = np.eye(n)[successors]
+    successors = np.vectorize(_likeliest, signature="(n,n)->(n)")(hmm.transition)
+    chosen = np.eye(hmm.n_states)[successors]
     elsewhere = hmm.transition * (1 - chosen)
     leak = elsewhere.sum(-1, keepdims=True)  # Not 1 − T, which would round a tiny ε to 0.
     epsilon = float(leak.max())
@@ -161,9 +157,8 @@ def zero_emission_fault(hmm: HMM) -> str | None:
     """Why ALF cannot even be run on a model: it would never undo a logit of −∞."""
     zero = (hmm.emission == 0).any(-1).reshape(-1, hmm.n_states).any(0)
     zero &= backbone(hmm).recurrent.reshape(-1, hmm.n_states).any(0)
-    if zero.any():
-        return f"some symbol has probability 0 in {_listed(hmm, np.flatnonzero(zero))}"
-    return None
+    states = np.flatnonzero(zero)
+    return f"some symbol has probability 0 in {_listed(hmm, states)}" if len(states) else None
 
 
 def _listed(hmm: HMM, states: Iterable[int]) -> str:

@@ -14,25 +14,19 @@ from jaxtyping import Array, Float64, Int
 
 from linmem.errors import InputError
 
-MISSING = int(np.iinfo(np.int32).min)
-"""Stands in a sequence for an observation that was not made. It is not -1, which is an error."""
-
-ROUNDING = 5e-3 + 1e-12
-"""A row that misses a sum of 1 by more than this is refused."""
-
+MISSING = int(np.iinfo(np.int32).min)  # An observation that was not made. A -1 is an error.
+ROUNDING = 5e-3 + 1e-12  # A row that misses a sum of 1 by more than this is refused.
 _SILENT_ROUNDING = 1e-5 + 1e-12
 
 
 def numbers(name: str, values: Any) -> Float64[np.ndarray, "..."]:
     """A float64 copy of nested lists or of an array."""
     try:
-        if np.iscomplexobj(values):
-            raise InputError(f"{name} holds complex numbers. Give real ones.")
-        return np.array(values, dtype=np.float64)
-    except InputError:
-        raise
+        if not np.iscomplexobj(values):
+            return np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(_why_not_numbers(name, values) or f"{name}: {error}.") from None
+    raise InputError(f"{name} holds complex numbers. Give real ones.")
 
 
 def _why_not_numbers(name: str, values: Any) -> str | None:
@@ -74,9 +68,7 @@ def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.nda
     fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.6g}"
     if misses[worst] > ROUNDING:
         if transposed:
-            raise InputError(
-                f"{fault}, but its columns sum to 1: it looks transposed. Give one row per state."
-            )
+            raise InputError(f"{fault}, but its columns sum to 1: it looks transposed. Undo that.")
         raise InputError(f"{fault} (counting from 0). Make it sum to 1.")
     if misses[worst] > _SILENT_ROUNDING:
         warnings.warn(f"{fault}. Taking that for rounding, rows were rescaled.", stacklevel=4)
@@ -89,10 +81,7 @@ def names(kind: str, given: Sequence[Any] | None, count: int) -> tuple[str, ...]
         return None
     listed = tuple(str(name) for name in given)
     if len(listed) != count:
-        raise InputError(
-            f"{kind} lists {len(listed)} names, but the matrices have {count} {kind}. "
-            "Give one name for each."
-        )
+        raise InputError(f"{kind} lists {len(listed)} names, but there are {count}. Name each one.")
     for name, uses in Counter(listed).most_common(1):
         if uses > 1:
             raise InputError(f"{kind} lists {name!r} {uses} times. Give each its own name.")
@@ -139,7 +128,5 @@ def action_indices(actions: Any, count: int, shape: tuple[int, ...]) -> Int[Arra
         raise InputError("Actions were given, but the model has none. Leave them out.")
     checked = indices("action", actions, count)
     if checked.shape != shape:
-        raise InputError(
-            f"The actions have shape {checked.shape}. Give one for each observation: {shape}."
-        )
+        raise InputError(f"actions is {checked.shape}. Give one for each observation: {shape}.")
     return checked

@@ -65,10 +65,7 @@ class HMM(eqx.Module):
 
         initial = self.stationary() if initial is None else checks.numbers("initial", initial)
         if initial.shape != (self.n_states,):
-            raise InputError(
-                f"initial has shape {initial.shape}, but there are {self.n_states} states. "
-                "Give one probability for each."
-            )
+            raise InputError(f"initial has shape {initial.shape}. Give {self.n_states} numbers.")
         self.initial = checks.distributions("initial", initial)
         self.initial.flags.writeable = False
         self.transition_first = transition_first
@@ -119,9 +116,7 @@ def _check_shapes(transition: tuple[int, ...], emission: tuple[int, ...]) -> Non
                 "or one such matrix per action."
             )
     if transition[-2] != transition[-1]:
-        raise InputError(
-            f"transition has {transition[-2]} rows of {transition[-1]} entries. Make it square."
-        )
+        raise InputError(f"transition has shape {transition}. Make it square.")
     if emission[-2] != transition[-1]:
         hint = " It looks transposed." if emission[-1] == transition[-1] else ""
         raise InputError(
@@ -181,9 +176,7 @@ def sample(
 
 
 @eqx.filter_jit
-def _sample(
-    hmm: HMM, shape: tuple[int, ...], actions: Int[Array, "..."] | None, key: PRNGKeyArray
-) -> Trajectories:
+def _sample(hmm: HMM, shape: tuple, actions: Array | None, key: PRNGKeyArray) -> Trajectories:
     start_key, move_key, emit_key, action_key = jax.random.split(key, 4)
     if hmm.n_actions and actions is None:
         actions = jax.random.randint(action_key, shape, 0, hmm.n_actions, jnp.int32)

@@ -77,9 +77,7 @@ def ringworld(
         initial: The distribution of the first place. The default is uniform.
     """
     if min(slip, overshoot) < 0 or not slip + overshoot <= 1:
-        raise InputError(
-            f"slip and overshoot are {slip} and {overshoot}. Keep their sum in [0, 1]."
-        )
+        raise InputError(f"slip is {slip} and overshoot {overshoot}. Keep their sum in [0, 1].")
     moves = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
     chances = (-miss_by, slip), (0, 1 - (slip + overshoot)), (miss_by, overshoot)
     transition = [
@@ -87,13 +85,9 @@ def ringworld(
         for move in moves.values()
     ]
     loudness = np.exp(np.cos(np.radians(np.subtract.outer(30 * np.arange(12), beacons))))
-    hmm = HMM(
-        transition,
-        loudness / loudness.sum(1, keepdims=True),
-        np.full(12, 1 / 12) if initial is None else initial,
-        transition_first=True,
-        states=[str(place) for place in range(1, 13)],
-        actions=list(moves),
-    )
+    emission = loudness / loudness.sum(1, keepdims=True)
+    initial = np.full(12, 1 / 12) if initial is None else initial
+    places = [str(place) for place in range(1, 13)]
+    hmm = HMM(transition, emission, initial, transition_first=True, states=places, actions=[*moves])
     pay = np.array([0, 1, 1, 0, 0, -1, 0, 0, 0, 0, -1, -1])
     return Environment(hmm, pay / max(episode_length, 1), episode_length)

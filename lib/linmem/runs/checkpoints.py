@@ -17,31 +17,32 @@ Compute = Callable[[Resumable], Any]
 Keep = Callable[[bytes], None]
 
 
-def finish(compute: Compute, key: str, saved: bytes | None, keep: Keep) -> bytes:
-    """Compute an entry from the last checkpoint, if there is one, and hand later ones to `keep`."""
-    checkpoints = _Checkpoints(key, entries.decode(saved) if saved else None, keep)
-    value = compute(checkpoints)
-    return entries.encode(Entry(value, checkpoints.seconds, jax.devices()[0].device_kind), key)
+class Checkpoints:
+    """What a training loop saves to. It hands a checkpoint to `keep` now and then."""
 
+    def __init__(self, key: str, saved: bytes | None, keep: Keep) -> None:
+        self._key, self._keep, self._kept = key, keep, time.monotonic()
+        self._state, seconds, _ = entries.decode(saved) if saved else Entry(None)
+        self._started = self._kept - seconds
 
-class _Checkpoints:
-    def __init__(self, key: str, saved: Entry | None, keep: Keep) -> None:
-        self._key, self._saved, self._keep, self._kept = key, saved, keep, time.monotonic()
-        self._started = self._kept - (saved.seconds if saved else 0)
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
+    def encode(self, value: Any) -> bytes:
+        """An entry, with the time that the work has taken so far."""
+        seconds, device = time.monotonic() - self._started, jax.devices()[0].device_kind
+        return entries.encode(Entry(value, seconds, device), self._key)
 
     def save(self, state: Any) -> None:
         if time.monotonic() - self._kept >= SECONDS_BETWEEN_SAVES:
-            self._keep(entries.encode(Entry(jax.tree.leaves(state), self.seconds), self._key))
+            self._keep(self.encode(jax.tree.leaves(state)))
             self._kept = time.monotonic()
 
     def restore(self, start: Any) -> Any:
-        if self._saved is None:
-            return start
-        return jax.tree.unflatten(jax.tree.structure(start), self._saved.value)
+        return jax.tree.unflatten(jax.tree.structure(start), self._state) if self._state else start
+
+
+def finish(compute: Compute, key: str, saved: bytes | None, keep: Keep) -> bytes:
+    """Compute an entry from the last checkpoint, if there is one, and hand later ones to `keep`."""
+    checkpoints = Checkpoints(key, saved, keep)
+    return checkpoints.encode(compute(checkpoints))
 
 
 class CheckpointFiles:

@@ -16,6 +16,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+from unittest import mock
 
 import jax
 
@@ -50,36 +51,20 @@ def address() -> str:
 
 
 @contextlib.contextmanager
-def environment(**values: str) -> Iterator[None]:
-    """Set environment variables for the length of a `with` block."""
-    before = dict(os.environ)
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-@contextlib.contextmanager
 def using(scheduler: str | None, gpus: int | None = None) -> Iterator[None]:
-    """Send runs to a scheduler within a `with` block.
+    """Send runs to an address, to "local" workers or to none (""), within a `with` block.
 
-    Args:
-        scheduler: An address; "local" to start workers; "" for none; None to change nothing.
-        gpus: How many GPUs the local workers get. The default is those that JAX sees.
+    None changes nothing. Local workers get the GPUs that JAX sees, unless their number is given.
     """
-    if scheduler is None and address() != "local":
-        yield
-        return
-    if not isinstance(scheduler := "local" if scheduler is None else scheduler, str):
+    if not isinstance(chosen := address() if scheduler is None else scheduler, str):
         raise InputError('Give the scheduler as "local", or as an address like tcp://HOST:8786.')
     with contextlib.ExitStack() as stack:
-        if scheduler == "local":
+        if chosen == "local":
             gpus = sum(d.platform == "gpu" for d in jax.devices()) if gpus is None else gpus
-            scheduler = str(stack.enter_context(_local_cluster(gpus)).scheduler_address)
-        stack.enter_context(environment(**{VARIABLE: scheduler}))
-        stack.callback(disconnect)
+            chosen = str(stack.enter_context(_local_cluster(gpus)).scheduler_address)
+        if chosen != address():
+            stack.enter_context(mock.patch.dict(os.environ, {VARIABLE: chosen}))
+            stack.callback(disconnect)
         yield
 
 
@@ -111,29 +96,25 @@ def _local_cluster(gpus: int) -> Any:
 
 def each(function: Callable[[Item], Found], items: Iterable[Item], title: str) -> list[Found]:
     """Map over independent work behind a progress bar: side by side, if there is a cluster."""
-    items, found = list(items), {}
-    if not items:
-        return []
-    x64 = jax.enable_x64.value  # A setting of the thread, which new ones do not inherit.
+    items, x64 = list(items), jax.enable_x64.value  # New threads do not inherit that setting.
 
     def call(index: int) -> tuple[int, Found]:
         with jax.enable_x64(x64):
-            return index, function(items[index])
+            found = function(items[index])
+        bar.update()
+        return index, found
 
-    with contextlib.ExitStack() as stack:
-        bar, mapped = stack.enter_context(progress_bar(title, len(items))), map
-        if address():  # This pool's threads are daemons, so that none can hold up an exit.
-            pool = multiprocessing.pool.ThreadPool(min(len(items), _MOST_IN_FLIGHT))
-            mapped = stack.enter_context(pool).imap_unordered
-        try:
-            for index, result in mapped(call, range(len(items))):
-                found[index] = result
-                bar.update()
-        except BaseException:
-            if threading.current_thread() is threading.main_thread():
-                disconnect()
-            raise
-    return [found[index] for index in range(len(items))]
+    with progress_bar(title, len(items)) as bar:
+        if not (address() and items):
+            return [call(index)[1] for index in range(len(items))]
+        # This pool's threads are daemons, so that none can hold up an exit.
+        with multiprocessing.pool.ThreadPool(min(len(items), _MOST_IN_FLIGHT)) as pool:
+            try:
+                return [found for _, found in sorted(pool.imap_unordered(call, range(len(items))))]
+            except BaseException:
+                if threading.current_thread() is threading.main_thread():
+                    disconnect()
+                raise
 
 
 def device_kinds() -> list[str]:
@@ -143,9 +124,7 @@ def device_kinds() -> list[str]:
 
 def platform() -> str:
     """What runs are done on: "cpu" or "gpu"."""
-    if not address():
-        return jax.default_backend()
-    return "gpu" if set(_connection()[1].values()) == {"gpu"} else "cpu"
+    return min(_connection()[1].values()) if address() else jax.default_backend()
 
 
 def import_dask() -> Any:
@@ -153,10 +132,7 @@ def import_dask() -> Any:
     try:
         import distributed
     except ImportError:
-        raise InputError(
-            'A scheduler needs Dask. Run `pip install -e ".[dask]"` in the checkout, '
-            "or `pip install distributed`."
-        ) from None
+        raise InputError("A scheduler needs Dask. Run `pip install distributed`.") from None
     return distributed
 
 
@@ -190,16 +166,12 @@ def _connect(where: str) -> tuple[Any, dict[str, str]]:
     try:
         _wait_for_a_worker(client, where)
         os.environ[_HAD_WORKERS] = where
-        try:
-            devices = client.run(_admit, _identity())
-        except InputError:
-            raise
-        except Exception as error:  # It could not even import `_admit`.
-            raise _refusal(f"cannot run our code ({type(error).__name__}: {error})") from None
-    except BaseException:
+        return client, dict(client.run(_admit, _identity()).values())
+    except BaseException as error:
         client.close()
-        raise
-    return client, dict(devices.values())
+        if isinstance(error, InputError | RunError | KeyboardInterrupt):
+            raise
+        raise _refusal(f"cannot run our code ({error!r})") from None  # It may lack linmem.
 
 
 def _wait_for_a_worker(client: Any, where: str) -> None:
@@ -225,10 +197,8 @@ def _identity() -> dict[str, str]:
 def _admit(wanted: dict[str, str]) -> tuple[str, str]:
     """On a worker: refuse a client that differs, or else give the device's kind and platform."""
     own = _identity()
-    if differences := [
-        f"{k} ({own.get(k)}, not {v})" for k, v in wanted.items() if own.get(k) != v
-    ]:
-        raise _refusal(f"differs in {' and '.join(differences)}")
+    if unlike := [f"{k} ({own.get(k)}, not {v})" for k, v in wanted.items() if own.get(k) != v]:
+        raise _refusal(f"differs in {' and '.join(unlike)}")
     return jax.devices()[0].device_kind, jax.default_backend()
 
 
@@ -239,9 +209,7 @@ def _refusal(fault: str) -> InputError:
     )
 
 
-def finish(
-    compute: checkpoints.Compute, key: str, saved: bytes | None, keep: checkpoints.Keep
-) -> bytes:
+def finish(compute: Callable, key: str, saved: bytes | None, keep: checkpoints.Keep) -> bytes:
     """`checkpoints.finish`, on a worker."""
     from linmem.runs import pickling  # It needs cloudpickle, which comes with Dask.
 

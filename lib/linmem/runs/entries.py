@@ -1,9 +1,5 @@
-"""An entry of the store, and the bytes in which it is kept and sent.
+"""An entry of the store: an `.npz` archive of plain arrays, with the rest in a JSON `header`."""
 
-An entry is an `.npz` archive of plain arrays, with everything else in a JSON `header`.
-"""
-
-import contextlib
 import io
 import json
 import pkgutil
@@ -21,10 +17,7 @@ FORMAT = 2
 
 
 class Entry(NamedTuple):
-    """A computed value, the wall time that it took, and the kind of device that it ran on.
-
-    The value is a tree of dictionaries, lists and tuples that holds arrays, numbers and text.
-    """
+    """A tree of arrays, numbers and text; the wall time that it took; and the kind of device."""
 
     value: Any
     seconds: float = 0.0
@@ -86,8 +79,10 @@ def decode(content: bytes, key: str | None = None, name: str = "An entry") -> En
                 return arrays[name][()]
             case {"dict": pairs}:
                 return {whole(name): whole(item) for name, item in pairs}
-            case {"tuple": items, "class": kind}:
-                return _named_tuple(kind, [whole(item) for item in items])
+            case {"tuple": items, "class": kind} if kind.startswith("linmem."):
+                return pkgutil.resolve_name(kind)._make(map(whole, items))
+            case {"tuple": items}:
+                return tuple(map(whole, items))
             case list():
                 return [whole(item) for item in value]
         return value
@@ -97,11 +92,9 @@ def decode(content: bytes, key: str | None = None, name: str = "An entry") -> En
 
 def read(path: Path, key: str | None = None) -> Entry | None:
     """The entry in a file, or None if the file is absent or damaged."""
-    if not path.is_file():
-        return None
-    content = path.read_bytes()
+    content = path.read_bytes() if path.is_file() else None
     try:
-        return decode(content, key, str(path))
+        return None if content is None else decode(content, key, str(path))
     except InputError:
         raise
     except Exception as error:  # Damaged bytes can make zipfile, NumPy or JSON raise anything.
@@ -111,11 +104,3 @@ def read(path: Path, key: str | None = None) -> Entry | None:
 
 def _checksum(header: dict, arrays: dict) -> str:
     return digest([header, {name: describe(array) for name, array in arrays.items()}])
-
-
-def _named_tuple(kind: str, items: list) -> tuple:
-    """One of the library's own named tuples, or a plain tuple if there is no such class."""
-    if kind.startswith("linmem."):
-        with contextlib.suppress(ImportError, AttributeError, TypeError):
-            return pkgutil.resolve_name(kind)._make(items)
-    return tuple(items)

@@ -17,12 +17,7 @@ import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "scipy")
-_SETTINGS = (
-    "jax_enable_x64",
-    "jax_default_matmul_precision",
-    "jax_default_prng_impl",
-    "jax_threefry_partitionable",
-)
+_SETTINGS = "enable_x64", "default_matmul_precision", "default_prng_impl", "threefry_partitionable"
 # A running process keeps the code that it imported, whatever happens to the files afterwards.
 _AS_IMPORTED = {path: path.read_bytes() for path in PACKAGE.rglob("*.py")}
 
@@ -71,7 +66,7 @@ def has_readers_code(modules: Iterable[str]) -> bool:
 def setup() -> dict[str, str]:
     """The versions of the numerical packages, and JAX's settings that change numbers."""
     versions = {name: importlib.import_module(name).__version__ for name in NUMERICAL_PACKAGES}
-    return versions | {name: str(getattr(jax.config, name)) for name in _SETTINGS}
+    return versions | {f"jax_{s}": str(getattr(jax.config, f"jax_{s}")) for s in _SETTINGS}
 
 
 def library_digest(modules: Iterable[str] = ("linmem.__init__",)) -> str:

@@ -1,10 +1,11 @@
-"""From the arguments of `sweep` to the models that it runs, and how each is trained."""
+"""From the arguments of `sweep` to its runs: each one's model, and how it is trained."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import jax
+import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from linmem.errors import InputError, unknown
@@ -12,15 +13,25 @@ from linmem.memory.base import Memory, check_takes, n_features
 from linmem.memory.readout import BeliefReadout, LinearReadout, Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
-from linmem.runs.seeds import key_for
 from linmem.train.agents import Agent, Policy
+from linmem.train.evaluation import Estimate
 from linmem.train.loops import learnable
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
 
 Task = HMM | Environment
 Method = Callable[[Any, PRNGKeyArray], Memory | Predictor | Policy]
-_PILOT_SHARE = 5
+Purpose = Literal["test", "fit", "training", "weights", "illustration"]
+
+
+def key_for(seed: int, purpose: Purpose) -> PRNGKeyArray:
+    """The key that a seed gives to "test", "fit", "training", "weights" or "illustration".
+
+    They are independent, so that nothing is scored on data that it was fit to. `sweep` uses them.
+    """
+    if purpose not in get_args(Purpose):
+        raise unknown("purpose", purpose, get_args(Purpose))
+    return jax.random.fold_in(jax.random.key(seed), get_args(Purpose).index(purpose))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,11 +39,7 @@ class Search:
     """A choice among ways to train a predictor, for `sweep`.
 
     Each candidate gets a pilot run a fifth as long as the real one. The one whose pilot has the
-    least validation KL is used. A single candidate needs no pilot.
-
-    Attributes:
-        candidates: The configs to choose among.
-        on: The model on which the pilots run, if not the task itself. Tasks can share pilots so.
+    least validation KL is used. Pilots run on the task itself, or `on` a model that tasks share.
     """
 
     candidates: Sequence[TrainingConfig]
@@ -46,33 +53,90 @@ class Search:
 Training = TrainingConfig | PPOConfig | Search | None
 
 
-def pilot(config: TrainingConfig) -> TrainingConfig:
-    """The shorter run by which a `Search` judges a candidate."""
-    return dataclasses.replace(
-        config,
-        train_sequences=max(config.train_sequences // _PILOT_SHARE, config.batch),
-        epoch_steps=config.epoch_steps and max(config.epoch_steps // _PILOT_SHARE, 1),
-        max_steps=config.max_steps and max(config.max_steps // _PILOT_SHARE, 1),
-    )
+@dataclasses.dataclass(eq=False, repr=False)
+class Run:
+    """One method on one task from one seed: the `run` column of a sweep's table.
+
+    Attributes:
+        task: The HMM or the game.
+        seed: Decides the weights and the data.
+        length: Symbols in each sequence of an HMM.
+        test_size: The number of test sequences or episodes.
+        training: The config that it was trained with, or None if it has nothing to learn.
+        untrained: The predictor or the policy as the method built it.
+        trained: The one that was scored. A predictor has the weights of its best validation loss.
+        curve: Arrays over training: `step`, and the validation `loss` and `kl` of a predictor or
+            the `return` of an agent, whose steps are PPO's updates.
+        pilots: The validation KL of each candidate's pilot, if there was a `Search`.
+        estimates: Its test score for each metric.
+        seconds: The wall time of its training and scoring, when they were done.
+        device: The kind of device that they ran on.
+    """
+
+    task: Task
+    seed: int
+    length: int
+    test_size: int
+    training: Any
+    untrained: Any
+    trained: Any
+    curve: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    pilots: dict[TrainingConfig, float] = dataclasses.field(default_factory=dict)
+    estimates: dict[str, Estimate] = dataclasses.field(default_factory=dict)
+    seconds: float = 0.0
+    device: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Run of {type(self.trained.memory).__name__}>"
 
 
-def pairs(
-    tasks: Mapping[str, Task], methods: Mapping[str, Method], training: Any
-) -> dict[tuple[str, str], Training]:
-    """Each pair of a task's and a method's name that is to run, and how it is to be trained."""
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """One method on one task, with its protocol and all its seeds."""
+
+    task_name: str
+    method_name: str
+    task: Task
+    method: Method
+    training: Training
+    seeds: Sequence[int]
+    length: int
+    test_size: int
+
+    def start(self, seed: int) -> Run:
+        """A run that is still to be done. Its `training` may be a `Search`."""
+        model = build(self.method_name, self.method, self.task, seed)
+        training = _training_for(self.method_name, model, self.training)
+        return Run(self.task, seed, self.length, self.test_size, training, model, model)
+
+
+def experiments(
+    tasks: Mapping[str, Task],
+    methods: Mapping[str, Method],
+    training: Training | Mapping[tuple[str, str], Training] = None,
+    *,
+    seeds: Any = 1,
+    length: int = 512,
+    test_size: int = 2_048,
+) -> list[Experiment]:
+    """What `sweep` would run, given these arguments."""
+    seeds = [int(seed) for seed in (range(seeds) if isinstance(seeds, int | np.integer) else seeds)]
+    if not seeds or len(set(seeds)) < len(seeds) or test_size < 1 or length < 2:
+        raise InputError("Give distinct seeds, a positive test_size, and a length of 2 or more.")
     if not (isinstance(tasks, Mapping) and isinstance(methods, Mapping)):
         raise InputError('Give the tasks and the methods as dictionaries, like {"name": task}.')
     for name, task in tasks.items():
         if not isinstance(task, Task):
-            raise InputError(
-                f"The task {name!r} is a {type(task).__name__}. Give an HMM or an Environment."
-            )
-    everything = [(task, method) for task in tasks for method in methods]
-    if not isinstance(training, Mapping):
-        return dict.fromkeys(everything, training)
-    for pair in set(training) - set(everything):
-        raise unknown("pair of task and method", str(pair), map(str, everything))
-    return {pair: training[pair] for pair in everything if pair in training}
+            raise InputError(f"The task {name!r} is a {type(task).__name__}. Give an HMM or game.")
+    pairs = [(task, method) for task in tasks for method in methods]
+    plan = training if isinstance(training, Mapping) else dict.fromkeys(pairs, training)
+    for pair in set(plan) - set(pairs):
+        raise unknown("pair of task and method", str(pair), map(str, pairs))
+    return [
+        Experiment(t, m, tasks[t], methods[m], plan[t, m], seeds, length, test_size)
+        for t, m in pairs
+        if (t, m) in plan
+    ]
 
 
 def build(name: str, method: Method, task: Task, seed: int) -> Predictor | Policy:
@@ -83,10 +147,8 @@ def build(name: str, method: Method, task: Task, seed: int) -> Predictor | Polic
     model, key = method(task, key), jax.random.fold_in(key, 2**31 - 1)
     hmm, wanted = (task.hmm, Policy) if isinstance(task, Environment) else (task, Predictor)
     if not isinstance(model, Memory | wanted):
-        raise InputError(
-            f"The method {name!r} returned a {type(model).__name__}. For this task, return a "
-            f"Memory or {'an Agent' if wanted is Policy else 'a Predictor'}."
-        )
+        kind = "an Agent" if wanted is Policy else "a Predictor"
+        raise InputError(f"{name!r} returned a {type(model).__name__}. Return a Memory or {kind}.")
     check_takes(model if isinstance(model, Memory) else model.memory, hmm, f"The method {name!r}")
     if not isinstance(model, Memory):
         return model
@@ -97,7 +159,7 @@ def build(name: str, method: Method, task: Task, seed: int) -> Predictor | Polic
     return Predictor(model, LinearReadout(n_features(model), hmm.n_symbols, hmm.n_actions, key=key))
 
 
-def training_for(name: str, model: Predictor | Policy, given: Training) -> Training:
+def _training_for(name: str, model: Predictor | Policy, given: Training) -> Training:
     """How a model is trained: as given, by default if that is None, or None if it cannot learn."""
     if isinstance(model, Agent):
         default, fits = PPOConfig.short(50), isinstance(given, PPOConfig)
@@ -106,9 +168,7 @@ def training_for(name: str, model: Predictor | Policy, given: Training) -> Train
     else:
         return None
     if not (fits or given is None):
-        raise InputError(
-            f"The method {name!r} needs a {type(default).__name__}, not a {type(given).__name__}."
-        )
+        raise InputError(f"{name!r} needs a {type(default).__name__}, not {type(given).__name__}.")
     if isinstance(given, Search) and len(given.candidates) == 1:
         return given.candidates[0]
     return given or default

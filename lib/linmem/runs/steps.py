@@ -1,11 +1,6 @@
-"""The two parts of a run, training and scoring, as entries of the store.
+"""Training and scoring, as separate entries of the store: a larger test set trains nothing."""
 
-They are kept apart, so that a larger test set trains nothing again.
-"""
-
-import dataclasses
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -15,115 +10,77 @@ import numpy as np
 
 from linmem.errors import InputError
 from linmem.model.environment import Environment
-from linmem.model.hmm import HMM
-from linmem.runs import checkpoints, cluster, store
+from linmem.runs import cluster, store
 from linmem.runs.entries import Entry
 from linmem.runs.fingerprint import describe, has_readers_code, library_digest
-from linmem.runs.seeds import key_for
+from linmem.runs.plans import Run, key_for
 from linmem.runs.tracing import traced
 from linmem.train.agents import play
 from linmem.train.evaluation import Estimate, evaluate
 from linmem.train.loops import Resumable, learnable
-from linmem.train.next_token import TrainingConfig, train_predictor
-from linmem.train.ppo import PPOConfig, train_together
+from linmem.train.next_token import train_predictor
+from linmem.train.ppo import train_together
 
 
-@dataclasses.dataclass(frozen=True)
-class Subject:
-    """A model on its task, with the seed that decides its data.
-
-    Attributes:
-        task: An HMM to predict, or a game to play.
-        model: A predictor or a policy.
-        seed: The seed.
-        length: Symbols in a sequence of an HMM.
-    """
-
-    task: HMM | Environment
-    model: Any
-    seed: int
-    length: int
-
-    def has_readers_code(self) -> bool:
-        """Whether only a trace can tell what the task and the model compute."""
-        describe([self.task, self.model], modules := set())
-        return has_readers_code(modules)
-
-    def trace(self, work: Any) -> str | None:
-        """From `tracing.traced`, if the subject needs it."""
-        return traced(self.task, self.model, self.length, work) if self.has_readers_code() else None
-
-    def with_weights(self, weights: Sequence[np.ndarray]) -> "Subject":
-        """The same subject, with the weights that `train` gave."""
-        learned = jax.tree.unflatten(jax.tree.structure(learnable(self.model)), weights)
-        model = eqx.combine(jax.tree.map(jnp.asarray, learned), self.model)
-        return dataclasses.replace(self, model=model)
+def train(runs: list[Run]) -> None:
+    """Train a predictor, or some seeds of an agent as one batch, and fill in the runs."""
+    entry = _fetch("training", _train, runs, runs[0].training)
+    for run, (weights, curve) in zip(runs, entry.value, strict=True):
+        learned = jax.tree.unflatten(jax.tree.structure(learnable(run.untrained)), weights)
+        run.trained = eqx.combine(jax.tree.map(jnp.asarray, learned), run.untrained)
+        run.curve, run.seconds = curve, entry.seconds / len(runs)
 
 
-def train(subjects: Sequence[Subject], config: TrainingConfig | PPOConfig) -> Entry:
-    """Train a predictor, or some seeds of an agent as one batch.
-
-    The entry's value has a dictionary of `weights` and the `curve` for each subject.
-    """
-    return _fetch("training", _train, subjects, config)
+def score(run: Run) -> None:
+    """Fill in a run's scores on its seed's test data."""
+    run.estimates, seconds, run.device = _fetch("scores", _score, [run], run.test_size)
+    run.seconds += seconds
 
 
-def score(subject: Subject, test_size: int) -> Entry:
-    """Score a model on the seed's test data. The entry has an `Estimate` for each metric."""
-    return _fetch("scores", _score, [subject], test_size)
+def needs_tracing(task: Any, model: Any) -> bool:
+    """Whether they hold a reader's own code, so that only a trace can tell what they compute."""
+    describe([task, model], modules := set())
+    return has_readers_code(modules)
 
 
-def _fetch(kind: str, work: Any, subjects: Sequence[Subject], setting: Any) -> Entry:
-    modules = {__name__}
-    traces = [subject.trace(setting) for subject in subjects]
-    identity = [describe([list(subjects), setting], modules), library_digest(modules), traces]
-    compute = functools.partial(work, subjects, setting)
-    if cluster.address() and any(traces):
-        compute = functools.partial(_after_checking, subjects[0], setting, traces[0], compute)
-    return store.fetch(kind, identity, compute)
+def _fetch(kind: str, work: Callable, runs: list[Run], setting: Any) -> Entry:
+    modules, first = {__name__}, runs[0]
+    described = describe([setting, *[(r.task, r.trained, r.seed, r.length) for r in runs]], modules)
+    own = has_readers_code(modules)
+    traces = [traced(run, setting) for run in runs] if own else []
+    sent = own and bool(cluster.address())
+
+    def compute(saved: Resumable) -> Any:
+        if sent:  # A worker may hold an older copy of the reader's module, or programs from one.
+            jax.clear_caches()
+            # The trace of a model that calls back into Python differs every time.
+            if traces[0] != traced(first, setting) == traced(first, setting):
+                raise InputError(
+                    f"A Dask worker's {type(first.trained.memory).__name__} computes something "
+                    "else than ours. Start the workers again, so that they import your latest code."
+                )
+        return work(runs, saved)
+
+    return store.fetch(kind, [described, library_digest(modules), traces], compute)
 
 
-def _after_checking(
-    subject: Subject,
-    setting: Any,
-    trace: str | None,
-    compute: checkpoints.Compute,
-    saved: Resumable,
-) -> Any:
-    """A worker may hold an older copy of the reader's module, or programs compiled from one."""
-    jax.clear_caches()
-    # The trace of a model that calls back into Python differs every time, and so shows nothing.
-    if trace != subject.trace(setting) == subject.trace(setting):
-        raise InputError(
-            f"A Dask worker's {type(subject.model.memory).__name__} computes something else "
-            "than ours. Start the workers again, so that they import your latest code."
-        )
-    return compute(saved)
-
-
-def _train(subjects: Sequence[Subject], config: Any, saved: Resumable) -> list[dict]:
-    first, keys = subjects[0], [key_for(subject.seed, "training") for subject in subjects]
-    if isinstance(first.task, Environment):
-        agents = [subject.model for subject in subjects]
-        found = [
-            (agent, {"step": np.arange(1, len(returns) + 1), "return": returns})
-            for agent, returns in train_together(agents, first.task, config, keys, saved)
-        ]
+def _train(runs: list[Run], saved: Resumable) -> list[tuple[list, dict]]:
+    run, keys = runs[0], [key_for(run.seed, "training") for run in runs]
+    if isinstance(run.task, Environment):
+        found = train_together([r.untrained for r in runs], run.task, run.training, keys, saved)
+        curves = [{"step": np.arange(len(returns)) + 1, "return": returns} for _, returns in found]
     else:
-        predictor, steps, losses, kls = train_predictor(
-            first.model, first.task, config, length=first.length, key=keys[0], checkpoints=saved
-        )
-        found = [(predictor, {"step": steps, "loss": losses, "kl": kls})]
-    return [{"weights": jax.tree.leaves(learnable(model)), "curve": c} for model, c in found]
+        options = {"length": run.length, "key": keys[0], "checkpoints": saved}
+        found = [train_predictor(run.untrained, run.task, run.training, **options)]
+        curves = [{"step": found[0].steps, "loss": found[0].losses, "kl": found[0].kls}]
+    return [(jax.tree.leaves(learnable(f[0])), c) for f, c in zip(found, curves, strict=True)]
 
 
-def _score(subjects: Sequence[Subject], test_size: int, _: Resumable) -> dict[str, Estimate]:
-    (subject,) = subjects
-    key = key_for(subject.seed, "test")
-    if isinstance(subject.task, Environment):
-        steps = play(subject.task, subject.model, test_size, key=key)
+def _score(runs: list[Run], _: Resumable) -> dict[str, Estimate]:
+    run, key = runs[0], key_for(runs[0].seed, "test")
+    if isinstance(run.task, Environment):
+        steps = play(run.task, run.trained, run.test_size, key=key)
         return {"return": Estimate.of(steps.rewards.sum(0))}
-    sizes = {"sequences": test_size, "length": subject.length}
-    scores = evaluate(subject.task, {"model": subject.model}, key=key, **sizes)["model"]
-    found = {name: getattr(scores, name) for name in ("kl", "perplexity", "decoding_error")}
-    return {name: estimate for name, estimate in found.items() if estimate}
+    sizes = {"sequences": run.test_size, "length": run.length}
+    scores = evaluate(run.task, {"model": run.trained}, key=key, **sizes)["model"]._asdict()
+    return {name: scores[name] for name in ("kl", "perplexity", "decoding_error") if scores[name]}

@@ -5,7 +5,7 @@ import inspect
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar, cast
 
 import jax
 
@@ -14,21 +14,14 @@ from linmem.errors import InputError
 from linmem.runs import checkpoints, cluster, entries, fingerprint
 from linmem.runs.entries import Entry
 
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable)
 
 
 def fetch(kind: str, identity: Any, compute: checkpoints.Compute, *, here: bool = False) -> Entry:
-    """The stored entry for some work, which is done first if there is none.
+    """The stored entry for some work. If there is none, `compute` is given checkpoints to do it.
 
-    Args:
-        kind: What kind of work it is. The entry's file name starts with it.
-        identity: Everything that decides the result, as JSON. JAX's setup and the device are added.
-        compute: Does the work, given somewhere to keep checkpoints.
-        here: Whether to stay in this process even if there is a cluster.
-
-    Raises:
-        InputError: There is no entry, and the store could not keep one.
+    The `identity` is everything that decides the result, as JSON; JAX's setup and the device are
+    added to it. The work goes to the cluster, if there is one, unless it is to be done `here`.
     """
     import filelock
 
@@ -63,26 +56,20 @@ def require_writable(folder: Path) -> None:
         ) from None
 
 
-def stored(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+def stored(function: Function) -> Function:
     """One of the library's functions, with its results kept in the store.
 
     For example, `stored(fit_linearization)(hmm, key=key)` fits once and then reads the fit back.
-    A call whose arguments hold a class or a function of your own is computed every time.
-
-    Args:
-        function: A function of `linmem` that returns arrays and numbers, alone or in tuples and
-            dictionaries. Arrays come back as NumPy's.
+    Arrays come back as NumPy's. A call whose arguments hold your own code is computed every time.
 
     Raises:
         InputError: The function is not the library's, so its code cannot be known in full.
     """
-    if not (
-        inspect.isfunction(function) and function.__globals__["__name__"].startswith("linmem.")
-    ):
+    if not getattr(function, "__globals__", {}).get("__name__", "").startswith("linmem."):
         raise InputError("`stored` takes one of linmem's functions. For your models, use `sweep`.")
 
     @functools.wraps(function)
-    def through_the_store(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+    def through_the_store(*args: Any, **kwargs: Any) -> Any:
         call, modules = inspect.signature(function).bind(*args, **kwargs), {function.__module__}
         call.apply_defaults()
         described = fingerprint.describe(dict(call.arguments), modules)
@@ -91,4 +78,4 @@ def stored(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         identity = [described, fingerprint.library_digest(modules)]
         return fetch(function.__name__, identity, lambda _: function(*args, **kwargs), here=True)[0]
 
-    return through_the_store
+    return cast(Function, through_the_store)

@@ -1,68 +1,20 @@
 """`sweep`: tasks, methods and seeds in, and a tidy table out."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-from linmem.errors import DivergenceError, InputError
+from linmem.errors import DivergenceError
 from linmem.runs import cluster, plans, steps
-from linmem.runs.plans import Method, Search, Task, Training
-from linmem.runs.steps import Subject
-from linmem.train.evaluation import Estimate
+from linmem.runs.plans import Experiment, Method, Run, Search, Task, Training
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Run:
-    """One method on one task from one seed: the `run` column of a sweep's table.
-
-    Attributes:
-        task: The HMM or the game.
-        untrained: The predictor or the policy as the method built it.
-        trained: The one that was scored. A predictor has the weights of its best validation loss.
-        training: The config that it was trained with, or None if it has nothing to learn.
-        curve: Arrays over training: `step`, and the validation `loss` and `kl` of a predictor or
-            the `return` of an agent, whose steps are PPO's updates.
-        pilots: The validation KL of each candidate's pilot, if there was a `Search`.
-        estimates: Its test score for each metric.
-        test_size: The number of test sequences or episodes.
-        seconds: The wall time of its training and scoring, when they were done.
-        device: The kind of device that they ran on.
-    """
-
-    task: Task
-    untrained: Any
-    trained: Any
-    training: TrainingConfig | PPOConfig | None
-    curve: dict[str, np.ndarray]
-    pilots: dict[TrainingConfig, float]
-    estimates: dict[str, Estimate]
-    test_size: int
-    seconds: float
-    device: str
-
-    def __repr__(self) -> str:
-        return f"<Run of {type(self.trained.memory).__name__}>"
-
-
-@dataclasses.dataclass
-class _Job:
-    """Seeds of one method on one task that are trained together."""
-
-    task: str
-    method: str
-    subjects: list[Subject]
-    training: Any
-    piloted: Subject | None = None
-    pilots: dict[TrainingConfig, float] = dataclasses.field(default_factory=dict)
 
 
 def sweep(
@@ -105,34 +57,30 @@ def sweep(
     """
     import pandas as pd
 
-    seeds = list(range(seeds) if isinstance(seeds, int | np.integer) else seeds)
-    if not seeds or len(set(seeds)) < len(seeds) or test_size < 1 or length < 2:
-        raise InputError("Give distinct seeds, a positive test_size, and a length of 2 or more.")
-    jobs = [
-        _job(task, tasks[task], method, methods[method], given, int(seed), length)
-        for (task, method), given in plans.pairs(tasks, methods, training).items()
-        for seed in seeds
-    ]
-    if any(job.subjects[0].has_readers_code() for job in jobs):
-        jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.
+    sizes: Any = {"seeds": seeds, "length": length, "test_size": test_size}
     with cluster.using(scheduler):
-        _choose_by_pilots([job for job in jobs if job.piloted])
-        jobs = _batched(jobs) if cluster.platform() != "cpu" else jobs
-        done = cluster.each(lambda job: _finish(job, test_size), jobs, "Runs")
-    rows = [row for some in done for row in some]
-    scores = dict.fromkeys(name for row in rows for name in row if name != "run")
-    return pd.DataFrame(rows, columns=[*(scores or ["task", "method", "seed"]), "run"])
+        done = perform(plans.experiments(tasks, methods, training, **sizes))
+    rows = [
+        {"task": each.task_name, "method": each.method_name, "seed": run.seed} | _scores(run)
+        for each, run in done
+    ]
+    table = pd.DataFrame(rows, columns=None if rows else ["task", "method", "seed"])
+    return table.assign(run=[run for _, run in done])
+
+
+def _scores(run: Run) -> dict[str, Any]:
+    return {
+        metric + part: number
+        for metric, estimate in run.estimates.items()
+        for part, number in zip(("", "_stderr", "_spread"), np.array(estimate, float), strict=True)
+    }
 
 
 def curves(results: "pd.DataFrame") -> "pd.DataFrame":
-    """The learning curves of a sweep's runs.
+    """The learning curves of some rows of a sweep's table, as a pandas frame.
 
-    Args:
-        results: What `sweep` returned, or some of its rows.
-
-    Returns:
-        A pandas frame with a row for each `task`, `method`, `seed` and `step`. It has the
-        validation `loss` and `kl` of predictors, and the `return` of agents.
+    It has a row for each `task`, `method`, `seed` and `step`, with the validation `loss` and `kl`
+    of predictors and the `return` of agents.
     """
     import pandas as pd
 
@@ -144,76 +92,51 @@ def curves(results: "pd.DataFrame") -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=None if rows else ["task", "method", "seed", "step"])
 
 
-def _job(
-    task_name: str, task: Task, name: str, method: Method, given: Training, seed: int, length: int
-) -> _Job:
-    model = plans.build(name, method, task, seed)
-    training = plans.training_for(name, model, given)
-    job = _Job(task_name, name, [Subject(task, model, seed, length)], training)
-    if isinstance(training, Search):
-        on = task if training.on is None else training.on
-        job.piloted = Subject(on, plans.build(name, method, on, seed), seed, length)
-    return job
+def perform(experiments: list[Experiment]) -> list[tuple[Experiment, Run]]:
+    """Do each experiment's runs. Every model is built, and so checked, before any is trained."""
+    jobs = [(each, runs) for each in experiments for runs in _batches(each)]
+    if any(steps.needs_tracing(runs[0].task, runs[0].untrained) for _, runs in jobs):
+        jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.
+    cluster.each(lambda job: _finish(*job), jobs, "Runs")
+    return [(each, run) for each, runs in jobs for run in runs]
 
 
-def _choose_by_pilots(jobs: list[_Job]) -> None:
-    def validation_kl(trial: tuple[Any, TrainingConfig]) -> float:
-        try:
-            curve = steps.train([trial[0].piloted], plans.pilot(trial[1])).value[0]["curve"]
-        except DivergenceError:
-            return np.inf
-        return float(curve["kl"][curve["loss"].argmin()])
-
-    trials = [(job, config) for job in jobs for config in job.training.candidates]
-    for (job, config), kl in zip(
-        trials, cluster.each(validation_kl, trials, "Pilots"), strict=True
-    ):
-        job.pilots[config] = kl
-    for job in jobs:
-        job.training = min(job.pilots, key=job.pilots.__getitem__)
+def _batches(experiment: Experiment) -> list[list[Run]]:
+    """An agent's seeds train together on a GPU, to keep it busy. A CPU gains nothing."""
+    runs = [experiment.start(seed) for seed in experiment.seeds]
+    if isinstance(runs[0].training, PPOConfig) and cluster.platform() != "cpu":
+        shapes = [jax.tree.map(lambda x: getattr(x, "shape", object()), r.untrained) for r in runs]
+        if all(shape == shapes[0] for shape in shapes):
+            return [runs]
+    return [[run] for run in runs]
 
 
-def _batched(jobs: list[_Job]) -> list[_Job]:
-    """An agent's seeds as one job, which a GPU needs in order to be busy. A CPU gains nothing."""
-
-    def alike(job: _Job) -> Any:
-        leaves, structure = jax.tree.flatten(job.subjects[0].model)
-        if isinstance(job.training, PPOConfig) and all(isinstance(x, jax.Array) for x in leaves):
-            return job.task, job.method, structure, [leaf.shape for leaf in leaves]
-        return id(job)
-
-    groups = [list(group) for _, group in itertools.groupby(jobs, alike)]
-    return [dataclasses.replace(g[0], subjects=[job.subjects[0] for job in g]) for g in groups]
-
-
-def _finish(job: _Job, test_size: int) -> list[dict[str, Any]]:
-    """A job's rows of the table."""
+def _finish(experiment: Experiment, runs: list[Run]) -> None:
+    if isinstance(search := (first := runs[0]).training, Search):
+        on = dataclasses.replace(experiment, task=search.on or first.task).start(first.seed)
+        kls = cluster.each(lambda config: _pilot_kl(on, config), search.candidates, "Pilots")
+        first.pilots = dict(zip(search.candidates, kls, strict=True))
+        first.training = search.candidates[kls.index(min(kls))]
     try:
-        training = job.training and steps.train(job.subjects, job.training)
+        if first.training:
+            steps.train(runs)
     except DivergenceError as error:
-        raise DivergenceError(f"{job.method} on {job.task}: {error}") from None
-    rows = []
-    for index, start in enumerate(job.subjects):
-        end, curve, seconds = start, {}, 0.0
-        if training:
-            end = start.with_weights(training.value[index]["weights"])
-            curve, seconds = training.value[index]["curve"], training.seconds / len(job.subjects)
-        estimates, scoring_seconds, device = steps.score(end, test_size)
-        row = {"task": job.task, "method": job.method, "seed": start.seed}
-        for metric, estimate in estimates.items():
-            names = metric, f"{metric}_stderr", f"{metric}_spread"
-            row |= dict(zip(names, np.array(estimate, float), strict=True))
-        run = Run(
-            task=start.task,
-            untrained=start.model,
-            trained=end.model,
-            training=job.training,
-            curve=curve,
-            pilots=job.pilots,
-            estimates=estimates,
-            test_size=test_size,
-            seconds=seconds + scoring_seconds,
-            device=device,
-        )
-        rows.append(row | {"run": run})
-    return rows
+        names = f"{experiment.method_name} on {experiment.task_name}"
+        raise DivergenceError(f"{names}: {error}") from None
+    for run in runs:
+        steps.score(run)
+
+
+def _pilot_kl(run: Run, config: TrainingConfig) -> float:
+    """The validation KL of a run a fifth as long as the config's."""
+    shorter = dataclasses.replace(
+        config,
+        train_sequences=max(config.train_sequences // 5, config.batch),
+        epoch_steps=config.epoch_steps and max(config.epoch_steps // 5, 1),
+        max_steps=config.max_steps and max(config.max_steps // 5, 1),
+    )
+    try:
+        steps.train([run := dataclasses.replace(run, training=shorter)])
+    except DivergenceError:
+        return np.inf
+    return float(run.curve["kl"][run.curve["loss"].argmin()])

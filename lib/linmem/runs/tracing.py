@@ -12,67 +12,54 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
-from jaxtyping import Array
 
 from linmem.memory.readout import Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 from linmem.runs.fingerprint import describe, digest
+from linmem.runs.plans import Run
 from linmem.train import ppo
-from linmem.train.agents import Agent, Policy, opening, play
+from linmem.train.agents import opening, play
 from linmem.train.evaluation import batch_size, predictions
 from linmem.train.loops import learnable
 from linmem.train.next_token import TrainingConfig, cross_entropy, recurrent
 from linmem.train.ppo import PPOConfig
 
 
-def traced(task: Any, model: Any, length: int, work: TrainingConfig | PPOConfig | int) -> str:
-    """A digest of the programs that train a model under a config, or score it on a test size.
+def traced(run: Run, work: TrainingConfig | PPOConfig | int) -> str:
+    """A digest of the programs that train a run's model under a config, or score it on a test size.
 
     They are traced at the work's real sizes, on which a model's code may branch. JAX remembers
     traces and does not notice a changed global, so call `jax.clear_caches` first.
     """
-    weights, slower = learnable(model), []
-    if isinstance(work, TrainingConfig):
-        function, slower = _learn_to_predict, jax.tree.leaves(recurrent(weights))
-    elif isinstance(work, PPOConfig):
-        function = _learn_to_act
-    else:
-        function = _predict if isinstance(model, Predictor) else _play
-    trace: Any = eqx.filter_make_jaxpr(cast(Any, function))
-    program = trace(task, model, length, work)[0]
+    weights, trace = learnable(run.trained), cast(Any, eqx.filter_make_jaxpr)
+    function = _act if isinstance(run.task, Environment) else _predict
+    program = trace(function)(run.task, run.trained, run.length, work)[0]
     learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(weights)]
+    slower = jax.tree.leaves(recurrent(weights)) if isinstance(work, TrainingConfig) else []
     return digest([_described(program), learned, slower])
 
 
-def _blanks(hmm: HMM, length: int, batch: int) -> tuple[Array, Array | None]:
-    symbols = jnp.zeros((length, batch), jnp.int32)
-    return symbols, symbols if hmm.n_actions else None
+def _predict(hmm: HMM, predictor: Predictor, length: int, work: TrainingConfig | int) -> Any:
+    def blanks(batch: int) -> Any:
+        symbols = jnp.zeros((length, batch), jnp.int32)
+        return symbols, symbols if hmm.n_actions else None
+
+    if not isinstance(work, TrainingConfig):
+        symbols, actions = blanks(batch_size(hmm, work, length))
+        return predictions(predictor, symbols, symbols, actions)
+    gradient = jax.grad(lambda w: cross_entropy(eqx.combine(w, predictor), *blanks(work.batch)))
+    validation = _predict(hmm, predictor, length, work.validation_sequences)
+    return validation, gradient(learnable(predictor))
 
 
-def _predict(hmm: HMM, predictor: Predictor, length: int, sequences: int) -> Any:
-    symbols, actions = _blanks(hmm, length, batch_size(hmm, sequences, length))
-    return predictions(predictor, symbols, symbols, actions)
-
-
-def _learn_to_predict(hmm: HMM, predictor: Predictor, length: int, config: TrainingConfig) -> Any:
-    def loss(weights: Any) -> Array:
-        return cross_entropy(eqx.combine(weights, predictor), *_blanks(hmm, length, config.batch))
-
-    validation = _predict(hmm, predictor, length, config.validation_sequences)
-    return validation, jax.grad(loss)(learnable(predictor))
-
-
-def _play(game: Environment, policy: Policy, length: int, episodes: int) -> Any:
-    return play(game, policy, episodes, key=jax.random.key(0))
-
-
-def _learn_to_act(game: Environment, agent: Agent, length: int, config: PPOConfig) -> Any:
+def _act(game: Environment, agent: Any, length: int, work: PPOConfig | int) -> Any:
     key = jax.random.key(0)
-    _, batch = ppo.collect(agent, game, opening(game, agent, config.environments, key), config, key)
-    part = ppo.minibatch(batch, jnp.arange(config.environments // config.minibatches))
-    gradient = jax.grad(lambda weights: ppo.loss(eqx.combine(weights, agent), part, config)[0])
-    return batch, gradient(learnable(agent))
+    if not isinstance(work, PPOConfig):
+        return play(game, agent, work, key=key)
+    _, batch = ppo.collect(agent, game, opening(game, agent, work.environments, key), work, key)
+    part = ppo.minibatch(batch, jnp.arange(work.environments // work.minibatches))
+    return batch, ppo.gradient(learnable(agent), agent, part, work)
 
 
 def _described(value: Any) -> Any:

@@ -6,14 +6,13 @@ from collections.abc import Callable
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from linmem.errors import InputError, NotApplicableError
 from linmem.memory.alf import ALF
-from linmem.memory.base import run
-from linmem.memory.losses import misdecoded
+from linmem.memory.losses import mistakes
 from linmem.model.backbone import alf_fault, backbone
-from linmem.model.hmm import HMM, Trajectories, sample
+from linmem.model.hmm import HMM, sample
 
 SCHEDULES: dict[str, Callable[[float], float]] = {
     "log": lambda epsilon: 0.7 / math.log(1 / epsilon),
@@ -69,19 +68,12 @@ def best_delta(
     if length < 2:
         raise InputError(f"The length is {length}. Give 2 or more.")
     memory, paths = ALF(hmm, 1.0, strict=strict), sample(hmm, length, sequences, key=key)
-    low, high = 1 / length, 1.0
-    best = high
+    low, best, high = 1 / length, 1.0, 1.0
     for _ in range(2):
         grid = np.geomspace(low, high, 17)
-        errors = np.array([_error(memory, jnp.asarray(delta), paths) for delta in grid])
+        tried = (eqx.tree_at(lambda alf: alf.delta, memory, jnp.asarray(delta)) for delta in grid)
+        errors = np.array([np.sum(np.asarray(mistakes(alf, paths))) for alf in tried])
         tied = np.flatnonzero(errors == errors.min())
         index = tied[len(tied) // 2]
         low, best, high = grid[max(index - 1, 0)], grid[index], grid[min(index + 1, 16)]
     return float(best)
-
-
-@eqx.filter_jit
-def _error(memory: ALF, delta: Array, paths: Trajectories) -> Array:
-    memory = eqx.tree_at(lambda alf: alf.delta, memory, delta)
-    logits = run(memory, paths.observations, paths.actions, check=False).features
-    return misdecoded(logits, paths.states).sum()

@@ -46,12 +46,7 @@ def long_run_error(hmm: HMM, delta: float | None = None, *, points: int = 4_001)
 
 
 def best_long_run_delta(hmm: HMM, *, points: int = 2_001) -> float:
-    """The δ, from about 0.02 to 1, at which ALF's `long_run_error` is least.
-
-    Args:
-        hmm: A model that `long_run_error` serves.
-        points: The size of its grid.
-    """
+    """The δ, from about 0.02 to 1, at which ALF's `long_run_error` on so many points is least."""
 
     def error(log_delta: float) -> float:
         return long_run_error(hmm, np.exp(log_delta), points=points).value

@@ -112,7 +112,7 @@ def opening(environment: Environment, policy: Policy, batch: int, key: PRNGKeyAr
 
 
 def unroll(
-    environment: Environment, policy: Policy, position: Games, length: int, key: PRNGKeyArray
+    game: Environment, policy: Policy, position: Games, length: int, key: PRNGKeyArray
 ) -> tuple[Games, Steps]:
     """Play on for some steps. When an episode ends, its memory starts afresh."""
     memory, batch = policy.memory, len(position.world.time)
@@ -124,9 +124,7 @@ def unroll(
         features = jax.vmap(memory.read, in_axes=-1)(position.memory)
         logits = policy.logits(features)
         actions = (logits + noise[0]).argmax(1).astype(jnp.int32)
-        states, observations, rewards, world = environment.advance(
-            noise[1], position.world, actions
-        )
+        states, observations, rewards, world = game.advance(noise[1], position.world, actions)
         ends = world.time == 0
         state = jax.vmap(remember, -1, -1)(position.memory, observations, actions, ends)
         steps = Steps(features, actions, logits, states, observations, rewards, ends)

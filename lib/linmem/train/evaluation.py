@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import check_takes, run
-from linmem.memory.losses import bayes_predictor, kl_divergence, misdecoded, surprisal
+from linmem.memory.base import Memory, check_takes, run
+from linmem.memory.losses import bayes_predictor, kl_divergence, misdecoded, mistakes, surprisal
 from linmem.memory.readout import BeliefReadout, Predictor, predict
 from linmem.model.hmm import HMM, sample
 
@@ -84,6 +84,21 @@ def evaluate(
             truth = log_q if truth is None else truth
             parts[name].append(jax.device_get((*_average(truth, log_q, paths[1]), errors)))
     return {name: _summarize(parts[name], sequences) for name in everyone}
+
+
+def errors_by_step(
+    hmm: HMM, filters: Mapping[str, Memory], *, sequences: int, length: int, key: PRNGKeyArray
+) -> dict[str, np.ndarray]:
+    """How often each filter's largest logit is not the true state's, at each step of new paths."""
+    if sequences < 1 or length < 1:
+        raise InputError(f"Give at least 1 sequence of 1 symbol, not {sequences} of {length}.")
+    rates, batch = {name: np.zeros(length) for name in filters}, max(1, 2_000_000 // length)
+    for done in range(0, sequences, batch):
+        paths = sample(hmm, length, min(batch, sequences - done), key=jax.random.fold_in(key, done))
+        for name, memory in filters.items():
+            check_takes(memory, hmm, repr(name))
+            rates[name] += np.asarray(mistakes(memory, paths)) / sequences
+    return rates
 
 
 def batch_size(hmm: HMM, sequences: int, length: int) -> int:

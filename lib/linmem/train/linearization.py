@@ -16,7 +16,6 @@ from linmem.memory.losses import bayes_predictor, kl_divergence
 from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.model.hmm import HMM, Trajectories, sample
 
-_GRADIENT_TOLERANCE = 1e-7
 _HOPELESS = 1e6
 _FARTHEST = 30.0  # Odds of 1e13 to 1: beyond them the loss is flat.
 
@@ -80,13 +79,8 @@ def fit_linearization(
 
 def kl_objective(hmm: HMM, paths: Trajectories) -> Callable[[Any], Float[Array, ""]]:
     """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
-    truth = _bayes_predictions(bayes_predictor(hmm), paths)
+    truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
     return eqx.Partial(_mean_kl, LinearizedFilter(hmm, 0.0), BeliefReadout(hmm), paths, truth)
-
-
-@eqx.filter_jit
-def _bayes_predictions(bayes: Predictor, paths: Trajectories) -> Array:
-    return bayes(paths.observations, paths.actions, check=False)
 
 
 @eqx.filter_jit
@@ -116,15 +110,10 @@ def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
     points, losses = [start], [evaluate(start.ravel())[0]]
     if start.size == 0:
         return Descent(np.array(points), np.array(losses), True)
+    options = {"gtol": 1e-7, "ftol": 0, "maxiter": max_steps}
+    bounds = [(-_FARTHEST, _FARTHEST)] * start.size  # With these, the method is L-BFGS-B.
     result = scipy.optimize.minimize(
-        evaluate,
-        start.ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-_FARTHEST, _FARTHEST)] * start.size,
-        callback=visit,
-        options={"gtol": _GRADIENT_TOLERANCE, "ftol": 0, "maxiter": max_steps},
+        evaluate, start.ravel(), jac=True, bounds=bounds, callback=visit, options=options
     )
-    return Descent(
-        np.array(points), np.array(losses), bool(result.success and result.fun < _HOPELESS)
-    )
+    converged = bool(result.success and result.fun < _HOPELESS)
+    return Descent(np.array(points), np.array(losses), converged)

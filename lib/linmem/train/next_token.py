@@ -71,17 +71,10 @@ class TrainingConfig:
             raise InputError("Give `max_epochs` to anneal, use `max_steps` or drop `patience`.")
 
     @property
-    def _per_pass(self) -> int:
-        return self.train_sequences // self.batch
-
-    @property
-    def _per_epoch(self) -> int:
-        return self.epoch_steps or self._per_pass
-
-    @property
     def total_steps(self) -> int | None:
         """The most steps that training takes, or None if only `patience` stops it."""
-        whole = self.max_epochs and self.max_epochs * self._per_epoch
+        per_pass = self.train_sequences // self.batch
+        whole = self.max_epochs and self.max_epochs * (self.epoch_steps or per_pass)
         return min(whole, self.max_steps) if whole and self.max_steps else whole
 
     @staticmethod
@@ -163,12 +156,12 @@ def train_predictor(
         raise InputError("Give sequences of two or more symbols, and something to learn.")
     data_key, order_key, validation_key = jax.random.split(key, 3)
     data = _dataset(hmm, config.train_sequences, length, data_key)
-    per_pass, per_epoch = config._per_pass, config._per_epoch
+    per_pass = config.train_sequences // config.batch
+    per_epoch = config.epoch_steps or per_pass
     state = _State(0, weights, _adam(config).init(weights), weights, np.zeros(0), np.zeros(0))
     state = checkpoints.restore(state) if checkpoints else state
 
-    step, order = int(state.step), None
-    total = config.total_steps
+    step, order, total = int(state.step), None, config.total_steps
     with progress_bar("Training", total, initial=step, unit="step") as bar:
         while step != total and not (rule := plateau(config, state.losses))[1]:
             if order is None or step % per_pass == 0:
@@ -176,11 +169,8 @@ def train_predictor(
                 order = jax.random.permutation(shuffle_key, config.train_sequences)
             count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
             count = min(count, total - step) if total else count
-            span = jnp.array([step, step + count])
-            scale = jnp.array(rule[0])
-            weights, optimizer, loss = _steps(
-                state.weights, state.optimizer, predictor, data, order, span, scale, config
-            )
+            work = data, order, jnp.array([step, step + count]), jnp.array(rule[0]), config
+            weights, optimizer, loss = _steps((state.weights, state.optimizer), predictor, *work)
             step += count
             _refuse_divergence(float(loss), step, config)
             state = state._replace(step=step, weights=weights, optimizer=optimizer)
@@ -214,9 +204,7 @@ def cross_entropy(
         return surprisal(predictor(observations, actions, check=False), observations).mean()
 
 
-def _dataset(
-    hmm: HMM, sequences: int, length: int, key: PRNGKeyArray
-) -> tuple[Array, Array | None]:
+def _dataset(hmm: HMM, sequences: int, length: int, key: PRNGKeyArray) -> tuple:
     """Symbols and actions, a sequence to a row, in the smallest type that holds them."""
     small = np.min_scalar_type(max(hmm.n_symbols, hmm.n_actions))
     batch = min(sequences, max(1, _SAMPLED_AT_ONCE // length))
@@ -246,16 +234,9 @@ def recurrent(weights: Predictor) -> Any:
 
 @eqx.filter_jit
 def _steps(
-    weights: Any,
-    optimizer: Any,
-    fixed: Any,
-    data: tuple,
-    order: Array,
-    span: Array,
-    scale: Array,
-    config: TrainingConfig,
+    state: tuple, fixed: Any, data: tuple, order: Array, span: Array, scale: Array, config: Any
 ) -> tuple[Any, Any, Array]:
-    """Take the steps in `span` without returning to the host, and sum their losses."""
+    """Take the steps in `span` from some weights and Adam's state, and sum their losses."""
 
     def objective(weights: Any, batch: tuple) -> Array:
         penalty = config.weight_decay * sum((leaf**2).sum() for leaf in jax.tree.leaves(weights))
@@ -263,14 +244,14 @@ def _steps(
 
     def step(index: Array, carry: tuple) -> tuple:
         weights, optimizer, total = carry
-        start = index % config._per_pass * config.batch
+        start = index % (config.train_sequences // config.batch) * config.batch
         rows = jax.lax.dynamic_slice_in_dim(order, start, config.batch)
         batch = jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
         loss, gradient = jax.value_and_grad(objective)(weights, batch)
         updates, optimizer = _adam(config).update(gradient, optimizer)
         return jax.tree.map(lambda w, u: w + scale * u, weights, updates), optimizer, total + loss
 
-    return jax.lax.fori_loop(span[0], span[1], step, (weights, optimizer, jnp.zeros(())))
+    return jax.lax.fori_loop(span[0], span[1], step, (*state, jnp.zeros(())))
 
 
 def _refuse_divergence(loss: float, step: int, config: TrainingConfig) -> None:

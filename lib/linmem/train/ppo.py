@@ -1,8 +1,8 @@
 """Proximal policy optimization, the same for every memory."""
 
 import dataclasses
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import Memory, check_takes, run
@@ -135,45 +135,30 @@ def train_agent(
     Raises:
         RunError: The weights stopped being finite.
     """
-    check_takes(agent.memory, environment.hmm, "The agent")
-    return _train(begin, advance, agent, environment, config, key, checkpoints)
+    return train_together([agent], environment, config, [key], checkpoints)[0]
 
 
 def train_together(
-    agents: Sequence[Agent],
-    environment: Environment,
-    config: PPOConfig,
-    keys: Sequence[PRNGKeyArray],
-    checkpoints: Resumable | None = None,
+    agents: Sequence[Agent], game: Environment, config: PPOConfig, keys: Sequence, checkpoints: Any
 ) -> list[TrainedAgent]:
-    """`train_agent` for several seeds as one batch, which a GPU needs in order to be busy."""
-    if len(agents) == 1:
-        return [train_agent(agents[0], environment, config, key=keys[0], checkpoints=checkpoints)]
-    stacked, key = jax.tree.map(lambda *leaves: jnp.stack(leaves), *agents), jnp.stack(keys)
-    all_begin = eqx.filter_vmap(begin, in_axes=(0, None, None, 0))
-    all_advance = eqx.filter_vmap(advance, in_axes=(0, None, 0, None, None, 0))
-    found = _train(all_begin, all_advance, stacked, environment, config, key, checkpoints)
-    return [jax.tree.map(operator.itemgetter(index), found) for index in range(len(agents))]
+    """`train_agent` for one seed, or for several as a batch, which a GPU needs in order to be busy.
 
-
-def _train(
-    begin: Callable,
-    advance: Callable,
-    agent: Agent,
-    environment: Environment,
-    config: PPOConfig,
-    key: PRNGKeyArray,
-    checkpoints: Resumable | None,
-) -> TrainedAgent:
-    """All the work is in `begin` and `advance`. This only stops to show progress and to save it."""
-    progress = begin(agent, environment, config, key)
+    All the work is in `begin` and `advance`. This only stops to show progress and to save it.
+    """
+    check_takes(agents[0].memory, game.hmm, "The agent")
+    agent, key, start, go_on = agents[0], keys[0], begin, advance
+    if together := len(agents) > 1:
+        agent, key = jax.tree.map(lambda *leaves: jnp.stack(leaves), *agents), jnp.stack(keys)
+        start = eqx.filter_vmap(begin, in_axes=(0, None, None, 0))
+        go_on = eqx.filter_vmap(advance, in_axes=(0, None, 0, None, None, 0))
+    progress = start(agent, game, config, key)
     progress = jax.tree.map(jnp.asarray, checkpoints.restore(progress)) if checkpoints else progress
     done = int(progress.update.max())
     per_call = max(1, _STEPS_PER_CALL // (config.environments * config.unroll))
     with progress_bar("PPO", config.updates, initial=done, unit="update") as bar:
         while done < config.updates:
             done = min(done + per_call, config.updates)
-            progress = advance(progress, jnp.array(done), agent, environment, config, key)
+            progress = go_on(progress, jnp.array(done), agent, game, config, key)
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(progress.weights)):
                 raise DivergenceError(
                     f"PPO diverged by update {done}: some weights are not finite. "
@@ -184,7 +169,8 @@ def _train(
             latest = np.asarray(progress.returns)[..., done - 1].mean()
             bar.set_postfix_str(f"return {latest:.3f}", False)
             bar.update(done - bar.n)
-    return TrainedAgent(eqx.combine(progress.weights, agent), np.asarray(progress.returns))
+    found = TrainedAgent(eqx.combine(progress.weights, agent), np.asarray(progress.returns))
+    return [jax.tree.map(itemgetter(i), found) for i in range(len(agents))] if together else [found]
 
 
 @eqx.filter_jit
@@ -198,33 +184,23 @@ def begin(agent: Agent, environment: Environment, config: PPOConfig, key: PRNGKe
 
 @eqx.filter_jit
 def advance(
-    progress: Progress,
-    until: Array,
-    agent: Agent,
-    environment: Environment,
-    config: PPOConfig,
-    key: PRNGKeyArray,
+    progress: Progress, until: Array, agent: Agent, game: Environment, config: PPOConfig, key: Array
 ) -> Progress:
     """Do updates until there have been `until` of them. `agent` gives what is not trained."""
 
-    def learn(carry: tuple, games: Array, batch: Batch) -> tuple[tuple, None]:
-        weights, optimizer = carry
-        updates, optimizer = _adam(config).update(
-            gradient(weights, agent, minibatch(batch, games), config), optimizer
-        )
-        return (eqx.apply_updates(weights, updates), optimizer), None
-
     def update(progress: Progress) -> Progress:
+        def learn(carry: tuple, games: Array) -> tuple[tuple, None]:
+            found = gradient(carry[0], agent, minibatch(batch, games), config)
+            updates, optimizer = _adam(config).update(found, carry[1])
+            return (eqx.apply_updates(carry[0], updates), optimizer), None
+
         play_key, order_key = jax.random.split(jax.random.fold_in(key, progress.update + 1))
         current = eqx.combine(progress.weights, agent)
-        position, batch = collect(current, environment, progress.position, config, play_key)
+        position, batch = collect(current, game, progress.position, config, play_key)
         games = jnp.tile(jnp.arange(config.environments), (config.epochs, 1))
         games = jax.random.permutation(order_key, games, axis=1, independent=True)
-        (weights, optimizer), _ = jax.lax.scan(
-            lambda carry, games: learn(carry, games, batch),
-            (progress.weights, progress.optimizer),
-            games.reshape(config.epochs * config.minibatches, -1),
-        )
+        games = games.reshape(config.epochs * config.minibatches, -1)
+        (weights, optimizer), _ = jax.lax.scan(learn, (progress.weights, progress.optimizer), games)
         earned, finished = _tally(progress.earned, batch.steps)
         returns = progress.returns.at[progress.update].set(finished)
         return Progress(progress.update + 1, weights, optimizer, position, earned, returns)
@@ -254,15 +230,12 @@ def collect(
 
 
 def advantages(
-    rewards: Float[Array, "time batch"],
-    ends: Bool[Array, "time batch"],
-    values: Float[Array, "time+1 batch"],
-    discount: float,
-    gae_lambda: float,
+    rewards: Array, ends: Array, values: Array, discount: float, gae_lambda: float
 ) -> Float[Array, "time batch"]:
     """Generalized advantage estimates. Nothing is bootstrapped across the end of an episode.
 
-    That is right for a return that is a sum over the episode. The end of an unroll is bootstrapped.
+    That is right for a return that is a sum over the episode. The end of an unroll is bootstrapped,
+    so `values` has one step more than the others.
     """
     discounts = jnp.where(ends, 0, discount)
     surprises = rewards + discounts * values[1:] - values[:-1]

@@ -13,9 +13,7 @@ from linmem.model.environment import Environment
 from linmem.train.agents import Policy
 
 
-def _action_values(
-    environment: Environment, choose: Callable[..., np.ndarray]
-) -> Float64[np.ndarray, "actions states"]:
+def _action_values(environment: Environment, choose: Callable) -> Float64[np.ndarray, "a states"]:
     """Each first action's expected return, if `choose` reduces over the actions at later steps."""
     transition = environment.hmm.transition
     values = immediate = (transition * environment.rewards).sum(-1)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 from nbformat import NotebookNode
 from tqdm import tqdm
 
@@ -30,13 +31,8 @@ def build(
 ) -> Path:
     """Execute the named chapters (or all) of the book at `root`, and return its front page.
 
-    Args:
-        root: The folder that holds `_toc.yml`. Nothing in it is changed.
-        names: Chapters to execute. The others keep the pages that `out` has for them.
-        given: Parameters as typed, `profile` among them.
-        out: The output folder. It changes only once everything has succeeded.
-        arranged: From `device.arranged`. It is entered once the call has been checked.
-        with_pdf: Whether to print `book.pdf` too.
+    `given` has the parameters as typed, and `arranged` is from `device.arranged`. Nothing in `root`
+    changes, and `out` does only once all has succeeded. Other chapters keep the pages it has.
     """
     profile = get_profile(given["profile"])
     everything = chapters.listed(root)
@@ -44,16 +40,15 @@ def build(
     parameters = chapters.assign(chosen, given)
     folder = OutputFolder(out)
     paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
-    folder.claim(
-        ["html/index.html", "results.csv", *paths.values(), *(["book.pdf"] if with_pdf else [])]
-    )
+    printed = ["book.pdf"] if with_pdf else []
+    folder.claim(["html/index.html", "results.csv", *paths.values(), *printed])
     browser = pdf.find_browser() if with_pdf else None
 
     fresh: dict[str, NotebookNode] = {}
     with arranged as where:
         print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
-        if forecast := records.forecast(records.under(root / "book/records", profile.name)):
-            print(forecast, flush=True)
+        if before := records.under(root / "book/records", profile.name):
+            print(f"For scale, this profile's records are of {records.effort(before.values())}.")
 
         def work(job: tuple[chapters.Chapter, dict], lane: lanes.Lane) -> None:
             (chapter, own), start = job, time.monotonic()
@@ -71,19 +66,19 @@ def build(
         with contextlib.suppress(FileNotFoundError, ValueError):  # Then it gets a placeholder.
             executed[name] = fresh[name] if name in fresh else nbformat.read(out / path, 4)
     contents = {paths[name]: nbformat.writes(ran).encode() for name, ran in executed.items()}
-    contents["results.csv"] = outputs.results_csv(outputs.results(executed.values())).encode()
+    columns = ["id", "value", "stderr", "profile", "origin", "spread"]
+    table = pd.DataFrame(outputs.results(executed.values()), columns=columns)
+    contents["results.csv"] = table.to_csv(index=False, lineterminator="\n").encode()
     for name, (image, _) in outputs.figures(executed.values()).items():
         contents[f"figures/{name}.png"] = image
 
-    print("Rendering the pages", flush=True)
+    print("Rendering the pages" + (" and the PDF" if browser else ""), flush=True)
     with tempfile.TemporaryDirectory() as stage:
-        html = render(root, Path(stage).resolve(), everything, executed)
+        html = render(root, Path(stage, "pages").resolve(), everything, executed)
         for path in filter(Path.is_file, html.rglob("*")):
             contents[f"html/{path.relative_to(html).as_posix()}"] = path.read_bytes()
-    if browser:
-        print("Printing the PDF", flush=True)
-        with tempfile.TemporaryDirectory() as stage:
-            html = render(root, Path(stage).resolve(), everything, executed, for_print=True)
+        if browser:
+            html = render(root, Path(stage, "print").resolve(), everything, executed, True)
             contents["book.pdf"] = pdf.print_book(browser, html)
     folder.publish(contents)
     return out / "html" / "index.html"

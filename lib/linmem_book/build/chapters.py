@@ -3,10 +3,12 @@
 import ast
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from nbformat import NotebookNode
 
@@ -32,11 +34,8 @@ class Chapter:
         cells = [c for c in self.notebook.cells if "parameters" in c.metadata.get("tags", [])]
         try:
             statements = [s for cell in cells for s in ast.parse(cell.source).body]
-            return {
-                ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)
-                for statement in statements
-                if isinstance(statement, ast.Assign)
-            }
+            lines = [each for each in statements if isinstance(each, ast.Assign)]
+            return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in lines}
         except (SyntaxError, ValueError):
             raise InputError(
                 f"The parameters cell of {self.path} holds more than `name = value` lines with "
@@ -46,20 +45,12 @@ class Chapter:
 
 def listed(root: Path) -> list[Twins]:
     """Every chapter in `_toc.yml`, in order."""
-
-    def pages(node: Any) -> Iterator[str]:
-        if isinstance(node, dict) and "file" in node:
-            yield node["file"]
-        for child in node.values() if isinstance(node, dict) else node:
-            if isinstance(child, dict | list):
-                yield from pages(child)
-
     try:
-        toc = yaml.safe_load((root / "_toc.yml").read_bytes())
+        events = yaml.parse((root / "_toc.yml").read_bytes())
+        words = [event.value for event in events if isinstance(event, yaml.ScalarEvent)]
     except yaml.YAMLError as error:
         raise InputError(f"{root / '_toc.yml'} is not valid YAML. Mend it: {error}") from None
-    scripts = [(root / page).with_suffix(".py") for page in pages(toc)]
-    return [Twins(script) for script in scripts if script.parent.name == "notebooks"]
+    return [Twins((root / w).with_suffix(".py")) for w in words if w.startswith("notebooks/")]
 
 
 def choose(chapters: list[Twins], names: Sequence[str]) -> list[Twins]:
@@ -78,17 +69,13 @@ def assign(chapters: Sequence[Chapter], given: Mapping[str, str]) -> list[dict[s
     """For each chapter, those of the given parameters that it takes, typed like its defaults."""
     defaults = [chapter.defaults for chapter in chapters]
     known = sorted({name for names in defaults for name in names})
-    for name in given:
-        if name not in known:
-            raise unknown("parameter", name, known)
-    assigned = [
-        {name: _convert(name, text, own[name]) for name, text in given.items() if name in own}
-        for own in defaults
-    ]
-    for own, parameters in zip(defaults, assigned, strict=True):
-        for path in input_files(own | parameters):
-            if not path.is_file():
-                raise InputError(f"{path} is not a file. Give its path from where you stand.")
+    for name in given.keys() - known:
+        raise unknown("parameter", name, known)
+    assigned = []
+    for own in defaults:
+        assigned.append({k: _convert(k, text, own[k]) for k, text in given.items() if k in own})
+        for path in itertools.filterfalse(Path.is_file, input_files(own | assigned[-1])):
+            raise InputError(f"{path} is not a file. Give its path from where you stand.")
     return assigned
 
 
@@ -98,26 +85,14 @@ def input_files(parameters: Mapping[str, Any]) -> list[Path]:
 
 
 def _convert(name: str, text: str, default: Any) -> Any:
-    if default is None:
-        return _numbers(name, text)
-    if isinstance(default, bool):
-        if text.lower() not in ("true", "false"):
-            raise InputError(f"The parameter {name} is {text!r}. Give true or false.")
-        return text.lower() == "true"
-    if isinstance(default, int | float):
-        try:
-            return type(default)(text)
-        except ValueError:
-            kind = "a whole number" if isinstance(default, int) else "a number"
-            raise InputError(f"The parameter {name} is {text!r}. Give {kind}.") from None
-    return text
-
-
-def _numbers(name: str, text: str) -> Any:
-    """The value of a parameter that the profile gives unless it is set."""
-    with contextlib.suppress(SyntaxError, ValueError):
-        value = ast.literal_eval(text)
-        listed = list(value) if isinstance(value, list | tuple) else [value]
-        if listed and all(type(item) in (int, float) for item in listed):
-            return listed if isinstance(value, list | tuple) else value
-    raise InputError(f"The parameter {name} is {text!r}. Give a number, or several like 1,2,6.")
+    """A default of None is the profile's, and takes a number or several."""
+    with contextlib.suppress(KeyError, SyntaxError, ValueError):
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[text.lower()]
+        if default is not None:
+            return type(default)(text) if isinstance(default, int | float) else text
+        if (numbers := np.array(ast.literal_eval(text))).size and numbers.dtype.kind in "if":
+            return numbers.tolist()
+    kinds = {bool: "true or false", int: "a whole number", float: "a number"}
+    wanted = kinds.get(type(default), "a number, or several like 1,2,6")
+    raise InputError(f"The parameter {name} is {text!r}. Give {wanted}.")

@@ -1,10 +1,11 @@
 """Choosing where the chapters and their runs are computed: a device, and perhaps a cluster."""
 
 import contextlib
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from unittest import mock
 
 from linmem.errors import InputError, RunError
 from linmem.runs import cluster
@@ -18,47 +19,31 @@ NO_GPU = (
 _PROBE = "import jax; d = jax.devices(); print(d[0].platform, len(d), d[0].device_kind)"
 
 
-class Device(NamedTuple):
-    """What JAX sees on this machine."""
-
-    platform: str = "cpu"
-    number: int = 1
-    kind: str = "cpu"
-
-    def __str__(self) -> str:
-        return self.platform if self.kind == self.platform else f"{self.platform} ({self.kind})"
-
-
 @contextlib.contextmanager
 def arranged(wanted: str, scheduler: str) -> Iterator[str]:
     """Point later kernels at `auto`, `cpu` or `gpu`, and say where the work will be done.
 
-    With a scheduler, the device is the workers'. Kernels then keep to the CPU, so that no GPU has
-    two holders.
+    With a scheduler, the device is the workers', and kernels keep to the CPU.
     """
-    if not scheduler:
-        device = _probe(wanted)
-        pinned = {"JAX_PLATFORMS": "cpu"} if wanted == "cpu" else {}
-        with cluster.environment(**pinned, **{cluster.VARIABLE: ""}):
-            yield str(device)
-        return
-    device = _probe(wanted) if scheduler == "local" else Device()
-    gpus = device.number if device.platform == "gpu" else 0
-    with cluster.using(scheduler, gpus), cluster.environment(JAX_PLATFORMS="cpu"):
-        platform = cluster.platform()
+    platform, count, kind = _probe(wanted if scheduler in ("", "local") else "cpu")
+    pinned = {"JAX_PLATFORMS": "cpu"} if scheduler or wanted == "cpu" else {}
+    gpus = int(count) if platform == "gpu" else 0
+    with cluster.using(scheduler, gpus), mock.patch.dict(os.environ, pinned):
+        if scheduler:
+            platform, kind = cluster.platform(), " and ".join(cluster.device_kinds())
         if wanted not in ("auto", platform):
             raise InputError(
                 f"--device {wanted} was asked for, but JAX sees a {platform.upper()} on the "
                 f"workers at {cluster.address()}. Start other workers, or use --device auto."
             )
-        kinds = " and ".join(cluster.device_kinds())
-        yield f"{Device(platform, kind=kinds)} workers"
+        name = platform if kind == platform else f"{platform} ({kind})"
+        yield f"{name} workers" if scheduler else name
 
 
-def _probe(wanted: str) -> Device:
-    """JAX is asked in a child process, so that this one never holds the GPU."""
+def _probe(wanted: str) -> list[str]:
+    """The devices' platform, number and kind. A child process asks, so that we never hold a GPU."""
     if wanted == "cpu" or (wanted == "auto" and not has_accelerator_plugin()):
-        return Device()
+        return ["cpu", "1", "cpu"]
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     words = probe.stdout.strip().rpartition("\n")[2].split(" ", 2)
     if wanted == "gpu" and words[0] != "gpu":
@@ -66,4 +51,4 @@ def _probe(wanted: str) -> Device:
     if probe.returncode:
         reason = probe.stderr.strip().rpartition("\n")[2]
         raise RunError(f"JAX did not start: {reason} Try --device cpu.")
-    return Device(words[0], int(words[1]), words[2])
+    return words

@@ -4,7 +4,6 @@ import ast
 import copy
 import re
 import urllib.parse
-from collections.abc import Iterable
 
 import nbformat
 from nbformat import NotebookNode
@@ -62,8 +61,7 @@ def _for_sphinx(executed: NotebookNode) -> NotebookNode:
     notebook, cells = _without_stale_findings(executed), []
     computed = {key: set(found["used"]) for key, found in outputs.claims([notebook]).items()}
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
-        if {"parameters", "injected-parameters"} & set(tags):
+        if {"parameters", "injected-parameters"} & set(tags := cell.metadata.get("tags", [])):
             tags.append("remove-cell")
         for name, image in cell.pop("attachments", {}).items():  # Sphinx knows no attachments.
             kind, data = next(iter(image.items()))
@@ -81,7 +79,7 @@ def _for_sphinx(executed: NotebookNode) -> NotebookNode:
             cells.append(nbformat.v4.new_markdown_cell(f"(claim-{key})="))
             del computed[key]
         if cell.cell_type == "code":
-            cell.outputs = list(_shown(cell))
+            cell.outputs = _shown(cell)
         cells.append(cell)
     notebook.cells = cells
     return notebook
@@ -90,14 +88,11 @@ def _for_sphinx(executed: NotebookNode) -> NotebookNode:
 def _without_stale_findings(executed: NotebookNode) -> NotebookNode:
     """A copy. If the experiment was changed, it lacks the prose about the usual one's results."""
     notebook = copy.deepcopy(executed)
-    if outputs.changed([notebook]):
+    if outputs.handed_over([notebook], "changed"):
         notebook.cells = [c for c in notebook.cells if "finding" not in c.metadata.get("tags", [])]
     return notebook
 
 
-def _shown(cell: NotebookNode) -> Iterable[NotebookNode]:
-    return (
-        output
-        for output in cell.outputs
-        if RESULTS_TYPE not in output.get("data", {}) and output.get("name") != "stderr"
-    )
+def _shown(cell: NotebookNode) -> list[NotebookNode]:
+    printed = (output for output in cell.outputs if output.get("name") != "stderr")
+    return [output for output in printed if RESULTS_TYPE not in output.get("data", {})]

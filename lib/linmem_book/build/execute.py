@@ -1,10 +1,8 @@
 """Executing one chapter, unless the store has its outputs already."""
 
 import copy
-import functools
 import hashlib
 import importlib.metadata
-import json
 import logging
 import os
 import re
@@ -30,12 +28,13 @@ from linmem_book.build.lanes import Lane
 from linmem_book.build.outputs import without_color
 
 _PACKAGES = PACKAGE, Path(__file__).parents[1]
+_INSTALLED = sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
 # A last cell, which runs only if all else did. It names the modules that no package installed.
 _LAST_CELL = """\
-import json as _json, sys as _sys
+import IPython as _ipython, sys as _sys
 _files = [getattr(m, "__dict__", {}).get("__file__") for m in list(_sys.modules.values())]
 _roots = _sys.prefix, _sys.base_prefix
-print(_json.dumps([f for f in _files if isinstance(f, str) and not f.startswith(_roots)]))
+_ipython.display.JSON([f for f in _files if isinstance(f, str) and not f.startswith(_roots)])
 """
 
 
@@ -56,13 +55,10 @@ def execute(
     require_writable(path.parent)
     started = time.time()
     executed = _papermill(chapter, parameters, lane)
-    listed = "".join(
-        out.text for out in executed.cells.pop().outputs if out.get("name") == "stdout"
-    )
-    own = [Path(name) for name in json.loads(listed.splitlines()[-1])]
+    own = map(Path, executed.cells.pop().outputs[-1].data["application/json"])
     own = [module for module in own if not any(map(module.is_relative_to, _PACKAGES))]
     # A module that was saved while the chapter ran may not be the one that ran.
-    modules = {str(m): _content(m) if _saved_before(m, started) else "edited" for m in own}
+    modules = {str(module): _content(module, started) for module in own}
     seconds, profile = executed.metadata.papermill.duration, parameters.get("profile", "")
     executed.metadata["linmem"] = {"device": device, "profile": profile, "seconds": seconds}
     for private in "input_path", "output_path":
@@ -74,29 +70,19 @@ def execute(
 
 def _surroundings(chapter: Chapter, parameters: dict[str, Any]) -> list:
     """What a chapter's outputs depend on, apart from its cells and the reader's own modules."""
-    library = [
-        path
-        for package in _PACKAGES
-        for path in [*package.rglob("*.py"), *package.rglob("*.html")]
-        if path.relative_to(package).parts[0] not in ("build", "_sources")
-    ]
+    library = [*PACKAGE.rglob("*.py")]
+    for pattern in "*.py", "claims/*.py", "records/*.py", "interactive/*.html":
+        library += _PACKAGES[1].glob(pattern)
     book = chapter.path.parent.parent / "book"
     data = [*book.glob("*.csv"), *book.glob("examples/*"), *book.glob("records/*/*.json")]
     paths = [*sorted([*library, *data]), *input_files(chapter.defaults | parameters)]
-    return [[_content(path) for path in paths], _installed(), setup()]
+    return [[_content(path) for path in paths], _INSTALLED, setup()]
 
 
-def _content(path: Path) -> str | None:
+def _content(path: Path, saved_by: float = np.inf) -> str | None:
+    if path.is_file() and path.stat().st_mtime > saved_by:
+        return "edited"
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
-
-
-def _saved_before(path: Path, moment: float) -> bool:
-    return not path.is_file() or path.stat().st_mtime <= moment
-
-
-@functools.cache
-def _installed() -> list[tuple[str, str]]:
-    return sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
 
 
 def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> NotebookNode:
@@ -126,10 +112,7 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> Note
                 f"The kernel died in {chapter.name}, perhaps for lack of memory. "
                 "Finished runs are kept: build again, or try a smaller profile."
             ) from None
-    if (
-        not executed.cells[-1].outputs
-        or executed.cells[-1].metadata.papermill.status != "completed"
-    ):
+    if not (last := executed.cells[-1]).outputs or last.metadata.papermill.status != "completed":
         raise KeyboardInterrupt  # papermill swallows it, and returns what it has.
     return executed
 
@@ -155,18 +138,15 @@ def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:
 
 
 def _with_outputs(source: NotebookNode, executed: NotebookNode) -> NotebookNode:
-    """A copy of the edited notebook, with the outputs of an executed one whose code is the same."""
+    """An executed notebook, with the prose of an edited one whose code is the same."""
     ran = [cell for cell in executed.cells if cell.cell_type == "code"]
-    notebook = copy.deepcopy(source)
-    notebook.metadata = executed.metadata
-    notebook.metadata.pop("jupytext", None)  # An executed copy has no twin.
-    cells = []
-    for cell in notebook.cells:
-        cells.append(cell)
+    executed.metadata.pop("jupytext", None)  # An executed copy has no twin.
+    executed.cells = []
+    for cell in copy.deepcopy(source.cells):
+        executed.cells.append(cell)
         if cell.cell_type == "code":
             done = ran.pop(0)
             cell.update(outputs=done.outputs, execution_count=done.execution_count)
             if ran and "injected-parameters" in ran[0].metadata.tags:
-                cells.append(ran.pop(0))
-    notebook.cells = cells
-    return notebook
+                executed.cells.append(ran.pop(0))
+    return executed

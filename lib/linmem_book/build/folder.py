@@ -14,8 +14,7 @@ class OutputFolder:
     """A folder, and the manifest of the files in it that are ours."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._manifest = path / ".linmem.json"
+        self.path, self._manifest = path, path / ".linmem.json"
 
     def ours(self) -> set[str]:
         """The files that builds wrote, relative to the folder."""

@@ -30,10 +30,7 @@ def find_browser() -> str:
     for path in filter(None, map(shutil.which, [named] if named else _BROWSERS)):
         return path
     missing = f"{named} was not found" if named else "none was found"
-    raise InputError(
-        f"--pdf needs Chromium, Chrome or Edge, and {missing}. Install one, or set "
-        "LINMEM_BROWSER to its path."
-    )
+    raise InputError(f"--pdf needs Chromium, Chrome or Edge: {missing}. Set LINMEM_BROWSER.")
 
 
 def print_book(browser: str, html: Path) -> bytes:
@@ -52,8 +49,5 @@ def print_book(browser: str, html: Path) -> bytes:
     except subprocess.TimeoutExpired:
         reason = f"it had not finished after {_SECONDS} s"
     if not pdf.exists():
-        raise RunError(
-            f"{browser} printed no PDF ({reason}). Set LINMEM_BROWSER to another browser, or "
-            "build without --pdf."
-        )
+        raise RunError(f"{browser} printed no PDF ({reason}). Name another in LINMEM_BROWSER.")
     return pdf.read_bytes()

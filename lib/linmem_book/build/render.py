@@ -19,17 +19,9 @@ _JUPYTER_BOOK = "import gc; gc.disable(); from jupyter_book.cli.main import main
 
 
 def render(
-    root: Path,
-    stage: Path,
-    chapters: list[Twins],
-    executed: Mapping[str, NotebookNode],
-    *,
-    for_print: bool = False,
+    root: Path, stage: Path, chapters: list[Twins], executed: Mapping, for_print: bool = False
 ) -> Path:
-    """Build the book under `stage`, with warnings as errors, and return its HTML folder.
-
-    For print, the book is a single page.
-    """
+    """Build the book under `stage`, as a single page if for print, and return its HTML folder."""
     shutil.copytree(root / "book", stage / "book", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "_config.yml", "_toc.yml":
         shutil.copy(root / name, stage)

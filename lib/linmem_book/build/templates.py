@@ -10,7 +10,7 @@ from linmem import files
 from linmem.errors import RunError
 from linmem_book import prose
 from linmem_book.build import outputs
-from linmem_book.claims import paper_a, paper_b
+from linmem_book.claims import CLAIMS
 from linmem_book.records import files as records
 from linmem_book.records.summaries import result_id
 
@@ -19,14 +19,10 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
     """Expand each page under `book` in place."""
     rows, figures = outputs.results(executed.values()), outputs.figures(executed.values())
     live = {row["id"]: row for row in reversed(rows) if row["origin"] == "live"}
-    changed = outputs.changed(executed.values())
+    changed = set(map(tuple, outputs.handed_over(executed.values(), "changed")))
     committed = {p: list(records.under(book / "records", p).values()) for p in ("long", "paper")}
-    kept = {
-        (result_id(record.name, metric), profile): estimate
-        for profile, own in committed.items()
-        for record in own
-        for metric, estimate in record.summary.estimates.items()
-    }
+    every = [record for own in committed.values() for record in own]
+    kept = {(result_id(r.name, k), r.profile): v for r in every for k, v in r.estimates.items()}
 
     def value(name: str, digits: int = 3) -> str:
         if not (row := live.get(name)):
@@ -51,7 +47,7 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
         "recorded": recorded,
         "figure": figure,
         "duration": prose.duration,
-        "claims": {"Paper A": paper_a.CLAIMS, "Paper B": paper_b.CLAIMS},
+        "claims": CLAIMS,
         "judged": outputs.claims(executed.values()),
         "chapters": {name: ran.metadata.get("linmem", {}) for name, ran in executed.items()},
         "records": committed,

@@ -11,10 +11,11 @@ and are carried over to the cells that come from an edited script.
 import contextlib
 import copy
 import dataclasses
-import difflib
 import re
 import urllib.parse
 import warnings
+from collections import ChainMap
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import jupytext
@@ -25,11 +26,10 @@ from linmem import files
 from linmem.errors import InputError
 from linmem.runs.fingerprint import digest
 
-_FORMATS = "ipynb,py:percent"
 _HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _LEFT_BY_A_KERNEL = ("execution", "ExecuteTime", "language_info", "widgets")
-_SPACING = ("lines_to_next_cell", "lines_to_end_of_cell_marker")
+_NOT_KEPT = (*_LEFT_BY_A_KERNEL, "lines_to_next_cell", "lines_to_end_of_cell_marker")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,13 +49,8 @@ class Twins:
         return self.script.with_suffix(".ipynb")
 
     def edited(self) -> tuple[Path, NotebookNode]:
-        """The twin that holds the latest edits, and the whole chapter without outputs.
-
-        Raises:
-            InputError: Both were edited.
-        """
-        path = self._edited_twin()
-        return path, self._merged(path)
+        """The twin that holds the latest edits, and the whole chapter without outputs."""
+        return (path := self._edited_twin()), self._merged(path)
 
     def headings(self) -> list[str]:
         """The chapter's Markdown headings, from the first twin that can be read."""
@@ -69,14 +64,12 @@ class Twins:
     def sync(self, keep: str | None = None) -> None:
         """Bring the other twin into line with the edited one, or the one whose suffix is `keep`.
 
-        Raises:
-            InputError: That would lose an edit or a pasted image, and `keep` was not given.
+        Without `keep`, it raises `InputError` rather than lose an edit or a pasted image.
         """
         source = self.script.with_suffix(f".{keep}") if keep else self._edited_twin()
         notebook = self._merged(source)
         if not keep and self.notebook.exists():
-            kept = _images(notebook)
-            for name, _ in _images(_read(self.notebook)) - kept:
+            for name, _ in _images(_read(self.notebook)) - _images(notebook):
                 raise InputError(
                     f"{self.notebook} holds the pasted image {name}, which {self.script.name} no "
                     f"longer shows. Nothing was changed. Put `![](attachment:{name})` back, or "
@@ -140,13 +133,11 @@ class Twins:
             _carry_over(twins[self.notebook].cells, cells)
         for index, cell in enumerate(cells):
             cell.id = f"cell-{index}"  # Fixed ids keep diffs small.
-            _drop(cell.metadata, *_LEFT_BY_A_KERNEL, *_SPACING)
+            _drop(cell.metadata, *_NOT_KEPT)
             if cell.cell_type == "code":
                 cell.update(outputs=[], execution_count=None)
 
-        metadata: dict = {}
-        for twin in reversed(twins.values()):
-            metadata |= twin.metadata
+        metadata = dict(ChainMap(*(twin.metadata for twin in twins.values())))
         _drop(metadata, *_LEFT_BY_A_KERNEL, "linmem")
         # Whichever twin names another kernel has been told to.
         kernels = (twin.metadata.get("kernelspec", _KERNEL) for twin in twins.values())
@@ -154,11 +145,9 @@ class Twins:
         in_header = set(twins[self.script].metadata) if self.script in twins else set()
         listed = [*sorted(in_header - {"jupytext", "kernelspec"}), _HEADER_FILTER]
         shebang = twins.get(self.script, twins[source]).metadata.get("jupytext", {})
-        metadata["jupytext"] = {
-            **{key: shebang[key] for key in ("executable", "encoding") if key in shebang},
-            "formats": _FORMATS,
-            "notebook_metadata_filter": ",".join(listed),
-        }
+        own = {key: shebang[key] for key in ("executable", "encoding") if key in shebang}
+        own |= {"formats": "ipynb,py:percent", "notebook_metadata_filter": ",".join(listed)}
+        metadata["jupytext"] = own
         return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
 
 
@@ -182,9 +171,7 @@ def _carry_over(old: list[NotebookNode], new: list[NotebookNode]) -> None:
     """Give a script's cells the notebook's images, and the metadata that a script cannot hold."""
 
     def likest(cell: NotebookNode, among: list[NotebookNode]) -> NotebookNode:
-        return max(
-            among, key=lambda c: difflib.SequenceMatcher(None, c.source, cell.source).ratio()
-        )
+        return max(among, key=lambda c: SequenceMatcher(None, c.source, cell.source).ratio())
 
     for before in old:
         kept = {key for cell in _through_a_script([before]) for key in cell.metadata}
@@ -224,7 +211,7 @@ def _digest(notebook: NotebookNode) -> str:
     content = []
     for cell in _through_a_script(notebook.cells):
         tags = sorted(cell.metadata.pop("tags", []))
-        _drop(cell.metadata, *_LEFT_BY_A_KERNEL, *_SPACING)
+        _drop(cell.metadata, *_NOT_KEPT)
         rest = [cell.metadata] if cell.metadata else []
         if (source := cell.source.strip("\n")) or tags or rest:
             content.append((cell.cell_type, source, tags, *rest))

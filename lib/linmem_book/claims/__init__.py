@@ -1,1 +1,8 @@
-"""The papers' claims, and the rules by which results pass or fail them."""
+"""The papers' claims, and the rules that give each a verdict."""
+
+from linmem_book.claims import paper_a, paper_b, rules
+
+CLAIMS = {
+    title: [each for each in vars(module).values() if isinstance(each, rules.Claim)]
+    for title, module in {"Paper A": paper_a, "Paper B": paper_b}.items()
+}

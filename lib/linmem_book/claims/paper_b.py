@@ -6,53 +6,41 @@ from linmem_book.claims.rules import Evidence, Ruling, claim, passes, theirs
 from linmem_book.prose import number, span
 
 _VALID, _INVALID = ("lof", "alf_log", "alf_sqrt"), ("alf_square", "alf_zero", "alf_one")
-_AGENTS = (
-    "softmax_lof",
-    "lof",
-    "alf",
-    "softmax_alf",
-    "s5_12",
-    "s5_256",
-    "deep_alf_true",
-    "deep_alf_random_e",
-    "deep_alf_random_delta",
-    "deep_alf_random_lambda",
-    "deep_alf_random",
-)
-_ENCODERS = ("s5_12", "s5_256", "deep_alf")
+_STARTS = ("true", "random_e", "random_delta", "random_lambda", "random")
+_AGENTS = ["softmax_lof", "lof", "alf", "softmax_alf", "s5_12", "s5_256"]
+_AGENTS += [f"deep_alf_{start}" for start in _STARTS]
+_ENCODERS = "ringworld", ("s5_12", "s5_256", "deep_alf"), "encoder_parameters"
 
 
-def _exact(ours: Evidence, *cases: str) -> tuple[bool, str]:
-    gap = ours.every("exact", cases, "largest_difference").max()
-    return gap < 1e-9, f"It differs from LOF by {number(gap, 2)}"
+def _exact(ours: Evidence, *cases: str, repaired: bool = False) -> Ruling:
+    gap = ours("exact", cases, "largest_difference").max()
+    remark = ", once a NaN is repaired" if repaired else ""
+    return passes(gap < 1e-9, not repaired), f"It differs from LOF by {number(gap, 2)}{remark}"
 
 
 @claim(6, "Theorem 4.4", "Under a permutation, a linear filter equals the Bayes filter.", "Exact")
 def exact_filter(ours: Evidence) -> Ruling:
     """They differ by less than 10⁻⁹, from any start."""
-    holds, text = _exact(ours, "permutation", "any_start")
-    return passes(holds), text
+    return _exact(ours, "permutation", "any_start")
 
 
 @claim(6, "Corollary 4.5", "It is also exact with a permutation for each action.", "Exact")
 def exact_with_actions(ours: Evidence) -> Ruling:
     """They differ by less than 10⁻⁹."""
-    holds, text = _exact(ours, "actions")
-    return passes(holds), text
+    return _exact(ours, "actions")
 
 
 @claim(6, "Lemma 4.2", "A correction makes it exact under any deterministic map.", "Exact")
 def transient_states(ours: Evidence) -> Ruling:
     """They differ by less than 10⁻⁹. If the correction needs our repair, that is a difference."""
-    holds, text = _exact(ours, "transient", "zeros")
-    spoiled = ours.one("exact", "as_reported", "undefined_steps") > 0
-    return passes(holds, not spoiled), f"{text}, once a NaN is repaired" if spoiled else text
+    (undefined,) = ours("exact", "as_reported", "undefined_steps")
+    return _exact(ours, "transient", "zeros", repaired=undefined > 0)
 
 
 @claim(6, "Figure 4", "It is not exact if actions disagree about transient states.", "An example")
 def hard_case(ours: Evidence) -> Ruling:
     """In our own example, an early merge leaves the belief within 10⁻⁹ and a late one does not."""
-    early, late = ours.every("exact", ["early_merge", "late_merge"], "distance")
+    early, late = ours("exact", ["early_merge", "late_merge"], "distance")
     return passes(early < 1e-9 < late), f"A late merge puts the belief off by {number(late, 2)}"
 
 
@@ -60,7 +48,7 @@ def hard_case(ours: Evidence) -> Ruling:
 def decoding_rate(ours: Evidence) -> Ruling:
     """From 1/ε = 1,000 on, the error divided by that rate drifts by less than a quarter."""
     inverses = 10 ** np.arange(3, 7)
-    errors = [ours.one(f"two_state.inv{k}", "alf_log", "long_run_error") for k in inverses]
+    errors = [ours(f"two_state.inv{k}", "alf_log", "long_run_error")[0] for k in inverses]
     scaled = errors * inverses / np.log(inverses)
     text = f"{span(scaled, 2)} times ε log(1/ε), out to 1/ε = {inverses.max():,}"
     return passes(scaled.max() < 1.25 * scaled.min()), text
@@ -69,7 +57,7 @@ def decoding_rate(ours: Evidence) -> Ruling:
 @claim(7, "Assumption 5.6", "ALF finds states that differ anywhere on their orbits.", "A condition")
 def orbits(ours: Evidence) -> Ruling:
     """In two such models, its error falls over fivefold as ε falls thirtyfold."""
-    shrinks = ours.every(["beyond.transient", "beyond.orbits"], "alf_best", "error_ratio")
+    shrinks = ours(["beyond.transient", "beyond.orbits"], "alf_best", "error_ratio")
     text = f"Its error falls {span(1 / shrinks, 2)} times as ε falls 30 times"
     return passes(shrinks.max() < 0.2), text
 
@@ -77,17 +65,12 @@ def orbits(ours: Evidence) -> Ruling:
 @claim(8, "Theorem 5.9", "ALF's decoding error vanishes with actions too.", "A limit")
 def decoding_with_actions(ours: Evidence) -> Ruling:
     """In RingWorld it falls with each tenfold fall in ε, and over fivefold in all."""
-    errors = ours.every([f"ringworld.inv{10**k}" for k in range(2, 6)], "alf_sqrt", "error")
+    errors = ours([f"ringworld.inv{10**k}" for k in range(2, 6)], "alf_sqrt", "error")
     text = f"It falls from {number(errors[0], 2)} to {number(errors[-1], 2)}"
     return passes((np.diff(errors) < 0).all() and errors[-1] < errors[0] / 5), text
 
 
-@claim(
-    7,
-    "Appendix D.2",
-    "The limit ξ on λ, for Figure 1's model.",
-    f"{theirs('two_state', '', 'xi')[0]}",
-)
+@claim(7, "Appendix D.2", "Figure 1's limit ξ on λ.", span(theirs("two_state", "", "xi"), 4))
 def xi(ours: Evidence) -> Ruling:
     """It rounds to the published value."""
     (value,), (paper,) = ours.beside_published("two_state", "", "xi")
@@ -97,11 +80,8 @@ def xi(ours: Evidence) -> Ruling:
 @claim(7, "Figure 1", "The error falls with ε for a valid δ, and for no other.", "Curves")
 def valid_deltas(ours: Evidence) -> Ruling:
     """From 1/ε = 30 to 250, it is multiplied by under 0.6 for a valid δ, and for no other."""
-    valid, invalid = (
-        ours.every("two_state.inv250", methods, "error")
-        / ours.every("two_state.inv30", methods, "error")
-        for methods in (_VALID, _INVALID)
-    )
+    before, after = (ours(f"two_state.inv{k}", _VALID + _INVALID, "error") for k in (30, 250))
+    valid, invalid = np.split(after / before, 2)
     text = f"It falls to {span(valid, 2)} of its start if δ is valid, else to {span(invalid, 2)}"
     return passes(valid.max() < 0.6 < invalid.min()), text
 
@@ -109,8 +89,8 @@ def valid_deltas(ours: Evidence) -> Ruling:
 @claim(7, "Figure 5", "A smaller δ is smoother, and both still decode.", "One path")
 def smoothness(ours: Evidence) -> Ruling:
     """It changes its guess less often, and both beat the 20% error of a single symbol."""
-    small, large = ours.every("sticky", both := ["delta0.02.alf", "delta0.2.alf"], "changes")
-    errors = ours.every("sticky", both, "error")
+    small, large = ours("sticky", both := ["delta0.02.alf", "delta0.2.alf"], "changes")
+    errors = ours("sticky", both, "error")
     text = f"{small:.0f} changes of guess, against {large:.0f}; error rates of {span(errors, 2)}"
     return passes(small < large and errors.max() < 0.2), text
 
@@ -118,10 +98,8 @@ def smoothness(ours: Evidence) -> Ruling:
 @claim(7, "Figure 7", "Over time, the valid filters settle below the others.", "Curves")
 def settling(ours: Evidence) -> Ruling:
     """Their errors move under 10% between steps 500 and 1,000, and end below all the others'."""
-    drift = ours.every("two_state.inv200", _VALID, "drift").max()
-    valid, invalid = (
-        ours.every("two_state.inv200", methods, "error") for methods in (_VALID, _INVALID)
-    )
+    drift = ours("two_state.inv200", _VALID, "drift").max()
+    valid, invalid = np.split(ours("two_state.inv200", _VALID + _INVALID, "error"), 2)
     text = f"Their errors end at {span(valid, 2)}, against {span(invalid, 2)}"
     return passes(drift < 0.1 and valid.max() < invalid.min()), text
 
@@ -130,29 +108,25 @@ def _about(*agents: str) -> str:
     return "About " + " and ".join(map(str, theirs("ringworld", agents, "return")))
 
 
-def _returns(ours: Evidence, *agents: str) -> np.ndarray:
-    return ours.every("ringworld", agents, "return")
-
-
 @claim(8, "Figures 2, 8", "RingWorld, and the best return in it.", _about("softmax_lof"))
 def ringworld(ours: Evidence) -> Ruling:
     """In our reconstruction of the game, a planner is within 0.02 of the paper's best agent."""
-    (planner,) = _returns(ours, "planner")
-    best = theirs("ringworld", "softmax_lof", "return")[0]
+    (planner,) = ours("ringworld", "planner", "return")
+    (best,) = theirs("ringworld", "softmax_lof", "return")
     return passes(abs(planner - best) <= 0.02), f"A planner earns {planner:.3f}"
 
 
 @claim(8, "Figure 6", "ALF follows the agent's place as LOF does.", "One path")
 def tracking(ours: Evidence) -> Ruling:
     """Over the planner's episodes, its guess is right at least 0.8 times as often as LOF's."""
-    alf, lof = ours.every("ringworld", ["alf", "lof"], "accuracy")
+    alf, lof = ours("ringworld", ["alf", "lof"], "accuracy")
     return passes(alf >= 0.8 * lof), f"It is right {alf:.0%} of the time, and LOF {lof:.0%}"
 
 
 @claim(8, "Figure 3", "ALF earns nearly what the exact belief does.", _about("alf", "softmax_lof"))
 def alf_is_enough(ours: Evidence) -> Ruling:
     """It is within 0.02 of softmax LOF, and 0.1 above an agent without memory."""
-    alf, exact, none = _returns(ours, "alf", "softmax_lof", "memoryless")
+    alf, exact, none = ours("ringworld", ["alf", "softmax_lof", "memoryless"], "return")
     text = f"{alf:.3f} and {exact:.3f}; {none:.3f} without memory"
     return passes(alf > exact - 0.02 and alf > none + 0.1), text
 
@@ -176,12 +150,7 @@ def raw_lof_on_protocol(ours: Evidence) -> Ruling:
     return _gap(ours, "lof", "softmax_lof")
 
 
-@claim(
-    9,
-    "Figures 3, 9, 10",
-    "The eleven agents' returns.",
-    f"About {span(theirs('ringworld', _AGENTS, 'return'))}",
-)
+@claim(9, "Figures 3, 9, 10", "All eleven returns.", span(theirs("ringworld", _AGENTS, "return")))
 def returns(ours: Evidence) -> Ruling:
     """None is over 0.02 below the published one. One over 0.02 above it is a difference."""
     leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return"))
@@ -189,21 +158,14 @@ def returns(ours: Evidence) -> Ruling:
     return passes(leads.min() >= -0.02, leads.max() <= 0.02), text.replace("-", "−")
 
 
-@claim(
-    9,
-    "Figure 9",
-    "From its true start, Deep ALF beats ALF a little.",
-    _about("deep_alf_true", "alf"),
-)
+@claim(9, "Figure 9", "Deep ALF's true start beats ALF a little.", _about("deep_alf_true", "alf"))
 def true_start(ours: Evidence) -> Ruling:
     """It is ahead. Being behind by less than 0.005 is a difference."""
-    deep, alf = _returns(ours, "deep_alf_true", "alf")
+    deep, alf = ours("ringworld", ["deep_alf_true", "alf"], "return")
     return passes(deep > alf - 0.005, deep > alf), f"{deep:.3f} and {alf:.3f}"
 
 
-@claim(
-    9, "Figure 10", "From scratch, a small S5 trails Deep ALF.", _about("s5_12", "deep_alf_random")
-)
+@claim(9, "Figure 10", "A small S5 trails a random Deep ALF.", _about("s5_12", "deep_alf_random"))
 def small_s5(ours: Evidence) -> Ruling:
     """The gap is over half of the published one."""
     return _gap(ours, "s5_12", "deep_alf_random")
@@ -212,46 +174,12 @@ def small_s5(ours: Evidence) -> Ruling:
 @claim(9, "Figure 10", "A far larger S5 only draws level.", _about("s5_256", "deep_alf_random"))
 def large_s5(ours: Evidence) -> Ruling:
     """It is not over 0.01 ahead of Deep ALF. Being over 0.01 behind is a difference."""
-    s5, deep = _returns(ours, "s5_256", "deep_alf_random")
+    s5, deep = ours("ringworld", ["s5_256", "deep_alf_random"], "return")
     return passes(s5 < deep + 0.01, s5 > deep - 0.01), f"{s5:.3f} and {deep:.3f}"
 
 
-def _counts(counts: np.ndarray) -> str:
-    return "; ".join(number(int(count)) for count in counts)
-
-
-@claim(
-    9,
-    "Appendix E",
-    "The encoders' sizes.",
-    _counts(theirs("ringworld", _ENCODERS, "encoder_parameters")),
-)
+@claim(9, "Appendix E", "The encoders' sizes.", "; ".join(f"{n:,.0f}" for n in theirs(*_ENCODERS)))
 def encoder_sizes(ours: Evidence) -> Ruling:
     """Counted the paper's way, they are equal."""
-    counts, paper = ours.beside_published("ringworld", _ENCODERS, "encoder_parameters")
-    return passes(np.array_equal(counts, paper)), _counts(counts)
-
-
-CLAIMS = (
-    exact_filter,
-    exact_with_actions,
-    transient_states,
-    hard_case,
-    decoding_rate,
-    orbits,
-    decoding_with_actions,
-    xi,
-    valid_deltas,
-    smoothness,
-    settling,
-    ringworld,
-    tracking,
-    alf_is_enough,
-    raw_lof,
-    raw_lof_on_protocol,
-    returns,
-    true_start,
-    small_s5,
-    large_s5,
-    encoder_sizes,
-)
+    counts, paper = ours.beside_published(*_ENCODERS)
+    return passes(np.array_equal(counts, paper)), "; ".join(f"{n:,.0f}" for n in counts)

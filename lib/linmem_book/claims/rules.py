@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -11,13 +10,12 @@ import numpy as np
 from linmem import Estimate, files
 from linmem_book.records.summaries import result_id
 
-Verdict = Literal["reproduced", "reproduced with a difference", "not reproduced", "not run"]
-Ruling = tuple[Verdict, str]
-"""A verdict, and our side of the evidence in a few words."""
+__all__ = ["theirs"]
 
+Verdict = Literal["reproduced", "reproduced with a difference", "not reproduced", "not run"]
+Ruling = tuple[Verdict, str]  # A verdict, and our side of the evidence in a few words.
 Names = str | Sequence[str]
-Changed = Collection[tuple[str, str | None]]
-"""Pairs of a task and a method that are not the papers'. A method of None means all of them."""
+Changed = Collection[tuple[str, str | None]]  # Tasks and methods (None for all) that were edited.
 
 
 class NotRun(Exception):
@@ -34,20 +32,12 @@ def published() -> dict[str, Estimate]:
 
 
 class Evidence:
-    """The values that a rule may look up, by task, method and metric.
-
-    Attributes:
-        used: The ids of those that it did look up.
-    """
+    """The values that a rule may look up, by task, method and metric. It notes the ids `used`."""
 
     def __init__(self, values: Mapping[str, float], changed: Changed = ()) -> None:
         self._values, self._changed, self.used = values, changed, list[str]()
 
-    def one(self, task: str, method: str, metric: str) -> float:
-        """One value."""
-        return float(self.every(task, method, metric)[0])
-
-    def every(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
+    def __call__(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
         """The values that there are. Each method needs one at least."""
         return np.array([self._values[name] for name in self._ids(tasks, methods, metric)])
 
@@ -56,20 +46,18 @@ class Evidence:
         paper, ids = published(), self._ids(tasks, methods, metric)
         return np.array([[self._values[name], paper[name].value] for name in ids]).T
 
-    def having(self, tasks: Sequence[str], method: str, metric: str) -> list[str]:
-        """The tasks on which a method has a value. There must be one at least."""
-        ids = self._ids(tasks, method, metric)
-        return [task for task in tasks if result_id(task, method, metric) in ids]
+    def ratios(self, tasks: Sequence[str], method: str, other: str, metric: str) -> np.ndarray:
+        """One method's values over another's, on the tasks where both have one."""
+        ids = self._ids(tasks, [method, other], metric)
+        both = [t for t in tasks if all(result_id(t, m, metric) in ids for m in (method, other))]
+        return self(both, method, metric) / self(both, other, metric)
 
     def _ids(self, tasks: Names, methods: Names, metric: str) -> list[str]:
-        tasks, methods = (
-            [names] if isinstance(names, str) else names for names in (tasks, methods)
-        )
-        ids = []
-        for method in methods:
-            if any((t, method) in self._changed or (t, None) in self._changed for t in tasks):
+        ids, listed = [], np.ravel(tasks).tolist()
+        for method in np.ravel(methods).tolist():
+            if any((t, method) in self._changed or (t, None) in self._changed for t in listed):
                 raise NotRun("Its task or model is not the paper's, so there is no verdict")
-            wanted = [result_id(task, method, metric) for task in tasks]
+            wanted = [result_id(task, method, metric) for task in listed]
             if not (found := [name for name in wanted if name in self._values]):
                 raise NotRun
             ids += found
@@ -77,10 +65,7 @@ class Evidence:
         return ids
 
 
-def theirs(tasks: Names, methods: Names, metric: str) -> np.ndarray:
-    """The published values."""
-    values = {name: found.value for name, found in published().items()}
-    return Evidence(values).every(tasks, methods, metric)
+theirs = Evidence({name: found.value for name, found in published().items()})
 
 
 def passes(holds: Any, closely: Any = True) -> Verdict:
@@ -92,23 +77,14 @@ def passes(holds: Any, closely: Any = True) -> Verdict:
 
 @dataclasses.dataclass(frozen=True)
 class Claim:
-    """A row of the scoreboard.
+    """A row of the scoreboard."""
 
-    Attributes:
-        chapter: The number of the chapter that computes it.
-        source: Where the paper makes it.
-        statement: The claim in plain words.
-        published: The paper's side of the evidence.
-        rule: From the evidence to a verdict. Its docstring is the rule as the reader sees it.
-        protocol: Whether only runs on the published protocol count.
-    """
-
-    chapter: int
-    source: str
+    chapter: int  # The one that computes it.
+    source: str  # Where the paper makes it.
     statement: str
-    published: str
-    rule: Callable[[Evidence], Ruling]
-    protocol: bool = False
+    published: str  # The paper's side of the evidence.
+    rule: Callable[[Evidence], Ruling]  # Its docstring is the rule as the reader sees it.
+    protocol: bool = False  # Whether only runs on the published protocol count.
 
     @property
     def key(self) -> str:
@@ -118,7 +94,7 @@ class Claim:
     @property
     def rule_text(self) -> str:
         """The rule in words."""
-        return " ".join((inspect.getdoc(self.rule) or "").split())
+        return " ".join((self.rule.__doc__ or "").split())
 
 
 def claim(*about: Any, protocol: bool = False) -> Callable[[Callable[[Evidence], Ruling]], Claim]:
@@ -127,24 +103,16 @@ def claim(*about: Any, protocol: bool = False) -> Callable[[Callable[[Evidence],
 
 
 class Judgement(NamedTuple):
-    """A claim's verdict on the fullest results there are.
-
-    Attributes:
-        verdict: The verdict.
-        ours: The evidence.
-        recorded: Whether any of that comes from a record.
-        live: The verdict on this build's own results alone.
-        used: The ids that the rule looked at. Under `smoke`, those that it would have.
-    """
+    """A claim's verdict on the fullest results there are."""
 
     verdict: Verdict
-    ours: str
-    recorded: bool
-    live: Ruling
-    used: list[str]
+    ours: str  # The evidence.
+    recorded: bool  # Whether any of that comes from a record.
+    live: Ruling  # The verdict on this build's own results alone.
+    used: list[str]  # The ids that the rule looked at. Under `smoke`, those that it would have.
 
 
-def judge(claim: Claim, rows: Iterable[Mapping[str, str]], changed: Changed = ()) -> Judgement:
+def judge(claim: Claim, rows: Sequence[Mapping[str, str]], changed: Changed = ()) -> Judgement:
     """Apply a claim's rule to rows of `results.csv`.
 
     A `long` record is preferred to a live `quick` result, and a live `long` or `paper` one to both.
@@ -153,7 +121,6 @@ def judge(claim: Claim, rows: Iterable[Mapping[str, str]], changed: Changed = ()
     """
     ranks = [("quick", "live"), ("long", "recorded"), ("long", "live"), ("paper", "live")]
     ranks = [("paper", "recorded"), ("paper", "live")] if claim.protocol else ranks
-    rows = list(rows)
     ranked = [row for rank in ranks for row in rows if (row["profile"], row["origin"]) == rank]
 
     def apply(rows: Iterable[Mapping[str, str]]) -> tuple[Ruling, list[str]]:

@@ -13,21 +13,17 @@ from jaxtyping import Array
 
 import linmem
 from linmem.memory.numerics import finite
-from linmem.runs.plans import Task
 from linmem.train.loops import learnable
 
-_STEPS = 12
+
+def of_run(run: linmem.Run) -> dict[str, list[float]]:
+    """The numbers for its `task` and for its untrained `model`."""
+    return {"task": of_task(run.task, run.length), "model": of_model(run.untrained)}
 
 
-def signature(task: Task, model: Any, length: int) -> dict[str, list[float]]:
-    """The numbers for a `task` and for its untrained `model`."""
-    return {"task": of_task(task, length), "model": of_model(model)}
-
-
-def of_task(task: Task, length: int) -> list[float]:
+def of_task(task: Any, length: int) -> list[float]:
     """The task's sizes, and a weighted sum of each of its arrays."""
-    hmm = task.hmm if isinstance(task, linmem.Environment) else task
-    length = task.episode_length if isinstance(task, linmem.Environment) else length
+    hmm, length = getattr(task, "hmm", task), getattr(task, "episode_length", length)
     sums = [np.cos(np.arange(x.size) ** 2.0) @ x.ravel() for x in jax.tree.leaves(task)]
     sizes = length, hmm.n_states, hmm.n_symbols, hmm.n_actions, int(hmm.transition_first)
     return [*sizes, *(float(f"{number:.12g}") for number in sums)]
@@ -36,11 +32,9 @@ def of_task(task: Task, length: int) -> list[float]:
 def of_model(model: Any) -> list[float]:
     """How many weights it learns, and its last features and outputs on a fixed sequence."""
     arrays, rest = eqx.partition(model, eqx.is_array)
+    quickly = {"xla_backend_optimization_level": 0}
     # A new function each time, so that JAX traces the reader's code as it is now.
-    outputs = jax.jit(
-        lambda arrays: _outputs(eqx.combine(arrays, rest)),
-        compiler_options={"xla_backend_optimization_level": 0},
-    )
+    outputs = jax.jit(lambda arrays: _outputs(eqx.combine(arrays, rest)), compiler_options=quickly)
     with jax.default_matmul_precision("highest"):
         numbers = np.nan_to_num(outputs(arrays))
     size = sum(leaf.size for leaf in jax.tree.leaves(learnable(model)))
@@ -48,7 +42,7 @@ def of_model(model: Any) -> list[float]:
 
 
 def _outputs(model: Any) -> Array:
-    memory, counts = model.memory, np.arange(_STEPS)[:, None]
+    memory, counts = model.memory, np.arange(12)[:, None]
     symbols = jnp.asarray(counts**2 // 3 % memory.n_symbols)
     actions = jnp.asarray(counts**3 // 5 % memory.n_actions) if memory.n_actions else None
     features = linmem.run(memory, symbols, actions, check=False).features[-1]
@@ -62,6 +56,5 @@ def _outputs(model: Any) -> Array:
 
 def agree(recorded: list[float], live: list[float], tolerance: float) -> bool:
     """Whether two lists of numbers are the same, but for rounding."""
-    if len(recorded) != len(live) or recorded[0] != live[0]:
-        return False
-    return bool(np.allclose(recorded, live, rtol=tolerance, atol=tolerance))
+    same_size = len(recorded) == len(live) and recorded[0] == live[0]
+    return same_size and np.allclose(recorded, live, rtol=tolerance, atol=tolerance)

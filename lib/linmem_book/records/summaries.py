@@ -1,8 +1,7 @@
 """What one method came to on one task, over its seeds. Tables show these, and records keep them."""
 
 import dataclasses
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,15 @@ METRICS = ("kl", "perplexity", "decoding_error", "return")
 class Summary:
     """The runs of one method on one task.
 
-    Attributes:
-        estimates: By metric.
-        curves: Small arrays. A trained predictor has its validation `steps` and `kls`, and after a
-            search its `pilot_decays` and `pilot_kls`. A policy has each seed's `final` return, and
-            `returns` if it was trained. A linearized filter has its `point`.
-        settings: The protocol: the config's fields, the test set's size, and an agent's seeds.
-        seconds: The wall time of the runs, summed, without any pilots.
-        device: What they ran on.
+    Among the `curves`, a trained predictor has its validation `steps` and `kls`, and after a search
+    its `pilot_decays` and `pilot_kls`. A policy has each seed's `final` return, and `returns` if it
+    was trained. A linearized filter has its `point`.
     """
 
-    estimates: dict[str, Estimate]
+    estimates: dict[str, Estimate]  # By metric.
     curves: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
-    seconds: float = 0.0
+    seconds: float = 0.0  # The wall time of the runs, summed, without any pilots.
     device: str = ""
 
 
@@ -42,34 +36,30 @@ def result_id(*fields: str) -> str:
 def summarize(results: pd.DataFrame) -> dict[tuple[str, str], Summary]:
     """A summary for each task and method in a sweep's table."""
     groups: Any = results.groupby(["task", "method"], sort=False)["run"]
-    return {pair: _summary(list(runs)) for pair, runs in groups}
+    return {pair: of_runs(list(runs)) for pair, runs in groups}
 
 
-def settings(task: Any, training: Any, test_size: int, seeds: int) -> dict[str, Any]:
-    """A protocol as plain values."""
-    config = dataclasses.asdict(training) if training else {}
-    if isinstance(task, Environment):
-        return config | {"seeds": seeds, "episodes": test_size}
-    return config | {"test_sequences": test_size}
+def settings(run: Run, seeds: int) -> dict[str, Any]:
+    """A run's protocol as plain values: its config, its test set's size, and an agent's seeds."""
+    config = dataclasses.asdict(run.training) if run.training else {}
+    if isinstance(run.task, Environment):
+        return config | {"seeds": seeds, "episodes": run.test_size}
+    return config | {"test_sequences": run.test_size}
 
 
 def frame(summaries: Mapping[tuple[str, str], Summary], source: str) -> pd.DataFrame:
     """A row for each summary, with the columns of a sweep's table, its `source` and itself."""
-    parts = "", "_stderr", "_spread"
     rows = [
-        [*pair, source, *itertools.chain(*(_numbers(summary, m) for m in METRICS)), summary]
-        for pair, summary in summaries.items()
+        [*pair, source, *(n for m in METRICS for n in each.estimates.get(m, [None] * 3)), each]
+        for pair, each in summaries.items()
     ]
-    scores = [metric + part for metric in METRICS for part in parts]
+    scores = [metric + part for metric in METRICS for part in ("", "_stderr", "_spread")]
     table = pd.DataFrame(rows, columns=["task", "method", "source", *scores, "summary"])
     return table.astype(dict.fromkeys(scores, float))
 
 
-def _numbers(summary: Summary, metric: str) -> Iterable[float | None]:
-    return summary.estimates.get(metric, [None] * 3)
-
-
-def _summary(runs: Sequence[Run]) -> Summary:
+def of_runs(runs: Sequence[Run]) -> Summary:
+    """The summary of an experiment's seeds."""
     first = runs[0]
     estimates = {metric: _over_seeds(runs, metric) for metric in first.estimates}
     curves: dict[str, Any] = {}
@@ -87,20 +77,13 @@ def _summary(runs: Sequence[Run]) -> Summary:
         estimates["weight_decay"] = Estimate(decays[np.argmin(curves["pilot_kls"])])
     if isinstance(first.trained.memory, LinearizedFilter):
         curves["point"] = first.trained.memory.point
-    return Summary(
-        estimates,
-        {name: np.asarray(curve) for name, curve in curves.items()},
-        settings(first.task, first.training, first.test_size, len(runs)),
-        sum(run.seconds for run in runs),
-        " and ".join(sorted({run.device for run in runs})),
-    )
+    curves = {name: np.asarray(curve) for name, curve in curves.items()}
+    seconds, devices = sum(run.seconds for run in runs), sorted({run.device for run in runs})
+    return Summary(estimates, curves, settings(first, len(runs)), seconds, " and ".join(devices))
 
 
 def _over_seeds(runs: Sequence[Run], metric: str) -> Estimate:
-    """The mean over seeds. Its standard error is over seeds, or over test data if that is larger.
-
-    A few seeds can agree more closely by chance than their test data allow.
-    """
+    """The mean. Seeds can agree by chance, so its standard error is at least the test data's."""
     if len(runs) == 1:
         return runs[0].estimates[metric]
     values, stderrs, spreads = np.array([run.estimates[metric] for run in runs], float).T

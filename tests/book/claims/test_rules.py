@@ -2,10 +2,10 @@ import dataclasses
 
 import pytest
 
-from linmem_book.claims import paper_a, paper_b
+from linmem_book import claims
 from linmem_book.claims.rules import judge, published
 
-CLAIMS = {claim.key: claim for claim in (*paper_a.CLAIMS, *paper_b.CLAIMS)}
+CLAIMS = {claim.key: claim for own in claims.CLAIMS.values() for claim in own}
 AS_PUBLISHED = {name: found.value for name, found in published().items()}
 AS_PUBLISHED |= {n.replace("random.h", "random_swapped.h"): v for n, v in AS_PUBLISHED.items()}
 # What the papers say in words or in plots, as numbers that agree with it.
