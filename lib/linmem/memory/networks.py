@@ -85,23 +85,22 @@ class LinearRNN(Network[Array]):
             return Output(jnp.concatenate([head.features, tail.features]), tail.state)
 
         # Doubling gives W⁰B … W¹⁵B for the embedding B, and CW⁰ … CW¹⁵ for the projection C.
-        fed, seen = self.embedding.T[None], self._project(jnp.diag(1 + self.init()))[None]
+        fed, seen = self.embedding[None], self._project(jnp.diag(1 + self.init()))[None]
         power = self.recurrence
         while len(fed) < _CHUNK:
-            fed = jnp.concatenate([fed, jnp.einsum("uv,kvi->kui", power, fed)])
-            seen = jnp.concatenate([seen, seen @ power])
+            fed, seen = jnp.concatenate([fed, fed @ power.T]), jnp.concatenate([seen, seen @ power])
             power = power @ power
         response = jnp.einsum("kfu,iu->kfi", seen, self.embedding)
         lags = jnp.arange(_CHUNK)[:, None] - jnp.arange(_CHUNK)[None]
-        toeplitz = jnp.einsum("tsk,kfi->ftsi", jax.nn.one_hot(lags, _CHUNK), response)
+        toeplitz = jnp.einsum("tsk,kfi->tfsi", jax.nn.one_hot(lags, _CHUNK), response)
 
-        chunks = jax.tree.map(lambda x: x.reshape(-1, _CHUNK, batch).swapaxes(0, 1), inputs)
-        hot = self._one_hot(chunks.observations, chunks.actions, axis=1)
-        added = jnp.einsum("sui,sicb->cub", fed[::-1], hot)
-        state, starts = jax.lax.scan(lambda h, new: (power @ h + new, h), state, added)
-        features = jnp.einsum("ftsi,sicb->ftcb", toeplitz, hot)
-        features += jnp.einsum("tfu,cub->ftcb", seen @ self.recurrence, starts)
-        return Output(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
+        chunks = jax.tree.map(lambda x: x.reshape(-1, _CHUNK, batch).mT, inputs)
+        hot = self._one_hot(chunks.observations, chunks.actions, axis=-1)
+        added = jnp.einsum("cbsi,siu->cbu", hot, fed[::-1])
+        last, starts = jax.lax.scan(lambda h, new: (h @ power.T + new, h), state.T, added)
+        features = jnp.einsum("tfsi,cbsi->ctfb", toeplitz, hot)
+        features += jnp.einsum("tfu,cbu->ctfb", seen @ self.recurrence, starts)
+        return Output(features.reshape(length, -1, batch), last.T)
 
 
 class LSTM(Network[Pair]):

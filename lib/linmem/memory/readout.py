@@ -132,8 +132,9 @@ def predict(
     actions: Int[Array, "time *batch"] | None,
 ) -> Float[Array, "time-1 symbols *batch"]:
     """Apply a readout at every step that has a next symbol."""
-    flat = jnp.moveaxis(features, 1, 0).reshape(features.shape[1], -1)
-    following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0).ravel()
+    if features.ndim == 2:
+        actions = None if actions is None else jnp.asarray(actions)[:, None]
+        return predict(readout, features[..., None], actions)[..., 0]
+    following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0)
     with precision("highest"):
-        log_q = readout(flat, following).reshape(-1, len(features), *features.shape[2:])
-    return jnp.moveaxis(log_q, 0, 1)[:-1]
+        return jax.vmap(readout)(features, following)[:-1]

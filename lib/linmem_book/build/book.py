@@ -59,7 +59,7 @@ def build(
 
         # A chapter seldom fills two cores, but one kernel must have a GPU to itself.
         jobs = list(zip(chosen, parameters, strict=True))
-        lanes.work_through(jobs, work, 2 if where == "cpu" else 1)
+        lanes.work_through(jobs, work, 2 if where == "cpu" and len(jobs) > 1 else 1)
 
     executed = {}
     for name, path in paths.items():

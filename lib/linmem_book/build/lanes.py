@@ -13,8 +13,10 @@ from jupyter_client.manager import AsyncKernelManager
 class Lane:
     """A place for one kernel at a time, with two rows of the terminal for progress bars."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, count: int) -> None:
         self.row, self.process, self.stopped = 2 * index, None, False
+        # XLA's threads spin while they wait, so kernels that share the cores get a share each.
+        self.threads = {"PJRT_NPROC": "1"} if count >= (os.cpu_count() or 1) else {}
 
     def papermill_options(self, title: str) -> dict[str, Any]:
         """The arguments of `papermill.execute_notebook` that start its kernel in this lane."""
@@ -23,7 +25,9 @@ class Lane:
 
         class Manager(AsyncKernelManager):
             async def start_kernel(self, **options: Any) -> None:  # pyright: ignore
-                await super().start_kernel(**options | {"env": os.environ | bars})
+                await super().start_kernel(
+                    **options | {"env": lane.threads | os.environ.copy() | bars}
+                )
                 lane.process = getattr(self.provisioner, "process", None)
 
         bar = {"desc": title, "leave": False, "position": self.row, "disable": False}
@@ -32,7 +36,7 @@ class Lane:
 
 def work_through(jobs: Sequence[Any], work: Callable[[Any, Lane], None], count: int) -> None:
     """Do the jobs in one lane or two, from either end of the list, since neighbors share runs."""
-    waiting, lanes = collections.deque(jobs), [Lane(index) for index in range(count)]
+    waiting, lanes = collections.deque(jobs), [Lane(index, count) for index in range(count)]
 
     def follow(lane: Lane) -> None:
         while not lane.stopped:
