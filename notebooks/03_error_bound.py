@@ -83,7 +83,7 @@ def sample_from(hmm):
 # [the last chapter](02_linearization_point.ipynb) fitted.
 
 # %%
-casino = linmem.casino(n_loaded)
+casino = linmem.casino(n_loaded, uniform_start=True)
 n, point, rolls = casino.n_states, best_point(casino), sample_from(casino)
 
 
@@ -342,7 +342,8 @@ def survey(hmm, point):
 
 casinos, randoms = {}, []
 for k in sizes.casinos:
-    casinos[k] = row = survey(linmem.casino(k), best_point(linmem.casino(k)))
+    hmm = linmem.casino(k, uniform_start=True)
+    casinos[k] = row = survey(hmm, best_point(hmm))
     page.report(
         f"casino.n{k}", "printed_bound", largest_ratio=row["printed_ratio"]
     )

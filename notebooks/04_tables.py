@@ -39,12 +39,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pandas as pd
+import scipy.optimize
 import scipy.special
 import seaborn as sns
 
 import linmem
 from linmem.train.probes import rows
 from linmem_book import plots, tables
+from linmem_book.claims import rules
 from linmem_book.page import Page
 from linmem_book.prose import number, span
 
@@ -163,18 +165,23 @@ costly = ["lstm"]  # These get fewer steps, and fewer tasks.
 
 
 # %%
-def linear_filter(hmm, key):
-    fit = linmem.stored(linmem.fit_linearization)
-    key = linmem.key_for(seed, "fit")
-    point = fit(
-        hmm, key=key, sequences=sizes.fit_sequences, from_point=True
-    ).point
-    return linmem.LinearizedFilter(hmm, point, from_point=True)
+def best_fit(hmm):
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    return fit(hmm, key=key, sequences=sizes.fit_sequences, from_point=True)
+
+
+def linearized_at(point_of):
+    return lambda hmm, key: linmem.LinearizedFilter(
+        hmm, point_of(hmm), from_point=True
+    )
 
 
 filters = {
     "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
-    "linear_filter": linear_filter,
+    "linear_filter": linearized_at(lambda hmm: best_fit(hmm).point),
 }
 
 
@@ -187,18 +194,18 @@ filters = {
 # fit a CPU: they make one pass over fewer sequences, with a higher rate that warms up and then falls
 # to zero. ($W_\text{rec}$ gets 3% of that rate, or it can blow up.)
 #
-# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for scraps such as
-# $10^{-7}$. Nor do we know the form of the penalty; ours is the weight times the sum of the squared
-# parameters. The `long` profile tries three weights in pilot runs a fifth as long as the real one, and
+# The paper's Table 1 lists its weight decays, and is unreadable in our copy but for two values,
+# $10^{-7}$ and $10^{-2.1}$. Nor do we know the form of the penalty; ours is the weight times the sum of the squared
+# parameters. The `long` profile tries weights across that range, in pilot runs a fifth as long as the real one, and
 # keeps the one with the least validation KL.
 
 
 # %%
-def protocol(steps, pilots_on=None):
+def protocol(steps, pilots_on=None, decays=(1e-7, 1e-5, 1e-3, 1e-2)):
     if sizes.published_protocols:
         return linmem.TrainingConfig(weight_decay=1e-7)
     short = linmem.TrainingConfig.short(steps, learning_rate=1e-2)
-    decays = [1e-7, 1e-5, 1e-3, 1e-2] if sizes.searches else [0.0]
+    decays = decays if sizes.searches else [0.0]
     return linmem.Search(
         [replace(short, weight_decay=d) for d in decays], pilots_on
     )
@@ -437,7 +444,8 @@ swapped = {
 randoms, length = stated | swapped, 1_024
 
 cheap = filters | {name: methods[name] for name in methods if name not in costly}
-training = protocol(sizes.random_steps, pilots_on=randoms["random.h1"])
+decays = 1e-9, 1e-7, 1e-5, 1e-3, 1e-2
+training = protocol(sizes.random_steps, randoms["random.h1"], decays)
 trained_on = [*stated][: sizes.trained_draws] + [*swapped][: sizes.trained_draws]
 plan = {(task, name): None for task in randoms for name in filters}
 plan |= {(task, name): training for task in trained_on for name in cheap}
@@ -543,6 +551,96 @@ page.figure(
 )
 
 # %% [markdown]
+# ### Which reading gives Table 4?
+#
+# The published filter is also worse than ours, which has converged. Perhaps the paper's fit was rougher, or its
+# models had a third size, 10 states and 10 symbols. We cross the three sizes with four ways to choose $\alpha^*$:
+# our converged fit; a fit to the sampled next symbols, in place of the Bayes filter's predictions; our fit
+# stopped after its first step from 0; and 0 itself.
+
+# %% tags=["record"]
+square = {f"random_square.h{k}": linmem.random_hmm(10, 10, seed=k) for k in draws}
+readings = {"10, 15": stated, "15, 10": swapped, "10, 10": square}
+
+
+@eqx.filter_jit
+@eqx.filter_value_and_grad
+def loss_on_symbols(point, memory, readout, symbols):
+    model = linmem.Predictor(memory.at(point), readout)
+    return 1e3 * linmem.cross_entropy(model, symbols)
+
+
+def fitted_to_symbols(hmm):
+    key = linmem.key_for(seed, "fit")
+    symbols = linmem.sample(hmm, 512, sizes.fit_sequences, key=key).observations
+    memory = linmem.LinearizedFilter(hmm, 0.0, from_point=True)
+    given = memory, linmem.BeliefReadout(hmm), symbols
+    start, options = (
+        np.zeros(hmm.n_states - 1),
+        {"jac": True, "method": "L-BFGS-B"},
+    )
+    return scipy.optimize.minimize(loss_on_symbols, start, given, **options).x
+
+
+fits = {
+    "fit_converged": filters["linear_filter"],
+    "fit_symbols": linearized_at(fitted_to_symbols),
+    "fit_one_step": linearized_at(
+        lambda hmm: best_fit(hmm).descents[1].points[:2][-1]
+    ),
+    "fit_none": linearized_at(lambda hmm: 0.0),
+}
+every_size, tried = randoms | square, fits | cheap
+first = [
+    task for own in readings.values() for task in [*own][: sizes.trained_draws]
+]
+plan = {(task, name): None for task in first for name in fits}
+plan |= {
+    (task, "linear_rnn"): training
+    for task in first
+    if task in square and "linear_rnn" in cheap
+}
+fewer = testing | {"test_size": sizes.test_sequences // 8}
+reading_results = linmem.sweep(every_size, tried, plan, length=length, **fewer)
+
+# %% tags=["analysis"]
+# A record is compared at its own point, so nothing needs to be fitted for that.
+unfitted = dict.fromkeys(fits, fits["fit_none"])
+by_reading = pd.concat(
+    [
+        random_live,
+        page.summarize(reading_results),
+        random_recorded,
+        page.recorded("long", every_size, unfitted, length=length, fitted=fits),
+        page.recorded("long", square, cheap, length=length),
+    ]
+).drop_duplicates(["task", "method"], keep="last")
+
+# %% tags=["hide-input"]
+columns = {"Perplexity": ("fit_converged", "perplexity", "linear_filter", 1)}
+columns |= {name: (name, "kl", "linear_filter", 1e4) for name in fits}
+columns |= {"linear_rnn": ("linear_rnn", "kl", "linear_rnn", 1e4)}
+ranges, overlaps = {}, {}
+for column, (method, metric, as_published, unit) in columns.items():
+    paper = unit * rules.theirs(papers_draws, as_published, metric)
+    ranges["Published", column] = span(paper, 3 if unit == 1 else 2)
+    for size, own in readings.items():
+        found = (
+            unit * by_reading.query("task in @own and method == @method")[metric]
+        )
+        overlaps[size, column] = (
+            found.min() <= paper.max() and paper.min() <= found.max()
+        )
+        mark = " ✓" if overlaps[size, column] else ""
+        ranges[size, column] = span(found, 3 if unit == 1 else 2) + mark
+table = pd.Series(ranges).unstack(0).loc[[*columns], ["Published", *readings]]
+page.table(
+    table.rename(plots.label).rename_axis("States, symbols →"),
+    "The range over the draws of the perplexity, and then of each KL × 10⁴. A tick marks a range that "
+    "overlaps the published one. Records are used where there are any.",
+)
+
+# %% [markdown]
 # ## Verdict
 
 # %% tags=["remove-input"]
@@ -557,6 +655,20 @@ if len(ratios := pairs["kl_x"] / pairs["kl_y"]):
         f"In the records, our schedule's KLs are {span(ratios)} times those of the published "
         "protocol. We allow 1.15, as for Table 3.",
     )
+whole = [
+    f"{size} ({plots.label(fit)})"
+    for size in readings
+    for fit in fits
+    if overlaps[size, "Perplexity"]
+    and overlaps[size, fit]
+    and overlaps[size, "linear_rnn"]
+]
+page.verdict(
+    "Some reading of Table 4 gives all three of its ranges.",
+    whole,
+    "We ask that the perplexity, the filter's KL and the linear RNN's each overlap the published range. "
+    f"The numbers of states and symbols, and the fits, that do so: {'; '.join(whole) or 'none'}.",
+)
 page.verdict(
     "At the stated sizes, no linear RNN with this readout reaches Table 4's KLs on our draws.",
     floors[[*stated]].min() > theirs.max(),

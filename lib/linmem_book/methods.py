@@ -17,6 +17,10 @@ METHODS: dict[str, tuple[str, ...]] = {
     "linear_filter_zero": ("Linearized at 0", PINK),
     "linear_filter_plain": ("Frozen filter, plain readout", SKY),
     "linear_filter_mixture": ("Frozen filter, mixture readout", INDIGO),
+    "fit_converged": ("Filter, converged", BLUE),
+    "fit_symbols": ("Filter, fitted to symbols", SKY),
+    "fit_one_step": ("Filter, after one step", INDIGO),
+    "fit_none": ("Filter at 0", PINK),
     "linear_rnn": ("Linear RNN", ORANGE),
     "lstm": ("LSTM", GREEN),
     "linear_rnn_plain": ("Linear RNN, plain readout", ORANGE),
@@ -62,13 +66,3 @@ def style(method: str) -> dict[str, Any]:
     if method not in METHODS:
         METHODS[method] = method, next(_SPARE_COLORS)
     return dict(zip(("label", "color", "ls"), METHODS[method], strict=False))
-
-
-def label(method: str) -> str:
-    """A method's name in tables and legends."""
-    return style(method)["label"]
-
-
-def color(method: str) -> str:
-    """A method's color."""
-    return style(method)["color"]

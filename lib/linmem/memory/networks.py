@@ -9,6 +9,7 @@ from linmem.errors import InputError
 from linmem.memory.base import Index, Inputs, Memory, Output, State
 
 _CHUNK = 16
+Pair = tuple[Array, Array]
 
 
 class Network(Memory[State]):
@@ -56,8 +57,7 @@ class LinearRNN(Network[Array]):
         embedding_key, recurrence_key = jax.random.split(key)
         self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
         self.recurrence = 0.1 * jax.random.orthogonal(recurrence_key, units)
-        self.projection = None
-        self.n_symbols, self.n_actions = n_symbols, n_actions
+        self.projection, self.n_symbols, self.n_actions = None, n_symbols, n_actions
 
     def init(self) -> Float[Array, " units"]:
         return jnp.zeros_like(self.recurrence[0])
@@ -85,26 +85,25 @@ class LinearRNN(Network[Array]):
             return Output(jnp.concatenate([head.features, tail.features]), tail.state)
 
         # Doubling gives W⁰B … W¹⁵B for the embedding B, and CW⁰ … CW¹⁵ for the projection C.
-        fed, seen = self.embedding.T[None], self._project(jnp.diag(1 + self.init()))[None]
+        fed, seen = self.embedding[None], self._project(jnp.diag(1 + self.init()))[None]
         power = self.recurrence
         while len(fed) < _CHUNK:
-            fed = jnp.concatenate([fed, jnp.einsum("uv,kvi->kui", power, fed)])
-            seen = jnp.concatenate([seen, seen @ power])
+            fed, seen = jnp.concatenate([fed, fed @ power.T]), jnp.concatenate([seen, seen @ power])
             power = power @ power
         response = jnp.einsum("kfu,iu->kfi", seen, self.embedding)
         lags = jnp.arange(_CHUNK)[:, None] - jnp.arange(_CHUNK)[None]
-        toeplitz = jnp.einsum("tsk,kfi->ftsi", jax.nn.one_hot(lags, _CHUNK), response)
+        toeplitz = jnp.einsum("tsk,kfi->tfsi", jax.nn.one_hot(lags, _CHUNK), response)
 
-        chunks = jax.tree.map(lambda x: x.reshape(-1, _CHUNK, batch).swapaxes(0, 1), inputs)
-        hot = self._one_hot(chunks.observations, chunks.actions, axis=1)
-        added = jnp.einsum("sui,sicb->cub", fed[::-1], hot)
-        state, starts = jax.lax.scan(lambda h, new: (power @ h + new, h), state, added)
-        features = jnp.einsum("ftsi,sicb->ftcb", toeplitz, hot)
-        features += jnp.einsum("tfu,cub->ftcb", seen @ self.recurrence, starts)
-        return Output(features.transpose(2, 1, 0, 3).reshape(length, -1, batch), state)
+        chunks = jax.tree.map(lambda x: x.reshape(-1, _CHUNK, batch).mT, inputs)
+        hot = self._one_hot(chunks.observations, chunks.actions, axis=-1)
+        added = jnp.einsum("cbsi,siu->cbu", hot, fed[::-1])
+        last, starts = jax.lax.scan(lambda h, new: (h @ power.T + new, h), state.T, added)
+        features = jnp.einsum("tfsi,cbsi->ctfb", toeplitz, hot)
+        features += jnp.einsum("tfu,cbu->ctfb", seen @ self.recurrence, starts)
+        return Output(features.reshape(length, -1, batch), last.T)
 
 
-class LSTM(Network[tuple[Array, Array]]):
+class LSTM(Network[Pair]):
     """Equinox's LSTM cell with its default initialization, after an embedding."""
 
     cell: eqx.nn.LSTMCell
@@ -115,22 +114,19 @@ class LSTM(Network[tuple[Array, Array]]):
         embedding_key, cell_key = jax.random.split(key)
         self.embedding = _unit_rows(n_symbols + n_actions, units, embedding_key)
         self.cell = eqx.nn.LSTMCell(units, units, key=cell_key)
-        self.projection = None
-        self.n_symbols, self.n_actions = n_symbols, n_actions
+        self.projection, self.n_symbols, self.n_actions = None, n_symbols, n_actions
 
-    def init(self) -> tuple[Array, Array]:
+    def init(self) -> Pair:
         zeros = jnp.zeros_like(self.embedding[0])
         return zeros, zeros
 
-    def step(
-        self, state: tuple[Array, Array], observation: Index, action: Index | None = None
-    ) -> tuple[Array, Array]:
+    def step(self, state: Pair, observation: Index, action: Index | None = None) -> Pair:
         return self.cell(self._one_hot(observation, action, 0) @ self.embedding, state)
 
-    def read(self, state: tuple[Array, Array]) -> Float[Array, " features"]:
+    def read(self, state: Pair) -> Float[Array, " features"]:
         return self._project(state[0])
 
-    def scan(self, state: tuple[Array, Array], inputs: Inputs) -> Output:
+    def scan(self, state: Pair, inputs: Inputs) -> Output:
         """The embedding and the bias are folded into the gates, which then take one product.
 
         The backward pass computes each step's gates again, which is faster than storing them.
@@ -140,7 +136,7 @@ class LSTM(Network[tuple[Array, Array]]):
         folded = [self.cell.weight_hh, self.cell.weight_ih @ self.embedding.T]
         weights = jnp.concatenate([*folded, self.cell.bias[:, None]], axis=1)
 
-        def step(state: tuple[Array, Array], now: Inputs) -> tuple[tuple[Array, Array], Array]:
+        def step(state: Pair, now: Inputs) -> tuple[Pair, Array]:
             hidden, cell = state
             hot = self._one_hot(now.observations, now.actions, axis=0)
             gates = weights @ jnp.concatenate([hidden, hot, jnp.ones_like(hot[:1])])
@@ -149,9 +145,8 @@ class LSTM(Network[tuple[Array, Array]]):
             hidden = _sigmoid(show) * jnp.tanh(cell)
             return (hidden, cell), self._project(hidden)
 
-        state, features = jax.lax.scan(
-            eqx.filter_checkpoint(step, prevent_cse=False), state, inputs
-        )
+        recomputed = eqx.filter_checkpoint(step, prevent_cse=False)
+        state, features = jax.lax.scan(recomputed, state, inputs)
         return Output(features, state)
 
 

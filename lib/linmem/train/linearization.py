@@ -16,7 +16,6 @@ from linmem.memory.losses import bayes_predictor, kl_divergence
 from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.model.hmm import HMM, Trajectories, sample
 
-_GRADIENT_TOLERANCE = 1e-7
 _HOPELESS = 1e6
 _FARTHEST = 30.0  # Odds of 1e13 to 1: beyond them the loss is flat.
 
@@ -82,14 +81,9 @@ def fit_linearization(
 
 def kl_objective(hmm: HMM, paths: Trajectories, *, from_point: bool = False) -> Callable:
     """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
-    truth = _bayes_predictions(bayes_predictor(hmm), paths)
+    truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
     memory = LinearizedFilter(hmm, 0.0, from_point=from_point)
     return eqx.Partial(_mean_kl, memory, BeliefReadout(hmm), paths, truth)
-
-
-@eqx.filter_jit
-def _bayes_predictions(bayes: Predictor, paths: Trajectories) -> Array:
-    return bayes(paths.observations, paths.actions, check=False)
 
 
 @eqx.filter_jit
@@ -119,15 +113,10 @@ def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
     points, losses = [start], [evaluate(start.ravel())[0]]
     if start.size == 0:
         return Descent(np.array(points), np.array(losses), True)
+    options = {"gtol": 1e-7, "ftol": 0, "maxiter": max_steps}
+    bounds = [(-_FARTHEST, _FARTHEST)] * start.size  # With these, the method is L-BFGS-B.
     result = scipy.optimize.minimize(
-        evaluate,
-        start.ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-_FARTHEST, _FARTHEST)] * start.size,
-        callback=visit,
-        options={"gtol": _GRADIENT_TOLERANCE, "ftol": 0, "maxiter": max_steps},
+        evaluate, start.ravel(), jac=True, bounds=bounds, callback=visit, options=options
     )
-    return Descent(
-        np.array(points), np.array(losses), bool(result.success and result.fun < _HOPELESS)
-    )
+    converged = bool(result.success and result.fun < _HOPELESS)
+    return Descent(np.array(points), np.array(losses), converged)
