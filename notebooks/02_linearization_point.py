@@ -34,6 +34,7 @@ from matplotlib.colors import LogNorm
 
 import linmem
 from linmem_book import plots, tables
+from linmem_book.claims import rules
 from linmem_book.page import Page
 from linmem_book.prose import number
 
@@ -109,11 +110,19 @@ page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 
 
 # %%
-def best_fit(hmm):
-    """L-BFGS from four starts. The store keeps the result for later chapters."""
-    fit = linmem.stored(linmem.fit_linearization)
-    key = linmem.key_for(seed, "fit")
-    return fit(hmm, key=key, sequences=sizes.fit_sequences, from_point=True)
+def fitted(hmm, starts):
+    """L-BFGS, first from the stationary point. The store keeps the result for later chapters."""
+    fit, key = (
+        linmem.stored(linmem.fit_linearization),
+        linmem.key_for(seed, "fit"),
+    )
+    return fit(
+        hmm,
+        key=key,
+        sequences=sizes.fit_sequences,
+        starts=starts,
+        from_point=True,
+    )
 
 
 def loss_on_other_rolls(hmm, sequences):
@@ -123,7 +132,7 @@ def loss_on_other_rolls(hmm, sequences):
 
 
 # %% tags=["analysis"]
-fit, loss = best_fit(one), loss_on_other_rolls(one, sizes.fit_sequences)
+fit, loss = fitted(one, 4), loss_on_other_rolls(one, sizes.fit_sequences)
 grid = np.linspace(-3.5, 3, 5 * sizes.grid_points)
 losses = [loss(np.array([a])) for a in grid]
 
@@ -196,7 +205,7 @@ page.figure(
 # With two loaded dice, $\alpha^*$ has two coordinates and the loss is a surface.
 
 # %% tags=["analysis"]
-fit_two, loss = best_fit(two), loss_on_other_rolls(two, sizes.fit_sequences // 4)
+fit_two, loss = fitted(two, 4), loss_on_other_rolls(two, sizes.fit_sequences // 4)
 grid = np.linspace(-4.5, 2, sizes.grid_points)
 surface = np.array([[loss(np.array([a, b])) for a in grid] for b in grid])
 
@@ -231,7 +240,8 @@ page.figure(
 #
 # Now every casino, from $N = 1$ loaded die to $N = 6$. For each we fit $\alpha^*$ on
 # {glue:text}`fit_sequences` sequences of 512 rolls, and score it on {glue:text}`test_sequences`
-# others. For scale we add a filter with no memory, which applies Bayes' rule to the last roll alone.
+# others. We descend from the stationary point alone, which gives the paper's figures; the
+# [last section](#what-the-paper-leaves-unsaid) says how we chose that. For scale we add a filter with no memory, which applies Bayes' rule to the last roll alone.
 #
 # `linmem.sweep` scores every method on every task, and returns a pandas table. A method is a
 # function that builds a memory for a task, from a random key if it needs one.
@@ -254,7 +264,7 @@ def stationary_point(hmm):
 
 methods = {
     "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
-    "linear_filter": linearized_at(lambda hmm: best_fit(hmm).point),
+    "linear_filter": linearized_at(lambda hmm: fitted(hmm, 1).point),
     "linear_filter_stationary": linearized_at(stationary_point),
     "linear_filter_zero": linearized_at(lambda hmm: 0.0),
     "memoryless": lambda hmm, key: linmem.MemorylessFilter(hmm),
@@ -304,7 +314,7 @@ axes.set(
 plots.legend(figure)
 page.figure(
     figure,
-    "The optimum against the two guesses, on the live test sequences. Bars of two standard errors are "
+    "The fitted point against the two guesses, on the live test sequences. Bars of two standard errors are "
     "drawn, but are mostly smaller than the markers.",
     alt="KL against the number of loaded dice, for each filter and as published.",
 )
@@ -331,7 +341,7 @@ page.table(
 )
 
 # %%
-fits = {hmm.n_states - 1: best_fit(hmm) for hmm in tasks.values()}
+fits = {hmm.n_states - 1: fitted(hmm, 1) for hmm in tasks.values()}
 
 # %% tags=["hide-input"]
 points = {
@@ -346,6 +356,60 @@ points = {
 page.table(pd.DataFrame(points), "The points behind the live rows.")
 
 # %% [markdown]
+# ## What the paper leaves unsaid
+#
+# The paper does not say how the casino starts, or how the filter does. The casino's first die could be
+# uniform, or drawn from the stationary distribution. The filter could start at its point, or from the
+# casino's own start, as the Bayes filter does. Only the first few rolls of 512 are affected, but a wrong start
+# costs so much on those that it shows in the mean. We score all four combinations at the same $\alpha^*$.
+
+# %% tags=["analysis"]
+combinations = {}
+for task, hmm in tasks.items():
+    n, (paper,) = hmm.n_states - 1, rules.theirs(task, "linear_filter", "kl")
+    for casino_start in "uniform", "stationary":
+        casino = linmem.casino(n, uniform_start=casino_start == "uniform")
+        both = {
+            "its point": lambda hmm, key, n=n: linmem.LinearizedFilter(
+                hmm, fits[n].point, from_point=True
+            ),
+            "the casino's": lambda hmm, key, n=n: linmem.LinearizedFilter(
+                hmm, fits[n].point
+            ),
+        }
+        found = linmem.sweep(
+            {task: casino}, both, seeds=[seed], test_size=sizes.test_sequences
+        )
+        for row in found.itertuples():
+            combinations[casino_start, row.method, n] = row.kl / paper
+combinations = pd.Series(combinations).unstack()
+
+deepest = {"linear_filter_deepest": linearized_at(lambda hmm: fit.point)}
+deepest = linmem.sweep(
+    {"casino.n1": one}, deepest, seeds=[seed], test_size=sizes.test_sequences
+)
+gain = page.summarize(deepest)["kl"].item() / kl["linear_filter"]["casino.n1"]
+
+# %% tags=["hide-input"]
+table = combinations.map("{:.2f}".format).add_prefix("N = ")
+page.table(
+    table.rename_axis(["The casino's start", "The filter's start"]),
+    "The live KL as a multiple of Table 3's, for each pair of starts.",
+)
+page.glue(
+    first_valley=fits[1].point[0], deepest=fit.point[0], gain=number(gain, 2)
+)
+
+# %% [markdown]
+# **We chose our starts by this comparison**, so the match with Table 3 is evidence for them, and not a blind test. One
+# row fits all six casinos, and it also gives the spreads after the ± signs, which we did not choose by.
+#
+# We chose the optimizer's start in the same way. With one loaded die, a descent from the stationary point ends at
+# {glue:text}`first_valley`, and gives the published KL. The best of four starts ends at {glue:text}`deepest`, with
+# {glue:text}`gain` times that KL. So the paper's figure for $N = 1$ seems to be a local minimum, and not the best
+# that the filter can do.
+
+# %% [markdown]
 # ## Verdict
 
 # %% tags=["remove-input"]
@@ -358,12 +422,19 @@ page.verdict(
     "The point is worth optimizing.",
     guesses.min() > 1.25,
     f"The better of the two guesses has {guesses.min():.1f} to {guesses.max():.1f} times the "
-    "optimum's KL. We ask for 1.25.",
+    "fitted point's KL. We ask for 1.25.",
+)
+misses = abs(combinations - 1).max(axis=1)
+others = misses.drop(("uniform", "its point"))
+page.verdict(
+    "Table 3 comes from a uniform start of the casino, and a filter that starts at its point.",
+    misses["uniform", "its point"] < min(0.02, others.min()),
+    f"That pair misses by {misses['uniform', 'its point']:.1%} at most, and the next best by "
+    f"{others.min():.1%}. We ask that it be the best, and within 2%.",
 )
 
 # %% [markdown]
-# The paper does not give its $\alpha^*$ or its optimizer, so we cannot tell why its KLs differ from
-# ours. The [next chapter](03_error_bound.ipynb) asks what can be *proved* about the error.
+# The [next chapter](03_error_bound.ipynb) asks what can be *proved* about the error.
 #
 # ## Exercises
 #

@@ -49,7 +49,9 @@ SLACK = 1e-9  # For rounding. Everything that is compared with a bound is comput
 def best_point(hmm):
     fit = linmem.stored(linmem.fit_linearization)
     key = linmem.key_for(seed, "fit")
-    return fit(hmm, key=key, sequences=sizes.fit_sequences).point
+    return fit(
+        hmm, key=key, sequences=sizes.fit_sequences, starts=1, from_point=True
+    ).point
 
 
 def sample_from(hmm):

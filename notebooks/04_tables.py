@@ -161,16 +161,22 @@ costly = ["lstm"]  # These get fewer steps, and fewer tasks.
 
 
 # %% [markdown]
-# They are compared with the Bayes filter, and with the hand-built filter at its best point.
+# They are compared with the Bayes filter, and with the hand-built filter of chapter 2.
 
 
 # %%
-def best_fit(hmm):
-    fit, key = (
+def fit(hmm, starts=1, **options):
+    """As in chapter 2: one descent, from the stationary point."""
+    search, key = (
         linmem.stored(linmem.fit_linearization),
         linmem.key_for(seed, "fit"),
     )
-    return fit(hmm, key=key, sequences=sizes.fit_sequences, from_point=True)
+    options |= {
+        "sequences": sizes.fit_sequences,
+        "starts": starts,
+        "from_point": True,
+    }
+    return search(hmm, key=key, **options)
 
 
 def linearized_at(point_of):
@@ -181,7 +187,7 @@ def linearized_at(point_of):
 
 filters = {
     "bayes": lambda hmm, key: linmem.BayesFilter(hmm),
-    "linear_filter": linearized_at(lambda hmm: best_fit(hmm).point),
+    "linear_filter": linearized_at(lambda hmm: fit(hmm).point),
 }
 
 
@@ -586,7 +592,7 @@ fits = {
     "fit_converged": filters["linear_filter"],
     "fit_symbols": linearized_at(fitted_to_symbols),
     "fit_one_step": linearized_at(
-        lambda hmm: best_fit(hmm).descents[1].points[:2][-1]
+        lambda hmm: fit(hmm, 2, max_steps=1).descents[1].points[-1]
     ),
     "fit_none": linearized_at(lambda hmm: 0.0),
 }
@@ -656,11 +662,11 @@ if len(ratios := pairs["kl_x"] / pairs["kl_y"]):
         "protocol. We allow 1.15, as for Table 3.",
     )
 whole = [
-    f"{size} ({plots.label(fit)})"
+    f"{size} ({plots.label(way)})"
     for size in readings
-    for fit in fits
+    for way in fits
     if overlaps[size, "Perplexity"]
-    and overlaps[size, fit]
+    and overlaps[size, way]
     and overlaps[size, "linear_rnn"]
 ]
 page.verdict(

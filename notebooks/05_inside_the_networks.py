@@ -185,7 +185,7 @@ def linear_filter(hmm, key=None):
     fit = linmem.stored(linmem.fit_linearization)
     key = linmem.key_for(seed, "fit")
     point = fit(
-        hmm, key=key, sequences=sizes.fit_sequences, from_point=True
+        hmm, key=key, sequences=sizes.fit_sequences, starts=1, from_point=True
     ).point
     return linmem.LinearizedFilter(hmm, point, from_point=True)
 
