@@ -55,10 +55,7 @@ _SPARE_COLORS = itertools.cycle(["#882255", "#44AA99", "#8C510A", "#6A3D9A", "#E
 
 
 def style(method: str) -> dict[str, Any]:
-    """A method's label, color and line, as keywords for matplotlib.
-
-    A method that is not listed is labeled with its name, and keeps the next spare color.
-    """
+    """A method's label, color and line. A new one gets its name, and the next spare color."""
     if method not in METHODS:
         METHODS[method] = method, next(_SPARE_COLORS)
     return dict(zip(("label", "color", "ls"), METHODS[method], strict=False))

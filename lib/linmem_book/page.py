@@ -1,7 +1,4 @@
-"""What a chapter shows and reports: figures, tables, numbers for its prose, and verdicts.
-
-Everything works in a notebook and in a plain script, where it prints text and opens no window.
-"""
+"""What a chapter shows and reports. In a plain script it prints text, and opens no window."""
 
 import io
 import json
@@ -29,11 +26,6 @@ from linmem_book.records import replay, summaries
 from linmem_book.records.summaries import result_id
 
 __all__ = ["Page"]
-
-_CONSEQUENCE = (
-    "the papers' claims about it are not judged. The built page omits its remarks on the usual "
-    "results, which may not hold here."
-)
 
 
 class Page:
@@ -133,15 +125,14 @@ class Page:
             self._credit(list(shown.values()), profile)
         if others:
             listed = ", ".join(others[:6]) + (", …" if len(others) > 6 else "")
-            text = f"This build's task or model differs from the recorded one in {listed}."
-            self.text([f"{text} Those records are left out, and {_CONSEQUENCE}"], "changed")
+            self._warn(f"This build's task or model differs from the recorded one in {listed}.")
         return summaries.frame(shown, "recorded")
 
     def note_if_changed(self, task: str, value: Any, usual: Any) -> None:
         """Say so if a task is not the usual one. No claim is then judged on its results."""
         self._mark(task, None, changed := not eqx.tree_equal(value, usual))
         if changed:
-            self.text([f"This is not the book's usual experiment, so {_CONSEQUENCE}"], "changed")
+            self._warn("This is not the book's usual experiment.")
 
     def judge(self, chapter: int) -> None:
         """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
@@ -191,6 +182,10 @@ class Page:
         table = display.table(rows.assign(Time=[duration(each.seconds) for each in found]))
         details = f'<details class="run-note"><summary>{escape(text)}</summary>{table}</details>'
         show({"text/html": details}, text)
+
+    def _warn(self, text: str) -> None:
+        text += " So its records, verdicts and the remarks on its usual results are left out."
+        self.text([text], "changed")
 
     def _mark(self, task: str, method: str | None, changed: Any) -> None:
         (self._changed.add if changed else self._changed.discard)((task, method))

@@ -100,9 +100,7 @@ class Assessment:
         enough = passed[best]
         (task, share), *second = ((k, f"{np.clip(v, 0, 1):.0%}") for k, v in shares[best].items())
         evidence = f"{TITLES[best]} closes {share} of the gap between no memory and the Bayes"
-        evidence += f" filter in {task}" + "".join(
-            f", and {share} in {task}" for task, share in second
-        )
+        evidence += f" filter in {task}" + "".join(f", and {v} in {k}" for k, v in second)
         switched = not getattr(self.memories[best].filter, "is_linear", True)
         only = f" for {enough[0]} only" if 0 < len(enough) < len(tasks) else ""
         given = ", beside a record of which states are possible" if switched else ""

@@ -88,10 +88,8 @@ def _words(text: str, symbols: Alphabet) -> Iterable[str]:
         if width >= 5 and re.fullmatch(rf"(?:\S{{{width}}}\s+)*+\S{{1,{width}}}", text):
             return (character for character in text if not character.isspace())
     if separated:  # Two marks in a row hold an empty cell, which is a missing observation.
-        cells = (
-            cell[1].strip()
-            for cell in re.finditer(f"([^{marks}]*)[{marks}]", text.rstrip(marks) + marks[0])
-        )
+        ended = text.rstrip(marks) + marks[0]
+        cells = (cell[1].strip() for cell in re.finditer(f"([^{marks}]*)[{marks}]", ended))
         return (w for c in cells for w in ([c] if symbols.find(c) is not None else c.split()))
     return (word[0] for word in re.finditer(r"\S+", text))
 

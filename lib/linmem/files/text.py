@@ -14,6 +14,7 @@ from linmem.errors import InputError
 MOST_NUMBERS = 20_000_000  # In a model's matrices. 1,000 states under 10 actions are half of it.
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 Lines = Iterable[tuple[int, str]]  # Lines of text, each after its number.
+note = warnings.warn  # Tells the user how an odd or ambiguous part of a file was read.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -23,11 +24,6 @@ class Fault(Exception):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
-
-
-def note(message: str) -> None:
-    """Warn the user about how an odd or ambiguous part of a file was read."""
-    warnings.warn(message, stacklevel=2)
 
 
 @contextlib.contextmanager

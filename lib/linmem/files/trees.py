@@ -17,9 +17,8 @@ _TOO_DEEP = f"brackets are nested more than {_DEEPEST} deep. A model needs 4 at 
 def from_json(text: str) -> Any:
     """Parse JSON."""
     try:
-        return json.loads(
-            text, object_pairs_hook=_mapping, parse_float=str, parse_int=str, parse_constant=str
-        )
+        as_text: Any = dict.fromkeys(["parse_float", "parse_int", "parse_constant"], str)
+        return json.loads(text, object_pairs_hook=_mapping, **as_text)
     except json.JSONDecodeError as error:
         near = shown(text[error.pos :].partition("\n")[0])
         raise Fault(

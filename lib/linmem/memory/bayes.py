@@ -80,12 +80,8 @@ class BayesFilter(Filter[BayesState]):
 
     def scan(self, state: BayesState, inputs: Inputs) -> Output:
         if inputs.resets is not None or not self.normalized:
-            return _in_log_space(self, state, inputs)
+            return super().scan(state, inputs)
         return _fast_or_safe(self, state, inputs)
-
-
-def _in_log_space(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
-    return Memory.scan(bayes, state, inputs)
 
 
 @jax.custom_jvp
@@ -95,12 +91,12 @@ def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Outp
     is_long = batch == 1 and length >= _LEAST_PIECES * _PIECE
     fast = (_in_pieces if is_long else _in_probabilities)(bayes, state, inputs)
     spoiled = jnp.isnan(fast.state.log_likelihood).any()
-    return jax.lax.cond(spoiled, lambda: _in_log_space(bayes, state, inputs), lambda: fast)
+    return jax.lax.cond(spoiled, lambda: Memory.scan(bayes, state, inputs), lambda: fast)
 
 
 @_fast_or_safe.defjvp
 def _differentiate_in_log_space(primals: tuple, tangents: tuple) -> tuple[Any, ...]:
-    return jax.jvp(_in_log_space, primals, tangents)
+    return jax.jvp(Memory.scan, primals, tangents)
 
 
 def _in_pieces(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:

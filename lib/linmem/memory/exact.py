@@ -51,9 +51,7 @@ class ExactLinearFilter(Filter[ExactState]):
 
     def __init__(self, hmm: HMM, start: Any = 0.0, *, strict: bool = True) -> None:
         if strict and (fault := exact_filter_fault(hmm)):
-            raise NotApplicableError(
-                f"The exact linear filter does not apply: {fault}. Use another filter."
-            )
+            raise NotApplicableError(f"The exact filter does not apply: {fault}. Use another.")
         if np.shape(start) not in ((), (hmm.n_states,)) or not np.isfinite(start).all():
             raise InputError(f"The start must be {hmm.n_states} finite logits, not {start}.")
         found = backbone(hmm)

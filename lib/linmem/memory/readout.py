@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -16,6 +16,7 @@ from linmem.memory.numerics import apply, log, precision, softmax
 from linmem.model.hmm import HMM
 
 Features = Float[Array, "features batch"]
+Indices = Int[Array, "time *batch"]
 Actions = Int[Array, " batch"] | None
 LogProbabilities = Float[Array, "symbols batch"]
 
@@ -113,11 +114,7 @@ class Predictor(eqx.Module):
     readout: Readout
 
     def __call__(
-        self,
-        observations: Int[Array, "time *batch"],
-        actions: Int[Array, "time *batch"] | None = None,
-        *,
-        check: bool = True,
+        self, observations: Indices, actions: Indices | None = None, *, check: bool = True
     ) -> Float[Array, "time-1 symbols *batch"]:
         """Log-probabilities for every symbol after the first, each from those before it."""
         memory, readout = self.memory, self.readout
@@ -126,11 +123,7 @@ class Predictor(eqx.Module):
         return predict(readout, run(memory, observations, actions, check=check).features, actions)
 
 
-def predict(
-    readout: Callable[[Features, Actions], LogProbabilities],
-    features: Float[Array, "time features *batch"],
-    actions: Int[Array, "time *batch"] | None,
-) -> Float[Array, "time-1 symbols *batch"]:
+def predict(readout: Callable, features: Float[Array, "time features *_"], actions: Any) -> Array:
     """Apply a readout at every step that has a next symbol."""
     if features.ndim == 2:
         actions = None if actions is None else jnp.asarray(actions)[:, None]

@@ -115,10 +115,8 @@ def exact_filter_fault(hmm: HMM) -> str | None:
         recurrent = found.recurrent
         disputed = np.flatnonzero(recurrent.any(0) != recurrent.all(0))
         states = disputed if len(disputed) else np.flatnonzero(~recurrent[0])
-        return (
-            f"the actions can keep the transient {_listed(hmm, states)} occupied forever, "
-            "so paths never stop merging"
-        )
+        kept = _listed(hmm, states)
+        return f"the actions can keep the transient {kept} occupied forever, so paths keep merging"
     return None
 
 

@@ -46,9 +46,7 @@ class Environment(eqx.Module):
         rewards, shape = checks.numbers("rewards", rewards), hmm.transition.shape
         fits = all(n in (1, m) for n, m in zip(rewards.shape[::-1], shape[::-1], strict=False))
         if rewards.ndim > 3 or not fits or not np.isfinite(rewards).all():
-            raise InputError(
-                f"rewards has shape {rewards.shape}. Give finite numbers that broadcast to {shape}."
-            )
+            raise InputError(f"Give finite rewards that broadcast to {shape}, not {rewards.shape}.")
         self.hmm, self.rewards = hmm, np.broadcast_to(rewards, shape)
         self.episode_length = episode_length
 

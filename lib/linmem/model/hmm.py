@@ -111,10 +111,7 @@ class HMM(eqx.Module):
 def _check_shapes(transition: tuple[int, ...], emission: tuple[int, ...]) -> None:
     for name, shape in ("transition", transition), ("emission", emission):
         if len(shape) not in (2, 3) or 0 in shape:
-            raise InputError(
-                f"{name} has shape {shape}. Give a matrix with one row per state, "
-                "or one such matrix per action."
-            )
+            raise InputError(f"{name} has shape {shape}. Give a matrix, or one for each action.")
     if transition[-2] != transition[-1]:
         raise InputError(f"transition has shape {transition}. Make it square.")
     if emission[-2] != transition[-1]:
@@ -204,10 +201,7 @@ def thresholds(probabilities: ArrayLike) -> Float[Array, "*rows outcomes"]:
 
 
 def draw(
-    thresholds: Float[Array, "*rows outcomes"],
-    uniform: Float[Array, "*batch"],
-    state: Int[Array, "*batch"] | None = None,
-    action: Int[Array, "*batch"] | None = None,
+    thresholds: Array, uniform: Float[Array, "*batch"], state: Any = None, action: Any = None
 ) -> Int[Array, "*batch"]:
     """Turn uniform numbers into outcomes, by the row of `thresholds` for an action and a state."""
     row = tuple(index for index in (action, state) if index is not None)

@@ -4,7 +4,6 @@
 scheduler, where the next worker finds them if it dies, and from where we copy them to the store.
 """
 
-import concurrent.futures
 import contextlib
 import logging
 import multiprocessing.pool
@@ -15,7 +14,8 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from concurrent.futures import CancelledError
+from typing import Any
 from unittest import mock
 
 import jax
@@ -28,7 +28,6 @@ from linmem.runs.fingerprint import library_digest, setup
 VARIABLE = "LINMEM_SCHEDULER"
 _SECONDS_TO_CONNECT = 15
 _SECONDS_BETWEEN_POLLS = 2
-_MOST_IN_FLIGHT = 128
 _CONNECTING = threading.Lock()
 _SECONDS_WITHOUT_WORKERS = 600
 _HAD_WORKERS = "LINMEM_HAD_WORKERS"  # The address at which this process or its parent saw some.
@@ -41,8 +40,6 @@ jax.config.update("jax_enable_x64", os.environ["JAX_ENABLE_X64"] == "True")
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 """
 _CONNECTIONS: dict[str, tuple[Any, dict[str, str]]] = {}  # A client, and each device's platform.
-Item = TypeVar("Item")
-Found = TypeVar("Found")
 
 
 def address() -> str:
@@ -94,11 +91,11 @@ def _local_cluster(gpus: int) -> Any:
     return distributed.SpecCluster(workers, scheduler, silence_logs=logging.CRITICAL)
 
 
-def each(function: Callable[[Item], Found], items: Iterable[Item], title: str) -> list[Found]:
+def each(function: Callable[[Any], Any], items: Iterable, title: str) -> list:
     """Map over independent work behind a progress bar: side by side, if there is a cluster."""
     items, x64 = list(items), jax.enable_x64.value  # New threads do not inherit that setting.
 
-    def call(index: int) -> tuple[int, Found]:
+    def call(index: int) -> tuple[int, Any]:
         with jax.enable_x64(x64):
             found = function(items[index])
         bar.update()
@@ -108,7 +105,7 @@ def each(function: Callable[[Item], Found], items: Iterable[Item], title: str) -
         if not (address() and items):
             return [call(index)[1] for index in range(len(items))]
         # This pool's threads are daemons, so that none can hold up an exit.
-        with multiprocessing.pool.ThreadPool(min(len(items), _MOST_IN_FLIGHT)) as pool:
+        with multiprocessing.pool.ThreadPool(min(len(items), 128)) as pool:
             try:
                 return [found for _, found in sorted(pool.imap_unordered(call, range(len(items))))]
             except BaseException:
@@ -235,8 +232,8 @@ def finish(compute: Callable, key: str, saved: bytes | None, keep: checkpoints.K
             "Several workers died on the same run, perhaps for lack of memory or of time. "
             "Give them more, and build again: the run goes on from its last checkpoint."
         ) from None
-    except (Exception, concurrent.futures.CancelledError) as error:
-        if client.status == "running" and not isinstance(error, concurrent.futures.CancelledError):
+    except (Exception, CancelledError) as error:
+        if client.status == "running" and not isinstance(error, CancelledError):
             raise
         raise RunError(
             f"The Dask scheduler at {address()} was lost. Start it again, and build again: "

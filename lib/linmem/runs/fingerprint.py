@@ -28,10 +28,7 @@ def digest(value: Any) -> str:
 
 
 def describe(value: Any, modules: set[str] | None = None) -> Any:
-    """A value's data as JSON: its arrays as digests, its fields, and the names of its classes.
-
-    Code is not described. Instead, the module of each class and function met is added to `modules`.
-    """
+    """A value's data as JSON. In place of its code, the modules that hold it go into `modules`."""
     modules = set() if modules is None else modules
     if isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
         return [str(value.dtype), describe(jax.random.key_data(value))]

@@ -60,20 +60,14 @@ def sweep(
     sizes: Any = {"seeds": seeds, "length": length, "test_size": test_size}
     with cluster.using(scheduler):
         done = perform(plans.experiments(tasks, methods, training, **sizes))
-    rows = [
-        {"task": each.task_name, "method": each.method_name, "seed": run.seed} | _scores(run)
-        for each, run in done
-    ]
+    rows = []
+    for each, run in done:
+        rows.append({"task": each.task_name, "method": each.method_name, "seed": run.seed})
+        for metric, estimate in run.estimates.items():
+            names = metric, f"{metric}_stderr", f"{metric}_spread"
+            rows[-1] |= dict(zip(names, np.array(estimate, float), strict=True))
     table = pd.DataFrame(rows, columns=None if rows else ["task", "method", "seed"])
     return table.assign(run=[run for _, run in done])
-
-
-def _scores(run: Run) -> dict[str, Any]:
-    return {
-        metric + part: number
-        for metric, estimate in run.estimates.items()
-        for part, number in zip(("", "_stderr", "_spread"), np.array(estimate, float), strict=True)
-    }
 
 
 def curves(results: "pd.DataFrame") -> "pd.DataFrame":

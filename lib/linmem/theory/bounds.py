@@ -58,9 +58,7 @@ def error_bounds(
     if not constant >= 0:
         raise InputError(f"The constant is {constant}. Give one that is not negative.")
     if fault := bound_fault(hmm):
-        raise NotApplicableError(
-            f"Theorem C.1 does not apply: {fault}. Use `evaluate` to measure the error instead."
-        )
+        raise NotApplicableError(f"Theorem C.1 does not apply: {fault}. Use `evaluate` instead.")
     with jax.enable_x64():
         linear = LinearizedFilter(hmm, point)
         exact = np.asarray(run(BayesFilter(hmm), observations).features)

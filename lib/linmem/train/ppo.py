@@ -279,9 +279,8 @@ def loss(
     gain = jnp.minimum(ratio * standard, ratio.clip(1 - config.clip, 1 + config.clip) * standard)
 
     move = agent.values(features) - old
-    misses = jnp.maximum(
-        (move - advantage) ** 2, (move.clip(-config.clip, config.clip) - advantage) ** 2
-    )
+    clipped = move.clip(-config.clip, config.clip)
+    misses = jnp.maximum((move - advantage) ** 2, (clipped - advantage) ** 2)
     return config.value_weight * misses.mean() / 2 - gain.mean(), ratio
 
 

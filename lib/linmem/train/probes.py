@@ -25,12 +25,8 @@ def principal_axes(hidden: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 def probe(fit: tuple[Rows, Rows], held_out: tuple[Rows, Rows]) -> float:
     """Regress targets on features by least squares, and give R² on other features and targets."""
-
-    def with_intercept(features: Rows) -> Rows:
-        return np.column_stack([features, np.ones(len(features))])
-
-    weights = np.linalg.lstsq(with_intercept(fit[0]), fit[1])[0]
-    residuals = with_intercept(held_out[0]) @ weights - held_out[1]
+    known, new = (np.c_[features, np.ones(len(features))] for features, _ in (fit, held_out))
+    residuals = new @ np.linalg.lstsq(known, fit[1])[0] - held_out[1]
     return float(1 - (residuals**2).mean(0).sum() / held_out[1].var(0).sum())
 
 
@@ -49,8 +45,7 @@ def strongest_modes(
     Most eigenvalues of a trained recurrence are barely fed or barely read. This looks only at the
     response of y to u, and so does not see them.
     """
-    recurrence, response = np.asarray(recurrence, np.float64), []
-    fed = np.asarray(inputs, np.float64)
+    recurrence, fed, response = np.asarray(recurrence, float), np.asarray(inputs, float), []
     for _ in range(2 * lags):
         response.append(np.asarray(outputs) @ fed)
         fed = recurrence @ fed

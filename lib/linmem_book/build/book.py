@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import pandas as pd
@@ -22,12 +23,7 @@ from linmem_book.records import files as records
 
 
 def build(
-    root: Path,
-    names: Sequence[str],
-    given: Mapping[str, str],
-    out: Path,
-    arranged: contextlib.AbstractContextManager[str],
-    with_pdf: bool = False,
+    root: Path, names: Sequence[str], given: Mapping, out: Path, arranged: Any, with_pdf: bool
 ) -> Path:
     """Execute the named chapters (or all) of the book at `root`, and return its front page.
 

@@ -25,9 +25,7 @@ class Lane:
 
         class Manager(AsyncKernelManager):
             async def start_kernel(self, **options: Any) -> None:  # pyright: ignore
-                await super().start_kernel(
-                    **options | {"env": lane.threads | os.environ.copy() | bars}
-                )
+                await super().start_kernel(**options | {"env": lane.threads | os.environ | bars})
                 lane.process = getattr(self.provisioner, "process", None)
 
         bar = {"desc": title, "leave": False, "position": self.row, "disable": False}

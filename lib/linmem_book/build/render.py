@@ -44,10 +44,7 @@ def render(
     if sphinx.returncode:
         report = outputs.without_color(sphinx.stderr).replace(f"{stage}/", "")
         report = report.partition("Traceback")[0].strip() or report.strip()
-        raise RunError(
-            f"Jupyter Book found faults in the pages:\n{report}\n"
-            "The last good book is unchanged. Mend them and build again."
-        )
+        raise RunError(f"The last good book is unchanged. Mend these faults in pages:\n{report}")
     return stage / "_build" / builder
 
 

@@ -59,7 +59,5 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
         try:
             files.write(page, jinja.from_string(page.read_text(encoding="utf-8")).render(context))
         except jinja2.TemplateError as error:
-            raise RunError(
-                f"book/{page.relative_to(book)}: {error}. Mend the text between its double braces, "
-                "or put a space between them."
-            ) from None
+            remedy = "Mend the text between its double braces, or put a space between them."
+            raise RunError(f"book/{page.relative_to(book)}: {error}. {remedy}") from None

@@ -24,11 +24,9 @@ class NotRun(Exception):
 
 def published() -> dict[str, Estimate]:
     """The papers' figures by id. None has a standard error; some have a spread."""
-    with (files.sources() / "book" / "published.csv").open(encoding="utf-8") as file:
-        return {
-            row["id"]: Estimate(float(row["value"]), None, float(row["spread"] or 0) or None)
-            for row in csv.DictReader(file)
-        }
+    rows = csv.DictReader((files.sources() / "book/published.csv").read_text("utf-8").splitlines())
+    numbers = {row["id"]: (float(row["value"]), float(row["spread"] or 0)) for row in rows}
+    return {k: Estimate(value, None, spread or None) for k, (value, spread) in numbers.items()}
 
 
 class Evidence:

@@ -95,9 +95,7 @@ def read(path: Path) -> list[Record]:
             fields["provenance"] = {name: fields["provenance"][name] for name in about}
             return [Record(**fields)] if number > 1 else _from_format_1(Record(**fields))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is not a whole record ({error!r}). Restore it from git, or record it again."
-        ) from None
+        raise InputError(f"{path} is not a whole record ({error!r}). Restore it.") from None
     raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
 
 

@@ -45,11 +45,9 @@ def fault(record: Record, experiment: Experiment) -> str | None:
     """Why today's chapter would not give a record, if its settings or its first steps say so."""
     run, training = experiment.start(0), _recorded_training(record)
     recorded = (dataclasses.asdict(training) if training else {}) | record.settings
-    changes = []
+    changes, seeds = [], recorded.get("seeds", 1)
     for config in getattr(run.training, "candidates", [run.training]):
-        own = summaries.settings(
-            dataclasses.replace(run, training=config), recorded.get("seeds", 1)
-        )
+        own = summaries.settings(dataclasses.replace(run, training=config), seeds)
         changes.append([name for name in own if recorded.get(name) != own[name]])
     if changed := min(changes, key=len):
         return f"its protocol has changed in {', '.join(changed)}"
@@ -73,11 +71,9 @@ def _after_replaying(record: Record, run: Run) -> str | None:
         replayed = np.divide(first_steps(run)[:3], 1e3)
     else:
         replayed = np.array(first_steps(run))
-    if len(record.first_steps) != len(replayed):
+    if len(recorded := record.first_steps) != len(replayed):
         return "its first steps are of another kind"
-    apart = np.linalg.norm(replayed - record.first_steps) / (
-        np.linalg.norm(record.first_steps) or 1
-    )
+    apart = np.linalg.norm(replayed - recorded) / (np.linalg.norm(recorded) or 1)
     return None if apart <= TOLERANCE else f"its first steps differ by {apart:.1%}"
 
 
