@@ -49,15 +49,12 @@ sizes = page.sizes
 # %% [markdown]
 # ## The networks
 #
-# We train a linear RNN for each number $N$ of loaded dice, on our short schedule. In a first build these
+# We train a linear RNN for each number $N$ of loaded dice, on our short schedule. In a first build some of these
 # are the last chapter's networks, so the store has them already.
 
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sizes.casinos}
 casinos = {task: linmem.casino(n, uniform_start=True) for task, n in dice.items()}
-probed = {
-    task: casinos[task] for task in casinos if dice[task] in sizes.trained_casinos
-}
 training = linmem.TrainingConfig.short(sizes.readout_steps)
 testing = {"seeds": [seed], "test_size": sizes.test_sequences}
 
@@ -71,7 +68,7 @@ def linear_rnn(hmm, key, readout=linmem.LinearReadout, units=width):
 
 
 plain = {"linear_rnn_plain": linear_rnn}
-networks = linmem.sweep(probed, plain, training, **testing)
+networks = linmem.sweep(casinos, plain, training, **testing)
 runs = dict(zip(networks["task"].map(dice), networks["run"], strict=True))
 
 # %% tags=["analysis"]
@@ -248,7 +245,7 @@ page.figure(
 # %% tags=["record"]
 units = {f"linear_rnn_{u}_units": u for u in (1, 2, 3, 4, 5, 6, 8, 16, 32)}
 narrow = {name: partial(linear_rnn, units=u) for name, u in units.items()}
-largest = list(probed)[-1]
+largest = list(casinos)[-1]
 plan = {(largest, name): training for name in list(narrow)[: sizes.variants]}
 narrow_results = linmem.sweep(casinos, narrow, plan, **testing)
 
@@ -260,7 +257,7 @@ def filter_plain(hmm, key):  # It gets a bias, which an RNN can make for itself.
     return linmem.Predictor(linear_filter(hmm), readout)
 
 
-crossed = dict(list(probed.items())[::-1][: sizes.costly_casinos])
+crossed = dict(list(casinos.items())[::-1][: sizes.costly_casinos])
 frozen = {"linear_filter": linear_filter, "linear_filter_plain": filter_plain}
 frozen_results = linmem.sweep(crossed, frozen, training, **testing)
 

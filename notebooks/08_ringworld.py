@@ -117,7 +117,7 @@ page.figure(
 # share of time spent on goals less the share spent on traps.
 #
 # ```{admonition} What we reconstructed
-# The parts of the paper that we have do not fix everything. Our defaults are: $K = 128$; a uniform start, with the first move
+# The parts of the paper that we have do not fix everything. Our defaults are: $K = 128$, which is [probably too short](#how-long-is-an-episode); a uniform start, with the first move
 # made before any signal; place 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one place further
 # and a slip one place short. All but the timing of that first move are
 # arguments of `linmem.ringworld`.
@@ -398,25 +398,6 @@ page.table(
 # one action, and then it explores no more. ALF forgets, so its offset stays put.
 
 # %% [markdown]
-# ## How long is an episode?
-
-# %% tags=["record"]
-lengths = {f"ringworld.k{k}": k for k in (256, 300, 400, 512)}
-longer = {
-    task: linmem.ringworld(slip=slip, overshoot=overshoot, episode_length=k)
-    for task, k in lengths.items()
-}
-raw_lof = {"lof": agent_on(linmem.BayesFilter, normalized=False)}
-start = linmem.PPOConfig(updates=45)
-starts = linmem.sweep(
-    longer if sizes.published_protocols else {},
-    raw_lof,
-    start,
-    seeds=range(seed, seed + 3),
-    test_size=sizes.episodes,
-)
-
-# %% [markdown]
 # ## On the published protocol
 #
 # The paper's raw LOF ends far behind its softmax. It trains at a much lower rate than we do, and for much longer.
@@ -430,13 +411,18 @@ on_protocol = page.recorded("paper", tasks, methods)
 theirs = paper[paper["method"].isin(on_protocol["method"])]
 if len(on_protocol):
     figure = plots.learning_curves(on_protocol)
-    for name, value in zip(theirs["method"], theirs["return"], strict=True):
-        plots.level(figure, value, f"Paper, {plots.label(name)}")
+    for name in theirs["method"]:
+        figure.axes[0].plot(
+            tables.published_curve(name),
+            ":s",
+            mfc="none",
+            color=plots.color(name),
+        )
     page.figure(
         figure,
-        "The return while training on the paper's own settings. Dotted lines are where its curves end, "
-        "as means of eight seeds.",
-        alt="The recorded learning curves on the published protocol, with the published final returns as level lines.",
+        "The return while training on the paper's own settings. Squares are the paper's curves, which are "
+        "means of eight seeds.",
+        alt="The recorded learning curves on the published protocol, beside the published ones.",
     )
     both = [
         on_protocol.assign(source="Published protocol"),
@@ -449,11 +435,102 @@ if len(on_protocol):
     )
 
 # %% [markdown] tags=["finding"]
-# The seed that fails on our schedule learns on the paper's. It starts more slowly than softmax LOF, but ends level with it, and far
-# above the paper's raw LOF. So in our game, those settings put no ceiling on raw LOF.
+# Softmax LOF follows the paper's curve. Raw LOF does not: it learns at once, where the paper's stays at chance for some 15 updates,
+# and it ends level with its softmax. A few failed seeds cannot explain the paper's lower curve, since its seeds are spread by
+# only 0.07 to 0.10. So something in our game differs from the paper's.
+
+# %% [markdown]
+# ## How long is an episode?
 #
-# One seed cannot say where the published gap does come from. The paper's figure is a mean of eight, and one or two failed runs would pull a mean down
-# about that far. Or its episodes may be longer than the 128 steps that we chose, which would let the offset grow larger. We have tested neither.
+# The parts of the paper that we have do not give $K$. Raw LOF's offset grows with each step of an episode, so its first updates
+# should tell. The protocol's rate is constant, so a run that stops after 45 updates is still on it. We recorded that start
+# for several round values of $K$, from three seeds each. The rule, which we fixed first, takes the $K$ whose mean curve is nearest to the
+# paper's, in root mean square over the updates that can be read off its figure.
+#
+# If the offset is the cause of the lag, the lag should also go when the logits' mean is subtracted. We try that with the longest episodes.
+
+
+# %% tags=["record"]
+class CenteredLOF(linmem.BayesFilter):
+    def read(self, state):
+        logits = super().read(state)
+        return logits - logits.mean()
+
+
+lengths = {f"ringworld.k{k}": k for k in (256, 300, 400, 512)}
+longer = {
+    task: linmem.ringworld(slip=slip, overshoot=overshoot, episode_length=k)
+    for task, k in lengths.items()
+}
+longest = {"ringworld.k512": longer["ringworld.k512"]}
+raw = {"lof": agent_on(linmem.BayesFilter, normalized=False)}
+centered_lof = {"centered_lof": agent_on(CenteredLOF, normalized=False)}
+
+starts = []
+if sizes.published_protocols:  # The other profiles show the records alone.
+    start = {
+        "training": linmem.PPOConfig(updates=45),
+        "test_size": sizes.episodes,
+    }
+    starts += [linmem.sweep(longer, raw, seeds=range(seed, seed + 3), **start)]
+    starts += [linmem.sweep(longest, centered_lof, seeds=[seed], **start)]
+
+# %%
+early = pd.concat(
+    [
+        on_protocol.query("method == 'lof'"),
+        page.recorded("paper", longer, raw),
+        page.recorded("paper", longest, centered_lof),
+        *map(page.summarize, starts),
+    ]
+).drop_duplicates(["task", "method"], keep="last")
+early = tables.curves(early).query("step <= 45")
+early["K"] = early["task"].map(lengths | {"ringworld": episode_length})
+
+target = tables.published_curve("lof").loc[:45]
+means = early.query("method == 'lof'").pivot_table("value", "K", "step")
+means = means.reindex(columns=target.index)
+distances = ((means - target) ** 2).mean(axis=1) ** 0.5
+
+# %% tags=["hide-input"]
+if len(means):
+    figure, grid = plots.panels(
+        1, len(means), height=3.4, sharey=True, squeeze=False
+    )
+    for axes, (k, found) in zip(grid[0], early.groupby("K"), strict=True):
+        for (method, _), one in found.groupby(["method", "seed"]):
+            axes.plot(one["step"], one["value"], lw=1, **plots.style(method))
+        axes.plot(
+            target,
+            ":s",
+            ms=4,
+            mfc="none",
+            color=plots.RED,
+            label="The paper's LOF",
+        )
+        axes.set(title=f"$K = {k}$", xlabel="Update")
+    grid[0, 0].set(ylabel="Return")
+    plots.legend(figure)
+    page.figure(
+        figure,
+        "Raw LOF's start on the published protocol, with a line for each seed.",
+        alt="For each episode length, the return of each seed over 45 updates, beside the paper's mean.",
+    )
+    table = pd.concat([target.to_frame("Published").T, means]).add_prefix(
+        "Update "
+    )
+    table = table.assign(Distance=distances).map(
+        "{:.3f}".format, na_action="ignore"
+    )
+    page.table(
+        table.rename_axis("K"),
+        "Raw LOF's mean return, and its root mean square distance from the published one.",
+    )
+
+# %% [markdown] tags=["finding"]
+# Our 128 steps are too few, and so are 256. From 300 on, raw LOF lags as the paper's does, but our seeds leave chance at such different
+# times that three of them cannot tell those lengths apart. Since raw LOF's start is what we chose by, its agreement is no test of the paper.
+# **The other agents in this book still play episodes of 128 steps**, so read our verdicts on raw LOF as verdicts on that shorter game.
 
 # %% [markdown]
 # ## Where does ALF stop being enough?
@@ -602,6 +679,22 @@ if {"lof", "softmax_lof"} <= set(finals):
         raw > soft - 0.02,
         f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
         f"Its worst earns {number(finals['lof'].min(), 2)}.",
+    )
+if len(distances) > 1:
+    nearest, at_45 = distances.idxmin(), means[45]
+    page.verdict(
+        "Longer episodes explain the slow start of the paper's raw LOF.",
+        abs(at_45[nearest] - target[45]) <= 0.07,
+        f"The nearest curve is that of $K = {nearest}$. Its mean at update 45 is {at_45[nearest]:.3f}, against the "
+        f"published {target[45]:.2f}, whose spread over seeds is 0.07 to 0.10. We ask for the narrower of those.",
+    )
+last = early.query("step == 45 and K == 512").groupby("method")["value"].mean()
+if len(last) == 2:
+    page.verdict(
+        "Raw LOF's lag comes from its logits' common offset.",
+        last["centered_lof"] > last["lof"] + 0.3,
+        f"At $K = 512$ and update 45, it earns {number(last['lof'], 2)} with the offset and "
+        f"{number(last['centered_lof'], 2)} without. We ask for a gain of 0.3.",
     )
 returns = by_slip.pivot(index="slip", columns="method", values="return")
 cost = returns.rsub(returns["planner_softmax_lof"], axis=0)

@@ -26,6 +26,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "linear_rnn_plain": ("Linear RNN, plain readout", ORANGE),
     "linear_rnn_mixture": ("Linear RNN, mixture readout", RED),
     "lof": ("LOF", BLACK),
+    "centered_lof": ("LOF less its mean", SAND),
     "exact": ("Exact linear filter", INDIGO),
     "alf": ("ALF", WINE),
     "alf_best": ("ALF, best δ", WINE),

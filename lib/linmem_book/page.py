@@ -142,6 +142,7 @@ class Page:
             sides["Recorded" if found.recorded else "This build"] = found.ours
             if found.recorded:
                 differs = "" if found.live[0] == found.verdict else f" ({found.live[0]})"
+                differs = differs.replace("not run", "too few cases for a verdict")
                 sides[f"This build alone{differs}"] = found.live[1]
             evidence = "".join(f"\n- {side}: {text}." for side, text in sides.items() if text)
             title = f"{claim.source}. {claim.statement}"

@@ -64,6 +64,19 @@ def test_every_experiment_of_long_is_recorded():
     assert {r.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 8}
 
 
+@pytest.mark.parametrize("n", range(1, 7))
+def test_the_recorded_filters_give_tables_2_and_3(n):
+    paper, long = published(), COMMITTED["long"]
+    ours, theirs = (
+        long[f"casino.n{n}.linear_filter"].estimates,
+        paper[f"casino.n{n}.linear_filter.kl"],
+    )
+    assert ours["kl"].value == pytest.approx(theirs.value, rel=0.02)
+    assert ours["kl"].spread == pytest.approx(theirs.spread, rel=0.02)
+    bayes = long[f"casino.n{n}.bayes"].estimates["perplexity"].value
+    assert bayes == pytest.approx(paper[f"casino.n{n}.bayes.perplexity"].value, abs=0.002)
+
+
 def test_the_paper_profile_is_the_published_protocol():
     paper = defined("paper")
     for name in "casino.n6.linear_rnn", "casino.n6.lstm", "random.h5.linear_rnn":

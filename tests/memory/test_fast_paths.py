@@ -11,6 +11,7 @@ KEY = jax.random.key(0)
 MEMORIES = {
     "bayes": linmem.BayesFilter,
     "linearized": lambda hmm: linmem.LinearizedFilter(hmm, 0.3),
+    "from_point": lambda hmm: linmem.LinearizedFilter(hmm, 0.3, from_point=True),
     "linear_rnn": lambda hmm: linmem.LinearRNN(hmm.n_symbols, hmm.n_actions, units=3, key=KEY),
     "lstm": lambda hmm: linmem.LSTM(hmm.n_symbols, hmm.n_actions, units=3, key=KEY),
     "alf": lambda hmm: linmem.ALF(hmm, 0.2, strict=False),

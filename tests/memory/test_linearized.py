@@ -73,3 +73,11 @@ def test_is_exact_at_its_point_when_a_state_is_ruled_out(x64, make_model):
 def test_a_wrong_point_is_refused(point):
     with pytest.raises(linmem.InputError, match="finite log ratios of shape"):
         LinearizedFilter(linmem.casino(2), point)
+
+
+def test_a_filter_can_start_at_its_point(x64):
+    hmm, point = linmem.casino(2, uniform_start=True), np.array([-1.0, -2.0])
+    np.testing.assert_allclose(hmm.initial, 1 / 3)
+    joint = np.exp([0, *point]) @ hmm.transition * hmm.emission[:, 5]
+    first = run(LinearizedFilter(hmm, point, from_point=True), [5]).features[0]
+    np.testing.assert_allclose(first, np.log(joint / joint[0]), atol=1e-12)

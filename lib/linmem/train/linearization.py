@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.optimize
-from jaxtyping import Array, Float, Float64, PRNGKeyArray
+from jaxtyping import Array, Float64, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.memory.linearized import LinearizedFilter

@@ -73,7 +73,7 @@ def decoding_with_actions(ours: Evidence) -> Ruling:
 @claim(7, "Appendix D.2", "Figure 1's limit ξ on λ.", span(theirs("two_state", "", "xi"), 4))
 def xi(ours: Evidence) -> Ruling:
     """It rounds to the published value."""
-    (value,), (paper,) = ours.beside_published("two_state", "", "xi")
+    (value,), (paper,), _ = ours.beside_published("two_state", "", "xi")
     return passes(abs(value - paper) < 5e-5), number(value, 7)
 
 
@@ -132,28 +132,28 @@ def alf_is_enough(ours: Evidence) -> Ruling:
 
 
 def _gap(ours: Evidence, worse: str, better: str) -> Ruling:
-    own, paper = ours.beside_published("ringworld", [worse, better], "return")
+    own, paper, _ = ours.beside_published("ringworld", [worse, better], "return")
     share = float(np.diff(own)[0] / np.diff(paper)[0])
-    return passes(share > 0.5), f"{own[0]:.3f} and {own[1]:.3f}"
+    return passes(share > 0.5, share < 2), f"{own[0]:.3f} and {own[1]:.3f}"
 
 
 @claim(8, "Figure 3", "Raw LOF ends far below its own softmax.", _about("lof", "softmax_lof"))
 def raw_lof(ours: Evidence) -> Ruling:
-    """The gap between the means is over half of the published one. One failed seed can make
-    that gap, so chapter 8 shows each seed."""
+    """The gap between the means is over half of the published one. Over twice it is a difference.
+    One failed seed can make that gap, so chapter 8 shows each seed."""
     return _gap(ours, "lof", "softmax_lof")
 
 
 @claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
-    """The gap is over half of the published one. Our record has one seed, and the paper eight."""
+    """As for our own schedule. Our record has one seed, and the paper eight."""
     return _gap(ours, "lof", "softmax_lof")
 
 
 @claim(9, "Figures 3, 9, 10", "All eleven returns.", span(theirs("ringworld", _AGENTS, "return")))
 def returns(ours: Evidence) -> Ruling:
     """None is over 0.02 below the published one. One over 0.02 above it is a difference."""
-    leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return"))
+    leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return")[:2])
     text = f"{leads.min():+.3f} to {leads.max():+.3f} from those, for {len(leads)} agents"
     return passes(leads.min() >= -0.02, leads.max() <= 0.02), text.replace("-", "−")
 
@@ -167,7 +167,7 @@ def true_start(ours: Evidence) -> Ruling:
 
 @claim(9, "Figure 10", "A small S5 trails a random Deep ALF.", _about("s5_12", "deep_alf_random"))
 def small_s5(ours: Evidence) -> Ruling:
-    """The gap is over half of the published one."""
+    """The gap is over half of the published one. Over twice it is a difference."""
     return _gap(ours, "s5_12", "deep_alf_random")
 
 
@@ -181,5 +181,5 @@ def large_s5(ours: Evidence) -> Ruling:
 @claim(9, "Appendix E", "The encoders' sizes.", "; ".join(f"{n:,.0f}" for n in theirs(*_ENCODERS)))
 def encoder_sizes(ours: Evidence) -> Ruling:
     """Counted the paper's way, they are equal."""
-    counts, paper = ours.beside_published(*_ENCODERS)
+    counts, paper, _ = ours.beside_published(*_ENCODERS)
     return passes(np.array_equal(counts, paper)), "; ".join(f"{n:,.0f}" for n in counts)

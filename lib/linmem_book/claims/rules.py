@@ -30,19 +30,26 @@ def published() -> dict[str, Estimate]:
 
 
 class Evidence:
-    """The values that a rule may look up, by task, method and metric. It notes the ids `used`."""
+    """The results that a rule may look up. It notes the ids `used`, and if some were `missing`."""
 
-    def __init__(self, values: Mapping[str, float], changed: Changed = ()) -> None:
-        self._values, self._changed, self.used = values, changed, list[str]()
+    def __init__(self, results: Mapping[str, Estimate], changed: Changed = ()) -> None:
+        self._results, self._changed, self.used, self.missing = results, changed, list[str](), False
 
     def __call__(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
         """The values that there are. Each method needs one at least."""
-        return np.array([self._values[name] for name in self._ids(tasks, methods, metric)])
+        return np.array([self._results[name].value for name in self._ids(tasks, methods, metric)])
 
     def beside_published(self, tasks: Names, methods: Names, metric: str) -> np.ndarray:
-        """Two rows: the values that there are, and the published ones of the same ids."""
-        paper, ids = published(), self._ids(tasks, methods, metric)
-        return np.array([[self._values[name], paper[name].value] for name in ids]).T
+        """Three rows: our values, the published ones, and how far apart chance could put them.
+
+        That is three standard errors of the difference, and the rounding of four printed digits.
+        The papers give no standard errors, so theirs are taken to be ours.
+        """
+        ids = self._ids(tasks, methods, metric)
+        stderrs = np.array([self._results[name].stderr or 0 for name in ids])
+        paper = np.array([theirs._results[name].value for name in ids])
+        rounding = 0.5 * 10 ** (np.floor(np.log10(paper)) - 3)
+        return np.array([self(tasks, methods, metric), paper, 3 * 2**0.5 * stderrs + rounding])
 
     def ratios(self, tasks: Sequence[str], method: str, other: str, metric: str) -> np.ndarray:
         """One method's values over another's, on the tasks where both have one."""
@@ -56,14 +63,14 @@ class Evidence:
             if any((t, method) in self._changed or (t, None) in self._changed for t in listed):
                 raise NotRun("Its task or model is not the paper's, so there is no verdict")
             wanted = [result_id(task, method, metric) for task in listed]
-            if not (found := [name for name in wanted if name in self._values]):
+            if not (found := [name for name in wanted if name in self._results]):
                 raise NotRun
-            ids += found
+            ids, self.missing = ids + found, self.missing or found != wanted
         self.used += ids
         return ids
 
 
-theirs = Evidence({name: found.value for name, found in published().items()})
+theirs = Evidence(published())
 
 
 def passes(holds: Any, closely: Any = True) -> Verdict:
@@ -115,16 +122,18 @@ def judge(claim: Claim, rows: Sequence[Mapping[str, str]], changed: Changed = ()
 
     A `long` record is preferred to a live `quick` result, and a live `long` or `paper` one to both.
     Records on the published protocol are few, and serve only the claims about that protocol.
-    `smoke` results count for nothing.
+    `smoke` results count for nothing, and there is no verdict on only some of a claim's cases.
     """
     ranks = [("quick", "live"), ("long", "recorded"), ("long", "live"), ("paper", "live")]
     ranks = [("paper", "recorded"), ("paper", "live")] if claim.protocol else ranks
     ranked = [row for rank in ranks for row in rows if (row["profile"], row["origin"]) == rank]
 
     def apply(rows: Iterable[Mapping[str, str]]) -> tuple[Ruling, list[str]]:
-        evidence = Evidence({row["id"]: float(row["value"]) for row in rows}, changed)
+        numbers = {row["id"]: (row["value"], row.get("stderr") or 0) for row in rows}
+        evidence = Evidence({k: Estimate(*map(float, v)) for k, v in numbers.items()}, changed)
         try:
-            return claim.rule(evidence), evidence.used
+            verdict, text = claim.rule(evidence)
+            return ("not run" if evidence.missing else verdict, text), evidence.used
         except NotRun as reason:
             return ("not run", str(reason)), []
 

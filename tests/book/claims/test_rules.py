@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 
 from linmem_book import claims
+from linmem_book.claims.paper_a import CASINOS
 from linmem_book.claims.rules import judge, published
 
 CLAIMS = {claim.key: claim for own in claims.CLAIMS.values() for claim in own}
@@ -10,10 +11,6 @@ AS_PUBLISHED = {name: found.value for name, found in published().items()}
 AS_PUBLISHED |= {n.replace("random.h", "random_swapped.h"): v for n, v in AS_PUBLISHED.items()}
 # What the papers say in words or in plots, as numbers that agree with it.
 AS_PUBLISHED |= {
-    "casino.n1.log_ratios.largest_difference": 0,
-    "casino.n1.memoryless.kl": 0.01,
-    "casino.n1.lstm.weight_decay": 1e-7,
-    "casino.n1.linear_rnn.weight_decay": 1e-7,
     "bounds.violations": 0,
     "bounds.small_constant.violations": 9,
     "bounds.models": 9,
@@ -21,6 +18,7 @@ AS_PUBLISHED |= {
     "exact.early_merge.distance": 0,
     "exact.late_merge.distance": 0.1,
     "beyond.orbits.alf_best.error_ratio": 0.1,
+    "beyond.transient.alf_best.error_ratio": 0.1,
     "sticky.delta0.02.alf.changes": 5,
     "sticky.delta0.2.alf.changes": 30,
     "sticky.delta0.2.alf.error": 0.05,
@@ -32,9 +30,14 @@ AS_PUBLISHED |= {
 }
 for case in "permutation", "any_start", "actions", "transient", "zeros":
     AS_PUBLISHED[f"exact.{case}.largest_difference"] = 0
-for target in "belief", "log_ratios":
-    AS_PUBLISHED[f"casino.n1.linear_rnn_trained.components_{target}_r2"] = 0.9
-    AS_PUBLISHED[f"casino.n1.linear_rnn_untrained.components_{target}_r2"] = 0.3
+for casino in CASINOS:
+    AS_PUBLISHED[f"{casino}.log_ratios.largest_difference"] = 0
+    AS_PUBLISHED[f"{casino}.memoryless.kl"] = 0.01
+    AS_PUBLISHED[f"{casino}.lstm.weight_decay"] = 1e-7
+    AS_PUBLISHED[f"{casino}.linear_rnn.weight_decay"] = 1e-7
+    for target in "belief", "log_ratios":
+        AS_PUBLISHED[f"{casino}.linear_rnn_trained.components_{target}_r2"] = 0.9
+        AS_PUBLISHED[f"{casino}.linear_rnn_untrained.components_{target}_r2"] = 0.3
 for power in range(2, 7):
     AS_PUBLISHED[f"two_state.inv{10**power}.alf_log.long_run_error"] = power / 10**power
     AS_PUBLISHED[f"ringworld.inv{10**power}.alf_sqrt.error"] = 0.5**power
@@ -82,6 +85,7 @@ def rows(values, profile="quick", origin="live"):
         ("returns", "ringworld.s5_12.return", 0.55, DIFFERENT),
         ("true-start", "ringworld.deep_alf_true.return", 0.563, DIFFERENT),
         ("small-s5", "ringworld.s5_12.return", 0.52, FAILED),
+        ("small-s5", "ringworld.s5_12.return", 0.44, DIFFERENT),
         ("large-s5", "ringworld.s5_256.return", 0.55, FAILED),
         ("encoder-sizes", "ringworld.s5_12.encoder_parameters", 2_049, FAILED),
     ],
@@ -89,6 +93,27 @@ def rows(values, profile="quick", origin="live"):
 def test_one_wrong_result_flips_a_verdict(key, name, value, verdict):
     assert judge(CLAIMS[key], rows(AS_PUBLISHED)).verdict == "reproduced"
     assert judge(CLAIMS[key], rows(AS_PUBLISHED | {name: value})).verdict == verdict
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("key", "name", "stderr", "allowed"),
+    [
+        ("filter-kls", "casino.n2.linear_filter.kl", 1e-6, 4.2926e-6),
+        ("linear-rnn-kls", "casino.n6.linear_rnn.kl", 1e-5, 4.2926e-5),
+        ("filter-perplexities", "casino.n1.bayes.perplexity", 0.001, 0.0047426),
+    ],
+)
+def test_a_result_too_high_or_too_low_is_a_difference(key, name, stderr, allowed, sign):
+    for share, verdict in (0.99, "reproduced"), (1.01, DIFFERENT):
+        (row,) = rows({name: AS_PUBLISHED[name] + sign * share * allowed})
+        assert judge(CLAIMS[key], [*rows(AS_PUBLISHED), row | {"stderr": stderr}])[0] == verdict
+
+
+@pytest.mark.parametrize("key", ["by-hand", "filter-kls", "belief-copy"])
+def test_a_claim_about_every_casino_needs_all_six(key):
+    five = {name: value for name, value in AS_PUBLISHED.items() if "casino.n4" not in name}
+    assert judge(CLAIMS[key], rows(five)).verdict == "not run"
 
 
 @pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
@@ -117,7 +142,7 @@ def test_smoke_results_still_say_where_a_claim_is_computed():
 
 
 def test_a_record_outranks_a_quick_run_but_does_not_hide_it():
-    wrong = {"casino.n1.lstm.kl": 1.0}
+    wrong = {f"{casino}.lstm.kl": 1.0 for casino in CASINOS}
     recorded = rows(AS_PUBLISHED, "long", "recorded")
     found = judge(CLAIMS["lstm-kls"], rows(wrong) + recorded)
     assert (found.verdict, found.recorded, found.live[0]) == ("reproduced", True, FAILED)
