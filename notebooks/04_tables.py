@@ -262,9 +262,10 @@ table = used[["train_sequences", "validation_sequences", "test_sequences"]].map(
     "{:,.0f}".format
 )
 table.columns = ["Training sequences", "Validation", "Test"]
-rules = used["halve"].map({True: "halved on a plateau", False: "annealed"})
+schedules = used["halve"].map({True: "halved on a plateau", False: "annealed"})
 table["Learning rate"] = [
-    f"{r:g}, {rule}" for r, rule in zip(used["learning_rate"], rules, strict=True)
+    f"{r:g}, {rule}"
+    for r, rule in zip(used["learning_rate"], schedules, strict=True)
 ]
 index = [
     used["source"].rename("Source"),
@@ -631,9 +632,8 @@ for column, (method, metric, as_published, unit) in columns.items():
     paper = unit * rules.theirs(papers_draws, as_published, metric)
     ranges["Published", column] = span(paper, 3 if unit == 1 else 2)
     for size, own in readings.items():
-        found = (
-            unit * by_reading.query("task in @own and method == @method")[metric]
-        )
+        wanted = by_reading["task"].isin(own) & (by_reading["method"] == method)
+        found = unit * by_reading.loc[wanted, metric]
         overlaps[size, column] = (
             found.min() <= paper.max() and paper.min() <= found.max()
         )

@@ -46,10 +46,10 @@ class Evidence:
         The papers give no standard errors, so theirs are taken to be ours.
         """
         ids = self._ids(tasks, methods, metric)
-        stderrs = np.array([self._results[name].stderr or 0 for name in ids])
+        own, stderrs = np.array([self._results[name][:2] for name in ids], float).T
         paper = np.array([theirs._results[name].value for name in ids])
         rounding = 0.5 * 10 ** (np.floor(np.log10(paper)) - 3)
-        return np.array([self(tasks, methods, metric), paper, 3 * 2**0.5 * stderrs + rounding])
+        return np.array([own, paper, 3 * 2**0.5 * stderrs + rounding])
 
     def ratios(self, tasks: Sequence[str], method: str, other: str, metric: str) -> np.ndarray:
         """One method's values over another's, on the tasks where both have one."""
