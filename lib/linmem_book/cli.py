@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     assess_ = command(_assess, "say whether a linear memory is enough for a model")
     sync = command(_sync, "bring each chapter's .py and .ipynb twins into agreement")
     for add in build.add_argument, sync.add_argument:
-        add("chapters", nargs="*", metavar="CHAPTER", help="with or without its number, or all")
+        add("chapters", nargs="*", metavar="CHAPTER", help="a name or a number (default: all)")
 
     add, pairs = build.add_argument, {"nargs": 2, "metavar": ("NAME", "VALUE"), "default": []}
     add("--profile", default="quick", metavar="NAME", help="smoke, quick (default), long or paper")
@@ -145,7 +145,8 @@ def _record(options: argparse.Namespace) -> None:
             recording.check(chosen, profile, folder)
         else:
             print(f"Device: {where}.", flush=True)
-            if before := [r for n, r in records.under(folder, profile).items() if n in chosen]:
+            known = records.under(records.folder(), profile)
+            if before := [known[name] for name in chosen if name in known]:
                 print(f"For scale, their records are of {records.effort(before)}.", flush=True)
             recording.record(chosen, profile, options.seeds, folder)
 

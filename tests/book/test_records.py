@@ -156,7 +156,8 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
 
 def test_curves_with_gaps_survive(tmp_path):
     record = COMMITTED["long"]["casino.n2.lstm"]
-    record = dataclasses.replace(record, curves={"returns": np.array([[np.nan, 0.5]])})
+    curves = {"returns": np.array([[np.nan, 0.5]]), "steps": np.array([1_234_567])}
+    record = dataclasses.replace(record, curves=curves)
     np.testing.assert_equal(records.read(records.write(tmp_path, record))[0].curves, record.curves)
 
 

@@ -46,6 +46,13 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text, encoding, e
     assert read(text.replace("\n", end).encode(encoding)) == {"1": [0, 1, 2, 3, 3, 2]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("names", [("+", "-"), ("été", "à"), ("…", "•")])
+def test_short_files_of_signs_and_accents_are_decoded_rightly(read, names, encoding):
+    text = "\n" + ",".join(names[i] for i in (0, 1, 0, 0))
+    assert read(text.encode(encoding), names) == {"1": [0, 1, 0, 0]}
+
+
 def test_several_sequences(read):
     assert read("ACG\nT\n") == {"1": [0, 1, 2], "2": [3]}
     assert read(">x\nAC\n>y z\nG\n") == {"x": [0, 1], "y": [2]}

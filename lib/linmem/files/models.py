@@ -17,7 +17,7 @@ from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, decoded, note, opened
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 
-_MOST_BYTES = 64_000_000
+_MOST_CHARACTERS = 32_000_000
 _KEYS = {
     "transition": ("transitions", "transmat", "transition_matrix"),
     "emission": ("emissions", "emissionprob", "emission_probs"),
@@ -75,9 +75,9 @@ def convert_model(other: Any) -> HMM:
 def _parse(file: io.BufferedReader, suffix: str) -> Any:
     if suffix == ".npz" or (file.peek(2).startswith(b"PK\x03\x04") and suffix != ".xlsx"):
         return _from_npz(file)
-    if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
-        raise Fault(f"it is over {_MOST_BYTES:,} bytes. Save a large model as .npz.")
-    if not (text := decoded(content).read()).strip():
+    if len(text := decoded(file).read(_MOST_CHARACTERS + 1)) > _MOST_CHARACTERS:
+        raise Fault(f"it is over {_MOST_CHARACTERS:,} characters. Save a large model as .npz.")
+    if not text.strip():
         raise Fault("the file is empty. Give one with a model in it.")
     known = suffix in (".json", ".yaml", ".yml")
     if suffix in (".pomdp", ".mdp") or (not known and _POMDP.search(text[:100_000])):

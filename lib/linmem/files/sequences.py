@@ -35,7 +35,7 @@ def read_sequences(path: str | Path, hmm: HMM, *, join: bool = False) -> list[Ob
     """
     symbols = Alphabet("symbol", hmm.symbols, hmm.n_symbols)
     with opened(path) as file:
-        lines = enumerate(decoded(file.read()), start=1)
+        lines = enumerate(decoded(file), start=1)
         head = list(itertools.islice((x for x in lines if x[1].strip()), _LINES_ABOVE_HEADER))
         first = next((text.strip() for _, text in head if text[0] not in "#;"), "")
         if first.startswith(">") and symbols.find(">") is None:

@@ -1,13 +1,15 @@
 """Opening and decoding a user's file, with errors that name the file and the line."""
 
+import codecs
 import contextlib
 import io
+import json
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from linmem.errors import InputError
 
@@ -15,7 +17,13 @@ MOST_NUMBERS = 20_000_000  # In a model's matrices. 1,000 states under 10 action
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 Lines = Iterable[tuple[int, str]]  # Lines of text, each after its number.
 note = warnings.warn  # Tells the user how an odd or ambiguous part of a file was read.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def _as_windows(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("linmem-windows", _as_windows)
 
 
 class Fault(Exception):
@@ -46,14 +54,11 @@ def opened(path: str | Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"{path}{f', line {line}' if line else ''}: {fault}") from None
 
 
-def decoded(content: bytes) -> TextIO:
-    """Text in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    from charset_normalizer import from_bytes
-
-    found = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if found is None or "\0" in str(found):
-        raise Fault("this is not plain text. Unpack a gzip or zip file, or save a sheet as CSV.")
-    return io.TextIOWrapper(io.BytesIO(found.output()), "utf-8-sig")
+def decoded(file: io.BufferedReader) -> TextIO:
+    """UTF-8, UTF-16 or UTF-32 with any line ends. Bytes that are not UTF-8 are Windows-1252."""
+    if (head := file.peek(4)[:4]).startswith((b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Fault("this is a gzip, zip or Excel file. Unpack it, or save it as plain text.")
+    return io.TextIOWrapper(file, json.detect_encoding(head), "linmem-windows")
 
 
 def shown(text: object) -> str:

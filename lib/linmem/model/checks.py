@@ -68,7 +68,7 @@ def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.nda
     fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.6g}"
     if misses[worst] > ROUNDING:
         if transposed:
-            raise InputError(f"{fault}, but its columns sum to 1: it looks transposed. Undo that.")
+            raise InputError(f"{fault} but its columns to 1: it looks transposed. Transpose it.")
         raise InputError(f"{fault} (counting from 0). Make it sum to 1.")
     if misses[worst] > _SILENT_ROUNDING:
         warnings.warn(f"{fault}. Taking that for rounding, rows were rescaled.", stacklevel=4)

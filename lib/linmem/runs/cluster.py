@@ -168,7 +168,7 @@ def _connect(where: str) -> tuple[Any, dict[str, str]]:
         client.close()
         if isinstance(error, InputError | RunError | KeyboardInterrupt):
             raise
-        raise _refusal(f"cannot run our code ({error!r})") from None  # It may lack linmem.
+        raise _refusal(f"could not be checked ({error!r})") from None  # It may lack linmem.
 
 
 def _wait_for_a_worker(client: Any, where: str) -> None:

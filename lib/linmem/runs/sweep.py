@@ -58,9 +58,9 @@ def sweep(
     import pandas as pd
 
     sizes: Any = {"seeds": seeds, "length": length, "test_size": test_size}
+    experiments, rows = plans.experiments(tasks, methods, training, **sizes), []
     with cluster.using(scheduler):
-        done = perform(plans.experiments(tasks, methods, training, **sizes))
-    rows = []
+        done = perform(experiments)
     for each, run in done:
         rows.append({"task": each.task_name, "method": each.method_name, "seed": run.seed})
         for metric, estimate in run.estimates.items():
@@ -87,7 +87,7 @@ def curves(results: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def perform(experiments: list[Experiment]) -> list[tuple[Experiment, Run]]:
-    """Do each experiment's runs. Every model is built, and so checked, before any is trained."""
+    """Do each experiment's runs. Their models are all built, and so checked, first."""
     jobs = [(each, runs) for each in experiments for runs in _batches(each)]
     if any(steps.needs_tracing(runs[0].task, runs[0].untrained) for _, runs in jobs):
         jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.

@@ -89,7 +89,7 @@ def evaluate(
 def errors_by_step(
     hmm: HMM, filters: Mapping[str, Memory], *, sequences: int, length: int, key: PRNGKeyArray
 ) -> dict[str, np.ndarray]:
-    """How often each filter's largest logit is not the true state's, at each step of new paths."""
+    """How often each of the named filters decodes each step wrongly, on the same new sequences."""
     if sequences < 1 or length < 1:
         raise InputError(f"Give at least 1 sequence of 1 symbol, not {sequences} of {length}.")
     rates, batch = {name: np.zeros(length) for name in filters}, max(1, 2_000_000 // length)

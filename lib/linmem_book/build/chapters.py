@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 from nbformat import NotebookNode
 
@@ -91,8 +90,9 @@ def _convert(name: str, text: str, default: Any) -> Any:
             return {"true": True, "false": False}[text.lower()]
         if default is not None:
             return type(default)(text) if isinstance(default, int | float) else text
-        if (numbers := np.array(ast.literal_eval(text))).size and numbers.dtype.kind in "if":
-            return numbers.tolist()
+        several = isinstance(value := ast.literal_eval(text), list | tuple)
+        if (items := [*value] if several else [value]) and {*map(type, items)} <= {int, float}:
+            return items if several else value
     kinds = {bool: "true or false", int: "a whole number", float: "a number"}
     wanted = kinds.get(type(default), "a number, or several like 1,2,6")
     raise InputError(f"The parameter {name} is {text!r}. Give {wanted}.")

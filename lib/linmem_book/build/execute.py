@@ -25,7 +25,7 @@ from linmem.runs.fingerprint import PACKAGE, digest, setup
 from linmem.runs.store import require_writable
 from linmem_book.build.chapters import Chapter, input_files
 from linmem_book.build.lanes import Lane
-from linmem_book.build.outputs import without_color
+from linmem_book.build.outputs import displayed, without_color
 
 _PACKAGES = PACKAGE, Path(__file__).parents[1]
 _INSTALLED = sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
@@ -55,7 +55,8 @@ def execute(
     require_writable(path.parent)
     started = time.time()
     executed = _papermill(chapter, parameters, lane)
-    own = map(Path, executed.cells.pop().outputs[-1].data["application/json"])
+    (listed,) = displayed([NotebookNode(cells=[executed.cells.pop()])])
+    own = map(Path, listed.data["application/json"])
     own = [module for module in own if not any(map(module.is_relative_to, _PACKAGES))]
     # A module that was saved while the chapter ran may not be the one that ran.
     modules = {str(module): _content(module, started) for module in own}

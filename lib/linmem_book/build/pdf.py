@@ -30,7 +30,7 @@ def find_browser() -> str:
     for path in filter(None, map(shutil.which, [named] if named else _BROWSERS)):
         return path
     missing = f"{named} was not found" if named else "none was found"
-    raise InputError(f"--pdf needs Chromium, Chrome or Edge: {missing}. Set LINMEM_BROWSER.")
+    raise InputError(f"Install Chromium or Chrome for --pdf, or set LINMEM_BROWSER: {missing}.")
 
 
 def print_book(browser: str, html: Path) -> bytes:

@@ -81,7 +81,8 @@ def write(folder: Path, record: Record) -> Path:
 def _rounded(value: Any, digits: int) -> Any:
     if isinstance(value, list):
         return [_rounded(item, digits) for item in value]
-    return type(value)(float(f"{value:.{digits}g}")) if np.isfinite(value) else None
+    short = float(f"{value:.{digits}g}") if np.isfinite(value) else None
+    return value if isinstance(value, int) else short
 
 
 def read(path: Path) -> list[Record]:
@@ -89,13 +90,14 @@ def read(path: Path) -> list[Record]:
     try:
         fields = json.loads(path.read_bytes())
         if (number := fields.pop("format")) <= FORMAT:
-            fields["estimates"] = {k: Estimate(*v) for k, v in fields["estimates"].items()}
+            found, fields["seconds"] = fields["estimates"].items(), float(fields["seconds"])
+            fields["estimates"] = {k: Estimate(float(v), *errors) for k, (v, *errors) in found}
             fields["curves"] = {k: np.array(v, float) for k, v in fields["curves"].items()}
             about = "command", "commit", "date", "versions"
             fields["provenance"] = {name: fields["provenance"][name] for name in about}
             return [Record(**fields)] if number > 1 else _from_format_1(Record(**fields))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is not a whole record ({error!r}). Restore it.") from None
+        raise InputError(f"{path} is not a whole record: {error!r}. Restore it from git.") from None
     raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
 
 

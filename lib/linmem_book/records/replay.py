@@ -62,7 +62,7 @@ def _recorded_training(record: Record) -> TrainingConfig | PPOConfig | None:
 
 
 def _after_replaying(record: Record, run: Run) -> str | None:
-    run = dataclasses.replace(run, training=_recorded_training(record))
+    run = dataclasses.replace(run, training=run.training and _recorded_training(record))
     if "fit_sequences" in record.settings and not record.signature and isinstance(run.task, HMM):
         # Format 1 kept the KL, and its two errors, of a filter that was fitted on a little data.
         point = linmem.fit_linearization(run.task, key=key_for(0, "fit"), sequences=8).point
