@@ -134,7 +134,7 @@ def record(chosen: dict[str, Experiment], profile: str, seeds: int | None, folde
         results = linmem.sweep(
             {it.task_name: it.task}, {it.method_name: it.method}, it.training, **sizes
         )
-        (summary,), first = summaries.summarize(results).values(), results["run"].item()
+        (summary,), first = summaries.summarize(results).values(), results["run"].iloc[0]
         flag = f" --seeds {seeds}" if seeds and "seeds" in summary.settings else ""
         command = {"command": f"linmem record {name} --profile {profile}{flag}"}
         steps = replay.first_steps(it.task, first.untrained, first.training, it.length)
