@@ -563,7 +563,7 @@ page.figure(
 # The published filter is also worse than ours, which has converged. Perhaps the paper's fit was rougher, or its
 # models had a third size, 10 states and 10 symbols. We cross the three sizes with four ways to choose $\alpha^*$:
 # our converged fit; a fit to the sampled next symbols, in place of the Bayes filter's predictions; our fit
-# stopped after its first step from 0; and 0 itself.
+# stopped after two steps from 0 (the first only measures the curvature); and 0 itself.
 
 # %% tags=["record"]
 square = {f"random_square.h{k}": linmem.random_hmm(10, 10, seed=k) for k in draws}
@@ -592,8 +592,8 @@ def fitted_to_symbols(hmm):
 fits = {
     "fit_converged": filters["linear_filter"],
     "fit_symbols": linearized_at(fitted_to_symbols),
-    "fit_one_step": linearized_at(
-        lambda hmm: fit(hmm, 2, max_steps=1).descents[1].points[-1]
+    "fit_two_steps": linearized_at(
+        lambda hmm: fit(hmm, 2, max_steps=2).descents[1].points[-1]
     ),
     "fit_none": linearized_at(lambda hmm: 0.0),
 }

@@ -475,7 +475,7 @@ if sizes.published_protocols:  # The other profiles show the records alone.
     starts += [linmem.sweep(longer, raw, seeds=range(seed, seed + 3), **start)]
     starts += [linmem.sweep(longest, centered_lof, seeds=[seed], **start)]
 
-# %%
+# %% tags=["analysis"]
 early = pd.concat(
     [
         on_protocol.query("method == 'lof'"),

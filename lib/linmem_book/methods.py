@@ -19,7 +19,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "linear_filter_mixture": ("Frozen filter, mixture readout", INDIGO),
     "fit_converged": ("Filter, converged", BLUE),
     "fit_symbols": ("Filter, fitted to symbols", SKY),
-    "fit_one_step": ("Filter, after one step", INDIGO),
+    "fit_two_steps": ("Filter, after two steps", INDIGO),
     "fit_none": ("Filter at 0", PINK),
     "linear_rnn": ("Linear RNN", ORANGE),
     "lstm": ("LSTM", GREEN),

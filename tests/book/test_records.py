@@ -7,6 +7,7 @@ from builders import network
 
 import linmem
 from linmem import files
+from linmem.runs import plans
 from linmem.train import next_token
 from linmem_book import cli
 from linmem_book.build import recording
@@ -27,7 +28,7 @@ KINDS = [
     ("long", "ringworld.alf"),
     ("long", "ringworld.s5_12"),
     ("long", "ringworld.deep_alf_random"),
-    ("paper", "casino.n1.linear_rnn"),
+    ("long", "random_square.h1.fit_two_steps"),
     ("paper", "ringworld.lof"),
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
@@ -165,6 +166,16 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
     assert (status, "has changed in learning_rate" in said) == (1, True)
     script.write_text(CHAPTER.replace(' tags=["analysis"]', ""))
     assert "tag it `analysis`" in record("--list")[1]
+
+
+def test_an_agent_is_recorded_over_its_seeds(tmp_path):
+    game, method = linmem.ringworld(episode_length=2), lambda game, key: linmem.Planner(game)
+    (experiment,) = plans.experiments({"r": game}, {"p": method}, test_size=8)
+    recording.record({"r.p": experiment}, "smoke", 3, tmp_path)
+    (found,) = records.read(tmp_path / "smoke/r.p.json")
+    live = linmem.sweep({"r": game}, {"p": method}, seeds=3, test_size=8)
+    assert found.curves["final"] == pytest.approx(live["return"].to_numpy(), abs=1e-4)
+    assert found.provenance["command"].endswith("--seeds 3")
 
 
 def test_curves_with_gaps_survive(tmp_path):
