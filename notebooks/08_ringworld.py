@@ -41,7 +41,7 @@ import pandas as pd
 import linmem
 from linmem_book import plots, tables
 from linmem_book.page import Page
-from linmem_book.prose import number, plus_minus
+from linmem_book.prose import number, plus_minus, span
 
 page = Page(
     profile,
@@ -533,6 +533,62 @@ if len(means):
 # **The other agents in this book still play episodes of 128 steps**, so read our verdicts on raw LOF as verdicts on that shorter game.
 
 # %% [markdown]
+# The other three agents had no part in that choice, so they are a real test of it. We ran them at the nearest length, 300.
+
+# %% tags=["record"]
+nearest_game = {"ringworld.k300": longer["ringworld.k300"]}
+names = [
+    name for name in ("softmax_lof", "alf", "softmax_alf") if name in methods
+]
+tested = {name: methods[name] for name in names}
+tests = linmem.sweep(
+    nearest_game if sizes.published_protocols else {},
+    tested,
+    linmem.PPOConfig(updates=45),
+    seeds=range(seed, seed + 3),
+    test_size=sizes.episodes,
+)
+
+# %% tags=["analysis"]
+tests = pd.concat(
+    [page.recorded("paper", nearest_game, tested), page.summarize(tests)]
+)
+tests = tables.curves(tests.drop_duplicates("method", keep="last"))
+misses = {
+    name: (
+        found.groupby("step")["value"].mean() - tables.published_curve(name)
+    ).dropna()
+    for name, found in tests.groupby("method")
+}
+
+# %% tags=["hide-input"]
+if misses:
+    figure, axes = plots.panels(height=3.4)
+    for name, found in tests.groupby("method"):
+        returns = found.groupby("step")["value"]
+        plots.band(
+            axes,
+            returns.mean().index,
+            returns.mean(),
+            returns.std(),
+            **plots.style(name),
+        )
+        axes.plot(
+            tables.published_curve(name).loc[:45],
+            "s",
+            mfc="none",
+            color=plots.color(name),
+        )
+    axes.set(xlabel="PPO update", ylabel="Return")
+    plots.legend(figure)
+    page.figure(
+        figure,
+        "The first updates on the published protocol with $K = 300$, shaded by a standard deviation over three "
+        "seeds. Squares are the points that can be read off the paper's curves.",
+        alt="The returns of softmax LOF, ALF and softmax ALF over 45 updates, beside the published points.",
+    )
+
+# %% [markdown]
 # ## Where does ALF stop being enough?
 #
 # The paper tries one $\delta$ and one rate of slips. We vary both (this is ours). The planner makes that cheap: we hand it
@@ -687,6 +743,14 @@ if len(distances) > 1:
         abs(at_45[nearest] - target[45]) <= 0.07,
         f"The nearest curve is that of $K = {nearest}$. Its mean at update 45 is {at_45[nearest]:.3f}, against the "
         f"published {target[45]:.2f}, whose spread over seeds is 0.07 to 0.10. We ask for the narrower of those.",
+    )
+if misses:
+    gaps = pd.concat(misses)
+    page.verdict(
+        "With $K = 300$, the other filters' curves start as the paper's do.",
+        abs(gaps).max() <= 0.03,
+        f"At the {len(gaps)} published points up to update 45, our means are off by {span(gaps, 2)}. "
+        "We allow 0.03 either way.",
     )
 last = early.query("step == 45 and K == 512").groupby("method")["value"].mean()
 if len(last) == 2:
