@@ -397,8 +397,8 @@ page.figure(
 )
 
 # %% [markdown]
-# Does our short schedule hold the linear RNN back? To find out, we also recorded the default network on the
-# published protocol, from the same initial weights, and scored it on the same test sequences.
+# Does our short schedule hold the networks back? A run on the published protocol, from the same initial weights and scored on the
+# same test sequences, would tell. `linmem record 'casino.*.linear_rnn' --profile paper` adds such runs here, and takes some hours on a CPU.
 
 # %% tags=["analysis"]
 on_protocol = page.recorded("paper", casinos, methods)
@@ -430,7 +430,8 @@ if len(side_by_side):
     )
 
 # %% [markdown] tags=["finding"]
-# Far longer training ends in almost the same place. The gap belongs to the network, not to the schedule.
+# The recorded linear RNNs land within a few percent of the paper's, though they train far less. So their gap to the filter belongs to
+# the network, not to the schedule. Our LSTMs, which get 1,500 steps, fall short of the paper's on the larger casinos.
 
 # %% [markdown]
 # ## Random models: Table 4
@@ -646,6 +647,10 @@ page.table(
     "overlaps the published one. Records are used where there are any.",
 )
 
+# %% [markdown] tags=["finding"]
+# The perplexities rule out 15 symbols. With 10, a rougher fit puts the filter in the published range, and so can explain why the paper's
+# network beats its filter. But overlap is a weak test: five draws vary a great deal, and only our easiest reach down to the paper's networks.
+
 # %% [markdown]
 # ## Verdict
 
@@ -659,7 +664,7 @@ if len(ratios := pairs["kl_x"] / pairs["kl_y"]):
         "The linear RNN's gap on the casinos is not an effect of our short schedule.",
         ratios.max() < 1.15,
         f"In the records, our schedule's KLs are {span(ratios)} times those of the published "
-        "protocol. We allow 1.15, as for Table 3.",
+        "protocol. We allow 1.15.",
     )
 whole = [
     f"{size} ({plots.label(way)})"
