@@ -26,7 +26,7 @@
 profile = "quick"
 slip = 0.05  # The probability that a move falls short.
 overshoot = 0.05  # The probability that it goes too far.
-episode_length = 128
+episode_length = 300
 delta = 0.1  # ALF's rate of forgetting.
 seeds = (
     None  # How many seeds each agent is trained from. None takes the profile's.
@@ -40,8 +40,9 @@ import pandas as pd
 
 import linmem
 from linmem_book import plots, tables
+from linmem_book.claims import rules
 from linmem_book.page import Page
-from linmem_book.prose import number, plus_minus, span
+from linmem_book.prose import number, plus_minus
 
 page = Page(
     profile,
@@ -70,7 +71,7 @@ game = linmem.ringworld(
 tasks, ring = {"ringworld": game}, game.hmm
 
 # %% tags=["hide-input"]
-page.note_if_changed("ringworld", game, linmem.ringworld())
+page.note_if_changed("ringworld", game, linmem.ringworld(episode_length=300))
 pay, places = game.rewards[0, 0], np.arange(1, ring.n_states + 1)
 fills = np.select(
     [pay > 0, pay < 0], [plots.PALE_GREEN, plots.PALE_RED], "white"
@@ -117,7 +118,7 @@ page.figure(
 # share of time spent on goals less the share spent on traps.
 #
 # ```{admonition} What we reconstructed
-# The parts of the paper that we have do not fix everything. Our defaults are: $K = 128$, which is [probably too short](#how-long-is-an-episode); a uniform start, with the first move
+# The parts of the paper that we have do not fix everything. Our defaults are: $K = 300$, which we [chose from the paper's curves](#how-long-is-an-episode); a uniform start, with the first move
 # made before any signal; place 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one place further
 # and a slip one place short. All but the timing of that first move are
 # arguments of `linmem.ringworld`.
@@ -368,7 +369,7 @@ page.table(
 )
 
 # %% [markdown]
-# A mean can hide two kinds of run, so raw LOF's seeds are worth a look one by one. An agent that repeats one action goes round
+# A mean can hide different kinds of run, so raw LOF's seeds are worth a look one by one. An agent that repeats one action goes round
 # and round the ring, and earns what a random one does.
 
 # %% tags=["analysis"]
@@ -392,62 +393,23 @@ page.table(
 )
 
 # %% [markdown] tags=["finding"]
-# Why is raw LOF hard to learn from, when it holds exactly the same information as its softmax? A likely reason is that its logits share an offset, the
+# Why is raw LOF hard to learn from, when it holds exactly the same information as its softmax? Its logits share an offset, the
 # log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
 # a number that soon dwarfs the differences that matter. On inputs so large, a few early updates can make the policy certain of
-# one action, and then it explores no more. ALF forgets, so its offset stays put.
-
-# %% [markdown]
-# ## On the published protocol
-#
-# The paper's raw LOF ends far behind its softmax. It trains at a much lower rate than we do, and for much longer.
-# Do its optimizer's settings hold raw LOF back? For the default game, we recorded the first seed of both agents on those
-# settings, with nothing shortened.
-
-# %% tags=["analysis"]
-on_protocol = page.recorded("paper", tasks, methods)
-
-# %% tags=["hide-input"]
-theirs = paper[paper["method"].isin(on_protocol["method"])]
-if len(on_protocol):
-    figure = plots.learning_curves(on_protocol)
-    for name in theirs["method"]:
-        figure.axes[0].plot(
-            tables.published_curve(name),
-            ":s",
-            mfc="none",
-            color=plots.color(name),
-        )
-    page.figure(
-        figure,
-        "The return while training on the paper's own settings. Squares are the paper's curves, which are "
-        "means of eight seeds.",
-        alt="The recorded learning curves on the published protocol, beside the published ones.",
-    )
-    both = [
-        on_protocol.assign(source="Published protocol"),
-        theirs.assign(source="In the paper"),
-    ]
-    page.table(
-        tables.pivot(pd.concat(both), ["method"], "source", "return", 3),
-        "Final returns of these runs, on fresh episodes, with the standard error over "
-        "episodes in brackets.",
-    )
-
-# %% [markdown] tags=["finding"]
-# Softmax LOF follows the paper's curve. Raw LOF does not: it learns at once, where the paper's stays at chance for some 15 updates,
-# and it ends level with its softmax. A few failed seeds cannot explain the paper's lower curve, since its seeds are spread by
-# only 0.07 to 0.10. So something in our game differs from the paper's.
+# one action, and then it explores no more. ALF forgets, so its offset stays put. The next section tests this explanation.
 
 # %% [markdown]
 # ## How long is an episode?
 #
-# The parts of the paper that we have do not give $K$. Raw LOF's offset grows with each step of an episode, so its first updates
-# should tell. The protocol's rate is constant, so a run that stops after 45 updates is still on it. We recorded that start
-# for several round values of $K$, from three seeds each. The rule, which we fixed first, takes the $K$ whose mean curve is nearest to the
-# paper's, in root mean square over the updates that can be read off its figure.
+# The parts of the paper that we have do not give $K$, but its figures hold two clues. If raw LOF's offset is the trouble, its lag
+# should grow with $K$, and in the paper it stays at chance for some 15 updates. And an agent loses a few rewards while it finds
+# itself, so the best return rises a little with $K$.
 #
-# If the offset is the cause of the lag, the lag should also go when the logits' mean is subtracted. We try that with the longest episodes.
+# This needs the published protocol. Its rate is constant, so a run that stops after 45 updates is still on it. We recorded that start
+# for several round values of $K$, from three seeds each, and one whole run at $K = 128$. The rule, which we fixed first, takes the $K$
+# whose mean curve is nearest to the paper's, in root mean square over the updates that can be read off its figure.
+#
+# The lag should also go when the logits' mean is subtracted, which changes no belief. We try that with the longest episodes.
 
 
 # %% tags=["record"]
@@ -457,40 +419,45 @@ class CenteredLOF(linmem.BayesFilter):
         return logits - logits.mean()
 
 
-lengths = {f"ringworld.k{k}": k for k in (256, 300, 400, 512)}
-longer = {
+lengths = {f"ringworld.k{k}": k for k in (128, 256, 300, 400, 512)}
+by_length = {
     task: linmem.ringworld(slip=slip, overshoot=overshoot, episode_length=k)
     for task, k in lengths.items()
 }
-longest = {"ringworld.k512": longer["ringworld.k512"]}
-raw = {"lof": agent_on(linmem.BayesFilter, normalized=False)}
-centered_lof = {"centered_lof": agent_on(CenteredLOF, normalized=False)}
+raws = {
+    "lof": agent_on(linmem.BayesFilter, normalized=False),
+    "centered_lof": agent_on(CenteredLOF, normalized=False),
+}
+start, whole = linmem.PPOConfig(updates=45), linmem.PPOConfig()
+thrice = {(task, "lof"): start for task in [*lengths][1:]}
+once = {
+    ("ringworld.k128", "lof"): whole,
+    ("ringworld.k512", "centered_lof"): start,
+}
 
-starts = []
-if sizes.published_protocols:  # The other profiles show the records alone.
-    start = {
-        "training": linmem.PPOConfig(updates=45),
-        "test_size": sizes.episodes,
-    }
-    starts += [linmem.sweep(longer, raw, seeds=range(seed, seed + 3), **start)]
-    starts += [linmem.sweep(longest, centered_lof, seeds=[seed], **start)]
+
+def on_protocol(agents, plan, count):
+    """Only the `paper` profile makes these runs. The others show their records."""
+    plan = plan if sizes.published_protocols else {}
+    own = {"seeds": range(seed, seed + count), "test_size": sizes.episodes}
+    return linmem.sweep(by_length, agents, plan, **own)
+
+
+starts = [on_protocol(raws, thrice, 3), on_protocol(raws, once, 1)]
 
 # %% tags=["analysis"]
-early = pd.concat(
-    [
-        on_protocol.query("method == 'lof'"),
-        page.recorded("paper", longer, raw),
-        page.recorded("paper", longest, centered_lof),
-        *map(page.summarize, starts),
-    ]
-).drop_duplicates(["task", "method"], keep="last")
+early = [page.recorded("paper", by_length, raws), *map(page.summarize, starts)]
+early = pd.concat(early).drop_duplicates(["task", "method"], keep="last")
 early = tables.curves(early).query("step <= 45")
-early["K"] = early["task"].map(lengths | {"ringworld": episode_length})
+early["K"] = early["task"].map(lengths)
 
-target = tables.published_curve("lof").loc[:45]
+target = rules.published_curve("lof").loc[:45]
 means = early.query("method == 'lof'").pivot_table("value", "K", "step")
 means = means.reindex(columns=target.index)
 distances = ((means - target) ** 2).mean(axis=1) ** 0.5
+
+exact_planner = {"planner": lambda game, key: linmem.Planner(game)}
+ceilings = page.summarize(linmem.sweep(by_length, exact_planner, **testing))
 
 # %% tags=["hide-input"]
 if len(means):
@@ -500,14 +467,8 @@ if len(means):
     for axes, (k, found) in zip(grid[0], early.groupby("K"), strict=True):
         for (method, _), one in found.groupby(["method", "seed"]):
             axes.plot(one["step"], one["value"], lw=1, **plots.style(method))
-        axes.plot(
-            target,
-            ":s",
-            ms=4,
-            mfc="none",
-            color=plots.RED,
-            label="The paper's LOF",
-        )
+        look = {"ms": 4, "mfc": "none", "color": plots.RED}
+        axes.plot(target, ":s", label="The paper's LOF", **look)
         axes.set(title=f"$K = {k}$", xlabel="Update")
     grid[0, 0].set(ylabel="Return")
     plots.legend(figure)
@@ -516,76 +477,79 @@ if len(means):
         "Raw LOF's start on the published protocol, with a line for each seed.",
         alt="For each episode length, the return of each seed over 45 updates, beside the paper's mean.",
     )
-    table = pd.concat([target.to_frame("Published").T, means]).add_prefix(
-        "Update "
-    )
+    table = pd.concat([target.to_frame("Published").T, means]).add_prefix("At ")
     table = table.assign(Distance=distances).map(
         "{:.3f}".format, na_action="ignore"
     )
+    best = dict(
+        zip(
+            ceilings["task"].map(lengths),
+            tables.formatted(ceilings, "return", 3, spread=False),
+            strict=True,
+        )
+    )
+    best["Published"] = (
+        f"{rules.published_curve('softmax_lof').iloc[-4:].mean():.3f}"
+    )
     page.table(
-        table.rename_axis("K"),
-        "Raw LOF's mean return, and its root mean square distance from the published one.",
+        table.assign(Best=pd.Series(best)).rename_axis("K"),
+        "Raw LOF's mean return at five updates, and its root mean square distance from the published one. The best return is "
+        "the planner's, with its standard error in brackets, and for the paper the end of softmax LOF's curve.",
     )
 
 # %% [markdown] tags=["finding"]
-# Our 128 steps are too few, and so are 256. From 300 on, raw LOF lags as the paper's does, but our seeds leave chance at such different
-# times that three of them cannot tell those lengths apart. Since raw LOF's start is what we chose by, its agreement is no test of the paper.
-# **The other agents in this book still play episodes of 128 steps**, so read our verdicts on raw LOF as verdicts on that shorter game.
-
-# %% [markdown]
-# The other three agents had no part in that choice, so they are a real test of it. We ran them at the nearest length, 300.
+# The lag grows with $K$, and goes with the offset. Episodes of 128 steps are too short: raw LOF learns at once, and not even the planner
+# reaches the paper's best return. From 300 on it lags as the paper's does, and 300 is the nearest, so the book takes it. But our seeds leave chance
+# at very different times, while the paper's are spread by only 0.07 to 0.10, and three of ours cannot tell the longer lengths apart.
+# **Since we chose by raw LOF's start, its agreement there is no test of the paper.**
+#
+# ## On the published protocol
+#
+# The other agents had no part in that choice, so they are a real test of it. Here are their first 45 updates, from three seeds each.
 
 # %% tags=["record"]
-nearest_game = {"ringworld.k300": longer["ringworld.k300"]}
-names = [
-    name for name in ("softmax_lof", "alf", "softmax_alf") if name in methods
-]
-tested = {name: methods[name] for name in names}
-tests = linmem.sweep(
-    nearest_game if sizes.published_protocols else {},
-    tested,
-    linmem.PPOConfig(updates=45),
-    seeds=range(seed, seed + 3),
-    test_size=sizes.episodes,
+tested = methods.keys() & {"softmax_lof", "alf", "softmax_alf"}
+tested = {name: methods[name] for name in sorted(tested)}
+tests = on_protocol(
+    tested, {("ringworld.k300", name): start for name in tested}, 3
 )
 
 # %% tags=["analysis"]
+chosen_game = {"ringworld.k300": by_length["ringworld.k300"]}
 tests = pd.concat(
-    [page.recorded("paper", nearest_game, tested), page.summarize(tests)]
+    [page.recorded("paper", chosen_game, tested), page.summarize(tests)]
 )
-tests = tables.curves(tests.drop_duplicates("method", keep="last"))
-misses = {
-    name: (
-        found.groupby("step")["value"].mean() - tables.published_curve(name)
-    ).dropna()
-    for name, found in tests.groupby("method")
-}
 
 # %% tags=["hide-input"]
-if misses:
-    figure, axes = plots.panels(height=3.4)
-    for name, found in tests.groupby("method"):
-        returns = found.groupby("step")["value"]
-        plots.band(
-            axes,
-            returns.mean().index,
-            returns.mean(),
-            returns.std(),
-            **plots.style(name),
-        )
-        axes.plot(
-            tables.published_curve(name).loc[:45],
-            "s",
-            mfc="none",
-            color=plots.color(name),
-        )
-    axes.set(xlabel="PPO update", ylabel="Return")
-    plots.legend(figure)
+if len(tests):
     page.figure(
-        figure,
-        "The first updates on the published protocol with $K = 300$, shaded by a standard deviation over three "
-        "seeds. Squares are the points that can be read off the paper's curves.",
+        plots.beside_published(tests),
+        "The first updates with $K = 300$, shaded from the worst seed to the best. Squares are the points "
+        "that can be read off the paper's curves.",
         alt="The returns of softmax LOF, ALF and softmax ALF over 45 updates, beside the published points.",
+    )
+
+# %% [markdown]
+# A whole run is ten times as long. The paper's raw LOF is still far behind its softmax at the end of one.
+
+# %% tags=["analysis"]
+whole_runs = page.recorded("paper", tasks, methods)
+
+# %% tags=["hide-input"]
+if len(whole_runs):
+    page.figure(
+        plots.beside_published(whole_runs),
+        "Whole runs on the published protocol. Squares are the paper's curves, which are means of eight seeds.",
+        alt="The recorded learning curves on the published protocol, beside the published ones.",
+    )
+    both = [
+        whole_runs.assign(source="Published protocol"),
+        paper.assign(source="In the paper"),
+    ]
+    page.table(
+        tables.pivot(pd.concat(both), ["method"], "source", "return", 3),
+        "Final returns on fresh episodes, with the standard error over episodes in brackets. "
+        "An agent with no figure of ours has not had a whole run.",
     )
 
 # %% [markdown]
@@ -728,29 +692,15 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(8)
-if {"lof", "softmax_lof"} <= set(finals):
-    raw, soft = finals[["lof", "softmax_lof"]].median()
-    page.verdict(
-        "On our schedule, raw LOF's gap comes from runs that fail, not from a lower ceiling.",
-        raw > soft - 0.02,
-        f"Its median recorded seed earns {raw:.3f}, against {soft:.3f} after a softmax; we allow 0.02. "
-        f"Its worst earns {number(finals['lof'].min(), 2)}.",
-    )
 if len(distances) > 1:
     nearest, at_45 = distances.idxmin(), means[45]
+    within = at_45.index[abs(at_45 - target[45]) <= 0.07]
     page.verdict(
-        "Longer episodes explain the slow start of the paper's raw LOF.",
-        abs(at_45[nearest] - target[45]) <= 0.07,
-        f"The nearest curve is that of $K = {nearest}$. Its mean at update 45 is {at_45[nearest]:.3f}, against the "
-        f"published {target[45]:.2f}, whose spread over seeds is 0.07 to 0.10. We ask for the narrower of those.",
-    )
-if misses:
-    gaps = pd.concat(misses)
-    page.verdict(
-        "With $K = 300$, the other filters' curves start as the paper's do.",
-        abs(gaps).max() <= 0.03,
-        f"At the {len(gaps)} published points up to update 45, our means are off by {span(gaps, 2)}. "
-        "We allow 0.03 either way.",
+        "At the nearest episode length, raw LOF's mean at update 45 is the paper's.",
+        nearest in within,
+        f"With $K = {nearest}$ it is {number(at_45[nearest], 2)}, against the published {target[45]:.2f}, whose spread "
+        "over seeds is 0.07 to 0.10. We ask for the narrower of those. We tried $K$ = "
+        f"{', '.join(map(str, at_45.index))}, and those within it are: {', '.join(map(str, within)) or 'none'}.",
     )
 last = early.query("step == 45 and K == 512").groupby("method")["value"].mean()
 if len(last) == 2:
@@ -800,7 +750,7 @@ page.check(
 # ```
 
 # %%
-still = linmem.ringworld(slip=0, overshoot=0)
+still = linmem.ringworld(slip=0, overshoot=0, episode_length=episode_length)
 for memory in linmem.ExactLinearFilter(still.hmm), linmem.BayesFilter(still.hmm):
     played = linmem.play(
         still, linmem.Planner(still, memory), sizes.episodes, key=test_key

@@ -25,8 +25,9 @@
 profile = "quick"
 slip = 0.05  # The probability that a move falls short.
 overshoot = 0.05  # The probability that it goes too far.
-episode_length = 128
+episode_length = 300
 delta = 0.1  # ALF's rate of forgetting, and Deep ALF's at first.
+depth = 1  # S5's layers.
 seeds = (
     None  # How many seeds each agent is trained from. None takes the profile's.
 )
@@ -51,6 +52,7 @@ page = Page(
     overshoot=overshoot,
     episode_length=episode_length,
     delta=delta,
+    depth=depth,
     seeds=seeds,
     seed=seed,
 )
@@ -74,9 +76,9 @@ tasks, ring = {"ringworld": game}, game.hmm
 #
 # Here $B$ is a learned matrix, and $\odot$ multiplies entry by entry. The factors come from continuous-time
 # poles $s$, held over learned time steps
-# $\Delta$. The poles start from the HiPPO matrix, which is designed to summarize a long past. A gate and a residual
-# connection turn $h_k$ into features. We follow Lu et al. (2023), as the paper does. They stack four layers; we do not
-# know the paper's depth, and use one.
+# $\Delta$. The poles start from the HiPPO matrix, which is designed to summarize a long past. A gated linear unit and a residual
+# connection turn $h_k$ into features. We follow the code of Lu et al. (2023), as the paper does. They stack four layers. We do not
+# know the paper's depth, so we use one, and [try four](#on-the-published-protocol) below.
 #
 # Note what S5 cannot do. The action is *added* to its state. It never *multiplies* it, so it cannot turn the memory as
 # a move turns the ring.
@@ -132,13 +134,13 @@ for memory in (
 
 
 # %%
-def s5(width):
+def s5(width, depth=depth):
     def build(game, key):
         memory_key, key = jax.random.split(key)
         counts = game.hmm.n_symbols, game.hmm.n_actions
-        return linmem.Agent(
-            linmem.S5(*counts, width=width, key=memory_key), key=key
-        )
+        form = {"width": width, "depth": depth, "reference": True}
+        memory = linmem.S5(*counts, **form, key=memory_key)
+        return linmem.Agent(memory, gain=2, key=key)
 
     return build
 
@@ -224,6 +226,45 @@ page.figure(
     "**Figure 9: Deep ALF's starts.** Shading runs from the worst seed to the best.",
     alt="The return of Deep ALF from each start, and of ALF, against PPO's updates.",
 )
+
+# %% [markdown]
+# ## On the published protocol
+#
+# As in the last chapter, a run's first 45 updates are on the paper's protocol at a tenth of its cost. We recorded them from one
+# seed, for Deep ALF from scratch and for S5 of width 12 with one layer and with four. No learned memory has had a whole run.
+
+# %% tags=["record"]
+usual = {
+    "ringworld.k300": linmem.ringworld(
+        slip=slip, overshoot=overshoot, episode_length=300
+    )
+}
+from_scratch = {
+    "deep_alf_random": deep_alf("eigenvalues", "basis", "emission", "delta"),
+    "s5_12": s5(12, depth=1),
+    "s5_12_deep": s5(12, depth=4),
+}
+early = linmem.sweep(
+    usual if sizes.published_protocols else {},  # The others show the records.
+    from_scratch,
+    linmem.PPOConfig(updates=45),
+    seeds=[seed],
+    test_size=sizes.episodes,
+)
+
+# %% tags=["analysis"]
+early = pd.concat(
+    [page.recorded("paper", usual, from_scratch), page.summarize(early)]
+)
+
+# %% tags=["hide-input"]
+if len(early):
+    page.figure(
+        plots.beside_published(early),
+        "The first updates on the published protocol. Squares are the paper's means of eight seeds at update 45, the first that can "
+        "be read off its figure.",
+        alt="The returns of Deep ALF and of S5 at two depths over 45 updates, beside the published points.",
+    )
 
 
 # %% [markdown]
@@ -419,6 +460,16 @@ if {"s5_12", "deep_alf_random", "memoryless", "alf"} <= set(got.index):
         min(scratch) > got["memoryless"] + 0.05,
         f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {got['memoryless']:.3f} without memory and "
         f"{got['alf']:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
+    )
+at_45 = tables.curves(early).query("step == 45").groupby("method")["value"].last()
+if {"s5_12", "s5_12_deep"} <= set(at_45.index):
+    one, four = at_45[["s5_12", "s5_12_deep"]]
+    target = rules.published_curve("s5_12")[45]
+    page.verdict(
+        "One layer of S5 fits the published curve better than four.",
+        abs(one - target) < abs(four - target),
+        f"At update 45, one layer earns {one:.3f} and four earn {four:.3f}, against the published {target:.3f}. "
+        "That is one point and one seed, so it is weak evidence.",
     )
 if eigenvalues:
     r2 = probes["deep_alf_random"]

@@ -39,6 +39,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "softmax_lof": ("Softmax LOF", GREEN),
     "softmax_alf": ("Softmax ALF", ROSE),
     "s5_12": ("S5, width 12", SKY),
+    "s5_12_deep": ("S5, width 12, four layers", PINK),
     "s5_256": ("S5, width 256", BLUE),
     "deep_alf": ("Deep ALF", RED),
     "deep_alf_true": ("Deep ALF, true start", TEAL),

@@ -12,11 +12,11 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from linmem import Estimate
+from linmem import Estimate, PPOConfig
 from linmem.runs import cluster, plans
 from linmem_book import display, plots
 from linmem_book.claims import CLAIMS
-from linmem_book.claims.rules import judge
+from linmem_book.claims.rules import judge, published_curve
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
 from linmem_book.profiles import get_profile
@@ -99,7 +99,7 @@ class Page:
         """Report a sweep's scores, and give a row for each task and method with its `summary`."""
         found = summaries.summarize(results)
         for pair, summary in found.items():
-            self._report(*pair, summary.estimates, self.sizes.name, "live")
+            self._report(*pair, _with_curve(pair[1], summary), self.sizes.name, "live")
         return summaries.frame(found, "live")
 
     def recorded(
@@ -120,7 +120,7 @@ class Page:
                     others.append(record.name)
                 else:
                     shown[pair] = record
-                    self._report(*pair, record.estimates, profile, "recorded")
+                    self._report(*pair, _with_curve(pair[1], record), profile, "recorded")
         if shown or not others:
             self._credit(list(shown.values()), profile)
         if others:
@@ -197,3 +197,15 @@ class Page:
         word = word if self.sizes.earns_verdicts else "no verdict at this size"
         text = f"{title}\n\n**{word.capitalize()}.** {evidence}"
         block(f"verdict {word.replace(' ', '-')}", text)
+
+
+def _with_curve(method: str, summary: summaries.Summary) -> dict[str, Any]:
+    """A summary's scores and, on Paper B's protocol, its returns where the paper's are known."""
+    if (
+        vars(PPOConfig(updates=summary.settings.get("updates", 1))).items()
+        - summary.settings.items()
+    ):
+        return dict(summary.estimates)
+    means = summary.curves["returns"].mean(0)
+    updates = published_curve(method).loc[: len(means)].index
+    return summary.estimates | {f"return_at_{n}": means[n - 1] for n in updates}

@@ -14,12 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from linmem_book import tables
+from linmem_book.claims.rules import published_curve
 from linmem_book.methods import BLACK, BLUE, GRAY, GREEN, ORANGE, PINK, RED, SKY, style
 
 __all__ = [  # noqa: RUF022
     "BLACK", "BLUE", "GRAY", "GREEN", "ORANGE", "PALE_GREEN", "PALE_RED", "PINK", "RED", "SKY",
     "color", "label", "style", "blend", "panels", "legend", "shade", "band", "level", "name_ticks",
-    "scores", "learning_curves",
+    "scores", "learning_curves", "beside_published",
 ]  # fmt: skip
 
 PALE_GREEN, PALE_RED = "#B3E2D5", "#F2CFB3"
@@ -118,6 +119,16 @@ def learning_curves(frame: pd.DataFrame) -> Figure:
         axes.set(title=f"{source.capitalize()}: {seeds}", xlabel="PPO update")
     grid[0, 0].set(ylabel="Return")
     legend(figure)
+    return figure
+
+
+def beside_published(frame: pd.DataFrame) -> Figure:
+    """`learning_curves` on Paper B's protocol, over the points that can be read off its figures."""
+    figure = learning_curves(frame)
+    for axes in figure.axes:
+        for method in frame["method"]:
+            theirs = published_curve(method).loc[: axes.get_xlim()[1]]
+            axes.plot(theirs, color=color(method), zorder=1, **_SOURCES["published"])
     return figure
 
 

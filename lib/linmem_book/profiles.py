@@ -36,7 +36,7 @@ class Profile:
     decoding_sequences: int = 512  # Sequences on which a decoding error is measured.
     decoding_runs: int = 20_000  # Runs behind each point of Paper B's Figure 1.
     exact_runs: int = 2_000  # Runs over which the exact filter's loss of exactness is averaged.
-    episodes: int = 2_048  # Episodes on which a policy is scored.
+    episodes: int = 1_024  # Episodes on which a policy is scored.
     grid_points: int = 25  # Points along each axis of a loss surface.
     long_run_points: int = 4_001  # Points on the grid that finds errors without sampling.
     bound_steps: int = 50_000  # Steps along which each model's error bounds are checked.
@@ -50,7 +50,7 @@ _SMOKE = Profile(
     costly_steps=2,
     random_steps=2,
     readout_steps=2,
-    updates=2,
+    updates=3,
     casinos=(1, 2),
     trained_casinos=(1, 2),
     draws=1,

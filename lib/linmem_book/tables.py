@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linmem import Estimate, files
+from linmem import Estimate
 from linmem_book.claims import rules
 from linmem_book.methods import style
 from linmem_book.prose import plus_minus
 from linmem_book.records import summaries
 
-__all__ = ["curves", "formatted", "pivot", "published", "published_curve", "settings"]
+__all__ = ["curves", "formatted", "pivot", "published", "settings"]
 
 
 def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
@@ -23,12 +23,6 @@ def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
         if estimates := {metric: figures[i] for metric, i in ids.items() if i in figures}:
             found[pair] = summaries.Summary(estimates)
     return summaries.frame(found, "published")
-
-
-def published_curve(agent: str) -> pd.Series:
-    """An agent's mean return by update in Paper B's figures, read off them to about 0.005."""
-    curves = pd.read_csv(files.sources() / "book/published-curves.csv", index_col="update")
-    return curves.loc[curves["agent"] == agent, "return"]
 
 
 def formatted(scores: pd.DataFrame, metric: str, *digits: Any, **parts: bool) -> list[str]:

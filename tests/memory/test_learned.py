@@ -17,8 +17,12 @@ RING = linmem.ringworld().hmm
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: S5(4, 4, width=6, depth=2, key=KEY), lambda: DeepALF(RING, random=PARTS, key=KEY)],
-    ids=["s5", "deep_alf"],
+    [
+        lambda: S5(4, 4, width=6, depth=2, key=KEY),
+        lambda: S5(4, 4, width=6, depth=2, reference=True, key=KEY),
+        lambda: DeepALF(RING, random=PARTS, key=KEY),
+    ],
+    ids=["s5", "reference_s5", "deep_alf"],
 )
 def test_the_scan_equals_the_steps_across_resets_with_gradients(x64, make):
     memory = make()
@@ -79,3 +83,19 @@ def test_the_hold_is_scipys(x64):
     decays, into = layer.discretize()
     np.testing.assert_allclose([decays[0], *into[0]], held[0])
     assert 0.001 <= step <= 0.1
+
+
+def test_only_the_default_form_clips_its_poles():
+    for reference in False, True:
+        layer = S5(4, 4, width=2, reference=reference, key=KEY).layers[0]
+        layer = eqx.tree_at(lambda it: it.poles, layer, jnp.ones((2, 1)))
+        assert (abs(layer.discretize()[0]) > 1).item() == reference
+
+
+def test_the_reference_form_starts_at_the_scales_of_lecun_normal():
+    agent = linmem.Agent(S5(4, 4, width=64, reference=True, key=KEY), gain=2, key=KEY)
+    layer = agent.memory.layers[0]
+    fan_in_of_c = jax.nn.initializers.lecun_normal()(KEY, (64, 64, 2)).std()
+    assert layer.out_of.std() == pytest.approx(fan_in_of_c, rel=0.05)
+    assert layer.gated.weight.std() == pytest.approx(1 / 8, rel=0.05)
+    np.testing.assert_allclose(scipy.linalg.svdvals(agent.critic[1].weight), 2, rtol=1e-4)

@@ -32,21 +32,29 @@ class _Layer(eqx.Module):
     out_of: Float[Array, "2 width modes"]
     skip: Float[Array, " width"]
     gate: eqx.nn.Linear
+    gated: eqx.nn.Linear | None  # The other half of a full gated linear unit.
+    reference: bool = eqx.field(static=True)
 
-    def __init__(self, width: int, *, key: PRNGKeyArray) -> None:
+    def __init__(self, width: int, reference: bool, *, key: PRNGKeyArray) -> None:
         keys = jax.random.split(key, 5)
         poles, vectors = map(jnp.asarray, hippo(width))
         into = jax.random.normal(keys[0], (width, width)) / width**0.5
         out_of = as_complex(jax.random.normal(keys[1], (2, width, width))) / width**0.5
-        self.poles = as_pair(poles)
+        self.gate, self.gated = eqx.nn.Linear(width, width, key=keys[4]), None
+        if reference:
+            out_of /= width**0.5
+            draw = jax.nn.initializers.lecun_normal()
+            weights = (draw(own, (width, width)) for own in jax.random.split(keys[4]))
+            self.gate, self.gated = map(_layer_of, weights)
+        self.poles, self.reference = as_pair(poles), reference
         self.log_steps = jax.random.uniform(keys[2], (width // 2,), float, *np.log([0.001, 0.1]))
         self.into, self.out_of = as_pair(vectors.conj().T @ into), as_pair(out_of @ vectors)
         self.skip = jax.random.normal(keys[3], (width,))
-        self.gate = eqx.nn.Linear(width, width, key=keys[4])
 
     def discretize(self) -> tuple[Complex[Array, " modes"], Complex[Array, "modes width"]]:
-        """Zero-order hold. The poles are kept left of the axis, so the state cannot blow up."""
-        poles = jax.lax.complex(jnp.minimum(self.poles[0], -1e-4), self.poles[1])
+        """Zero-order hold. Poles that are kept left of the axis cannot blow the state up."""
+        real = self.poles[0] if self.reference else jnp.minimum(self.poles[0], -1e-4)
+        poles = jax.lax.complex(real, self.poles[1])
         decays = jnp.exp(poles * jnp.exp(self.log_steps))
         return decays, ((decays - 1) / poles)[:, None] * as_complex(self.into)
 
@@ -54,7 +62,8 @@ class _Layer(eqx.Module):
         """Each mode stands for itself and its conjugate, hence twice the real part."""
         read = 2 * (self.out_of[0] @ hidden.real - self.out_of[1] @ hidden.imag)
         active = jax.nn.gelu(read + self.skip * given)
-        return given + active * jax.nn.sigmoid(self.gate(active))
+        gated = active if self.gated is None else self.gated(active)
+        return given + gated * jax.nn.sigmoid(self.gate(active))
 
 
 class S5(Memory[S5State]):
@@ -65,6 +74,8 @@ class S5(Memory[S5State]):
         n_actions: The number of actions, or 0.
         width: Features, and real state variables in each layer. It must be even.
         depth: Layers. Lu et al. stack 4; we do not know how many Paper B does.
+        reference: Whether to follow their code, which has a full gated linear unit, unclipped poles
+            and smaller output weights at first. It goes with `Agent(gain=2)`.
         key: Draws the initial weights.
     """
 
@@ -74,7 +85,14 @@ class S5(Memory[S5State]):
     n_actions: int = eqx.field(static=True)
 
     def __init__(
-        self, n_symbols: int, n_actions: int = 0, *, width: int, depth: int = 1, key: PRNGKeyArray
+        self,
+        n_symbols: int,
+        n_actions: int = 0,
+        *,
+        width: int,
+        depth: int = 1,
+        reference: bool = False,
+        key: PRNGKeyArray,
     ) -> None:
         if width < 2 or width % 2 or depth < 1:
             raise InputError(f"Give an even width and a positive depth, not {width} and {depth}.")
@@ -83,7 +101,7 @@ class S5(Memory[S5State]):
             dense(n_symbols + n_actions, _ENCODER_UNITS, 2**0.5, first),
             dense(_ENCODER_UNITS, width, 2**0.5, second),
         )
-        self.layers = tuple(_Layer(width, key=key) for key in keys)
+        self.layers = tuple(_Layer(width, reference, key=key) for key in keys)
         self.n_symbols, self.n_actions = n_symbols, n_actions
 
     def _encode(self, observation: Index, action: Index | None) -> Float[Array, " width"]:
@@ -131,6 +149,9 @@ class S5(Memory[S5State]):
 
 def dense(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> eqx.nn.Linear:
     """A layer with orthogonal weights and no bias at first, as is usual in PPO."""
-    layer = eqx.nn.Linear(inputs, outputs, key=key)
-    weight = gain * jax.random.orthogonal(key, outputs, m=inputs)
-    return eqx.tree_at(lambda x: (x.weight, x.bias), layer, (weight, jnp.zeros(outputs)))
+    return _layer_of(gain * jax.random.orthogonal(key, outputs, m=inputs))
+
+
+def _layer_of(weight: Float[Array, "outputs inputs"]) -> eqx.nn.Linear:
+    layer = eqx.nn.Linear(weight.shape[1], len(weight), key=jax.random.key(0))
+    return eqx.tree_at(lambda x: (x.weight, x.bias), layer, (weight, jnp.zeros(len(weight))))

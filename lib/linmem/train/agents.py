@@ -33,6 +33,7 @@ class Agent(Policy):
     Args:
         memory: Any memory that takes actions. PPO trains it too, unless it is a filter.
         softmax: Whether the networks read the softmax of its features. Raw, a −∞ is read as 0.
+        gain: The scale of the hidden layers' orthogonal weights at first.
         key: Draws the initial weights.
     """
 
@@ -41,14 +42,16 @@ class Agent(Policy):
     critic: tuple[eqx.nn.Linear, ...]
     softmax: bool = eqx.field(static=True)
 
-    def __init__(self, memory: Memory, *, softmax: bool = False, key: PRNGKeyArray) -> None:
+    def __init__(
+        self, memory: Memory, *, softmax: bool = False, gain: float = 2**0.5, key: PRNGKeyArray
+    ) -> None:
         if not memory.n_actions:
             raise InputError("An agent's memory must take actions. Build it for a model with some.")
         width = n_features(memory)
         actor_key, critic_key = jax.random.split(key)
         self.memory, self.softmax = memory, softmax
-        self.actor = _network(width, memory.n_actions, 0.01, actor_key)
-        self.critic = _network(width, 1, 1.0, critic_key)
+        self.actor = _network(width, memory.n_actions, gain, 0.01, actor_key)
+        self.critic = _network(width, 1, gain, 1.0, critic_key)
 
     def logits(self, features: Float[Array, "batch features"]) -> Float[Array, "batch actions"]:
         return self._through(self.actor, features)
@@ -65,8 +68,8 @@ class Agent(Policy):
 
 
 @eqx.filter_jit
-def _network(inputs: int, outputs: int, gain: float, key: PRNGKeyArray) -> tuple:
-    shapes = (inputs, _HIDDEN, 2**0.5), (_HIDDEN, _HIDDEN, 2**0.5), (_HIDDEN, outputs, gain)
+def _network(inputs: int, outputs: int, gain: float, last_gain: float, key: PRNGKeyArray) -> tuple:
+    shapes = (inputs, _HIDDEN, gain), (_HIDDEN, _HIDDEN, gain), (_HIDDEN, outputs, last_gain)
     return tuple(dense(*s, key) for s, key in zip(shapes, jax.random.split(key, 3), strict=True))
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from linmem_book.claims.rules import Evidence, Ruling, claim, passes, theirs
+from linmem_book.claims.rules import Evidence, Ruling, claim, passes, published_curve, theirs
+from linmem_book.methods import style
 from linmem_book.prose import number, span
 
 _VALID, _INVALID = ("lof", "alf_log", "alf_sqrt"), ("alf_square", "alf_zero", "alf_one")
@@ -146,8 +147,29 @@ def raw_lof(ours: Evidence) -> Ruling:
 
 @claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
-    """As for our own schedule. Our record has one seed, and the paper eight."""
+    """As for our own schedule, on whole runs. The paper's means are of eight seeds."""
     return _gap(ours, "lof", "softmax_lof")
+
+
+def _starts(ours: Evidence, *agents: str) -> Ruling:
+    points = [(a, *point) for a in agents for point in published_curve(a).loc[:45].items()]
+    leads = np.array([ours("ringworld.k300", a, f"return_at_{n}")[0] - v for a, n, v in points])
+    near, (agent, update, _) = abs(leads) <= 0.03, points[abs(leads).argmax()]
+    text = f"{near.sum()} of {len(near)} points are near. The farthest is {style(agent)['label']} "
+    return passes(near.all()), text + f"at update {update}, off by {number(max(leads, key=abs), 2)}"
+
+
+@claim(8, "Figure 3", "The fixed filters' curves, up to update 45.", "Curves", protocol=True)
+def filter_curves(ours: Evidence) -> Ruling:
+    """On the published protocol, our mean is within 0.03 of each point that can be read off the
+    figure. Raw LOF is left out, since we chose the episode length by it."""
+    return _starts(ours, "softmax_lof", "alf", "softmax_alf")
+
+
+@claim(9, "Figure 10", "Learning from scratch, up to update 45.", "Curves", protocol=True)
+def learned_curves(ours: Evidence) -> Ruling:
+    """The same, for Deep ALF and for S5 of width 12 with one layer."""
+    return _starts(ours, "deep_alf_random", "s5_12")
 
 
 @claim(9, "Figures 3, 9, 10", "All eleven returns.", span(theirs("ringworld", _AGENTS, "return")))

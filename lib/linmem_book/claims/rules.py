@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from linmem import Estimate, files
 from linmem_book.records.summaries import result_id
 
-__all__ = ["theirs"]
+__all__ = ["published_curve", "theirs"]
 
 Verdict = Literal["reproduced", "reproduced with a difference", "not reproduced", "not run"]
 Ruling = tuple[Verdict, str]  # A verdict, and our side of the evidence in a few words.
@@ -27,6 +28,12 @@ def published() -> dict[str, Estimate]:
     rows = csv.DictReader((files.sources() / "book/published.csv").read_text("utf-8").splitlines())
     numbers = {row["id"]: (float(row["value"]), float(row["spread"] or 0)) for row in rows}
     return {k: Estimate(value, None, spread or None) for k, (value, spread) in numbers.items()}
+
+
+def published_curve(agent: str) -> pd.Series:
+    """An agent's mean return by update in Paper B's figures, read off them to about 0.005."""
+    curves = pd.read_csv(files.sources() / "book/published-curves.csv", index_col="update")
+    return curves.loc[curves["agent"] == agent, "return"]
 
 
 class Evidence:
