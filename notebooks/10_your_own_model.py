@@ -30,8 +30,9 @@
 # linmem build your_own_model -p model MODEL -p sequences SEQUENCES
 # ```
 #
-# A model is a JSON, YAML, `.npz` or `.POMDP` file, and sequences are text, FASTA or CSV; the
-# [manual](../book/manual/your_files.md) has the formats. Without a model, the chapter shows an example: a machine that
+# A model is a JSON, YAML, `.npz`, `.mat` or `.POMDP` file, and sequences are text, FASTA, CSV or arrays; the
+# [manual](../book/manual/your_files.md) shows each layout. If you have only sequences, [fit a model first](#no-model-yet).
+# Without a model, the chapter shows an example: a machine that
 # wears out and is repaired, heard through a noisy sensor.
 
 # %% tags=["parameters"]
@@ -39,16 +40,24 @@ profile = "quick"
 model = ""  # A path. Without one, the example is used.
 sequences = ""  # A path, if you have observed sequences.
 join = False  # Whether to read them as one sequence.
+symbol_column = None  # For a table whose columns cannot be told apart: as the command's flags.
+sequence_column = None
+action_column = None
+wide = False
+header = None
 length = 512  # Symbols in each sampled sequence.
 train_rnn = False  # Whether to train a linear RNN on the model.
 train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
 seed = 0
 
 # %%
+import contextlib
+import io
 import warnings
 
 import jax
 import numpy as np
+import optax
 import pandas as pd
 
 import linmem
@@ -67,8 +76,9 @@ page = Page(
 )
 sizes = page.sizes
 # Bare papermill hands over `false` as text, which Python would take for true.
-join, train_rnn, train_agents = (
-    str(flag).lower() in ("true", "1") for flag in (join, train_rnn, train_agents)
+join, wide, header, train_rnn, train_agents = (
+    None if flag is None else str(flag).lower() in ("true", "1")
+    for flag in (join, wide, header, train_rnn, train_agents)
 )
 path = model or sources() / "book" / "examples" / "machine.yaml"
 
@@ -77,23 +87,35 @@ path = model or sources() / "book" / "examples" / "machine.yaml"
 #
 # We tune each linear filter on sequences sampled from the model, and score it on others. Two filters frame the scores. The
 # **Bayes filter** is the best possible, and a filter with **no memory** uses the last observation alone. We call a linear
-# filter *enough* if it closes 90% of the gap between them.
+# filter *enough* if it closes 90% of the gap between them. Sampling goes on until that is settled by three standard errors;
+# if it cannot be, the answer is "undecided". For a model with rewards, the gap is the one in a planner's return.
 
 # %%
-with warnings.catch_warnings(record=True) as notes:  # On how the files were read.
-    hmm = linmem.read_model(path)
+layout = {"join": join, "wide": wide, "header": header}
+layout |= {"symbol_column": symbol_column, "action_column": action_column}
+layout |= {"sequence_column": sequence_column}
+with (  # What the readers say is kept for the page.
+    warnings.catch_warnings(record=True) as notes,
+    contextlib.redirect_stderr(io.StringIO()) as said,
+):
+    task = linmem.read_task(
+        path
+    )  # A game if the file has rewards, and else an HMM.
+    hmm = getattr(task, "hmm", task)
     observed = (
-        linmem.read_sequences(sequences, hmm, join=join) if sequences else []
+        linmem.read_sequences(sequences, hmm, **layout) if sequences else []
     )
 game = linmem.read_environment(path) if train_agents else None
-found = linmem.assess(hmm, observed, length=length, seed=seed)
-ran = {name: memory for name, memory in found.memories.items() if memory.filter}
+found = linmem.assess(task, observed, length=length, seed=seed)
+ran = found.memories | found.ablations
+ran = {name: memory for name, memory in ran.items() if memory.filter}
 for name, memory in ran.items():
     page.report("own", name, decoding_error=memory.decoding_error, kl=memory.kl)
 
 # %% tags=["remove-input"]
 page.text([found.recommendation], "verdict")
-page.text([f"Note: {note.message}" for note in notes], "run-note")
+remarks = [f"Note: {note.message}" for note in notes]
+page.text([*said.getvalue().splitlines(), *remarks], "run-note")
 
 # %% [markdown]
 # ## The model
@@ -133,7 +155,8 @@ page.figure(
 #
 # Real models often rule states out, and a log ratio to an impossible state is infinite. The linearized filter then takes its tangent
 # among the states that are still possible, and tracks that set exactly. With actions it takes one tangent for each. Both extensions
-# are ours. The set is not a linear memory, so the report says when it is used.
+# are ours. That record of possible states is not a linear memory, and may do all the work. So for such a model we also score the
+# record alone, and the filter without it.
 
 # %% tags=["hide-input"]
 page.text(reporting.tuning_lines(found))
@@ -161,6 +184,18 @@ page.figure(
 )
 
 # %% [markdown]
+# Those scores come from random actions, under which memory can look worthless: an agent that opens doors at random has little to remember.
+# So if the model has rewards, each filter also feeds a planner. It is not [chapter 8's](08_ringworld.ipynb), which acts as if the state will
+# soon be visible and so never pays to find it out. This one uses point-based value iteration, which values information.
+
+# %% tags=["hide-input"]
+if found.returns:
+    rows = pd.DataFrame(reporting.return_rows(found))
+    page.table(rows, reporting.return_caption(found))
+else:
+    page.note("This model has no rewards.")
+
+# %% [markdown]
 # ## The filters at work
 #
 # Here are the beliefs along the start of your first sequence or, if you gave none, along a sampled one.
@@ -171,7 +206,7 @@ name, *columns = observed[0] if observed else ("sampled", *drawn)
 start = linmem.Observed(
     name, *(None if c is None else np.array(c[:200]) for c in columns)
 )
-shown = [name for name in ran if name != "memoryless"]
+shown = [name for name in found.memories if name in ran and name != "memoryless"]
 figure, rows = plots.panels(
     len(shown), height=0.9 + 1.2 * len(shown), sharex=True
 )
@@ -253,8 +288,7 @@ else:
 
 # %% [markdown]
 # A `.POMDP` file has rewards too. With `-p train_agents true`, we train [PPO agents](08_ringworld.ipynb) on each filter, and on a
-# [learned memory](09_learned_memories.ipynb). The scores above came from random actions; a good agent goes to other places, where
-# memory may matter more or less.
+# [learned memory](09_learned_memories.ipynb). Unlike the planner, an agent can learn to allow for a rough belief.
 
 
 # %%
@@ -316,6 +350,49 @@ if game:
     )
 else:
     page.note("No agent was trained.")
+
+# %% [markdown]
+# ## No model yet?
+#
+# With sequences and no model, fit one, and assess that. One way is hmmlearn, whose fitted `CategoricalHMM` goes into
+# `linmem.convert_model`:
+#
+# ```py
+# peer = hmmlearn.hmm.CategoricalHMM(n_components=3, n_iter=200).fit(symbols[:, None], lengths)
+# print(linmem.report(linmem.assess(linmem.convert_model(peer))))
+# ```
+#
+# The other is gradient ascent on the log-likelihood, since an `HMM` goes through `jax.grad`. Here we fit two states to rolls
+# of a casino. Your own data would be an array of symbols with time down its columns; `linmem.run` takes their `lengths` if they differ.
+
+# %%
+keys = jax.random.split(linmem.key_for(seed, "fit"), 3)
+rolls = linmem.sample(linmem.casino(1), 256, 64, key=keys[0]).observations
+logits = [2 * np.eye(2), jax.random.normal(keys[1], (2, 6)), np.zeros(2)]
+optimizer = optax.adam(0.05)
+
+
+def loss(logits):
+    bayes = linmem.BayesFilter(linmem.HMM(*map(jax.nn.softmax, logits)))
+    return -linmem.run(bayes, rolls).state.log_likelihood.mean()
+
+
+@jax.jit
+def improve(logits, state):
+    updates, state = optimizer.update(jax.grad(loss)(logits), state)
+    return optax.apply_updates(logits, updates), state
+
+
+state = optimizer.init(logits)
+for _ in range(min(sizes.linear_steps, 300)):
+    logits, state = improve(logits, state)
+fitted = linmem.HMM(*map(jax.nn.softmax, logits))
+print(fitted.transition.round(2), fitted.emission.round(2), sep="\n")
+
+# %% [markdown]
+# The casino's dice stay with probabilities 0.95 and 0.9, and its loaded one shows a six half of the time. A fit can stop at a poor
+# optimum, so try several starts and numbers of states, and keep the best on sequences that you held out. Then call `linmem.assess(fitted)`.
+# Its advice is about the fitted model, and is only as good as the fit.
 
 # %% [markdown]
 # ## Exercises

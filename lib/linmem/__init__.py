@@ -12,7 +12,7 @@ from linmem.analysis.assessment import assess
 from linmem.analysis.filtering import Observed, filter_sequences
 from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
-from linmem.files.models import convert_model, read_environment, read_model
+from linmem.files.models import convert_model, read_environment, read_model, read_task
 from linmem.files.sequences import read_sequences
 from linmem.files.weights import load, save
 from linmem.memory.alf import ALF
@@ -40,6 +40,7 @@ from linmem.train.agents import Agent, play
 from linmem.train.evaluation import Estimate, errors_by_step, evaluate
 from linmem.train.linearization import fit_linearization, kl_objective
 from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
+from linmem.train.point_based import PointBasedPlanner
 from linmem.train.ppo import PPOConfig, train_agent
 from linmem.train.yardsticks import Planner, random_return, visible_return
 
@@ -47,7 +48,7 @@ __all__ = [  # noqa: RUF022
     # Models, and users' files
     "HMM", "MISSING", "Environment", "sample", "casino", "random_hmm", "two_state", "ringworld",
     "Observed", "read_model", "convert_model", "read_environment", "read_sequences", "save", "load",
-    "assess", "report", "report_data", "filter_sequences",
+    "read_task", "assess", "report", "report_data", "filter_sequences",
     # Memories
     "Memory", "run", "BayesFilter", "LinearizedFilter", "ExactLinearFilter", "ALF",
     "MemorylessFilter", "LinearRNN", "LSTM", "S5", "DeepALF",
@@ -58,7 +59,8 @@ __all__ = [  # noqa: RUF022
     "backbone", "error_bounds", "xi", "best_delta", "long_run_error", "best_long_run_delta",
     "errors_by_step",
     # Agents
-    "Agent", "train_agent", "PPOConfig", "play", "Planner", "random_return", "visible_return",
+    "Agent", "train_agent", "PPOConfig", "play", "Planner", "PointBasedPlanner",
+    "random_return", "visible_return",
     # Sweeps, and errors
     "sweep", "curves", "Run", "Search", "stored", "key_for",
     "InputError", "NotApplicableError", "RunError",

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -27,3 +28,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {near[0]!r}?" if near else ""
     listed = ", ".join(known[:24]) + (", ..." if len(known) > 24 else "")
     return InputError(f"There is no {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def expect(value: Any, kind: Any, remedy: str) -> None:
+    """Raise `InputError` for an object of the wrong kind, before it fails somewhere obscure."""
+    if not isinstance(value, kind):
+        raise InputError(f"An object of type {type(value).__name__} was given. {remedy}")

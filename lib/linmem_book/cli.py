@@ -11,16 +11,24 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 from tqdm import tqdm
 
-from linmem import assess, files, read_model, read_sequences, report, report_data
-from linmem.analysis.filtering import MEMORIES, Observed, make_filter, refuse_impossible, stream
-from linmem.analysis.tuning import LENGTH
+from linmem import assess, files, read_model, read_sequences, read_task, report, report_data
+from linmem.analysis.filtering import (
+    MEMORIES,
+    Observed,
+    make_filter,
+    refuse_impossible,
+    stream,
+    typical_length,
+)
+from linmem.analysis.sampling import LENGTH
 from linmem.errors import InputError, RunError
 from linmem.files.writers import write_csv, write_json
-from linmem.model.hmm import HMM
+from linmem.model.hmm import FIT_ONE
 from linmem.runs.cluster import address
 from linmem_book.build.device import NO_GPU, arranged
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
@@ -91,9 +99,23 @@ def _parser() -> argparse.ArgumentParser:
         add("--store", type=Path, metavar="DIR", help="where runs are kept (default: your cache)")
         add("--scheduler", default=address(), help="send runs to Dask: local, or an address")
 
+    filter_.epilog = assess_.epilog = FIT_ONE
     for add, needed in (filter_.add_argument, None), (assess_.add_argument, "?"):
-        add("model", metavar="MODEL", help="a JSON, YAML, .npz or .POMDP file")
-        add("sequences", nargs=needed, metavar="SEQUENCES", help="text, FASTA or CSV; - for stdin")
+        add(
+            "model",
+            metavar="MODEL",
+            help="JSON, YAML, .npz, .mat, .POMDP, or a folder of CSV files",
+        )
+        kinds = "text, FASTA, CSV, .npy or .npz, perhaps gzipped; - for stdin"
+        add("sequences", nargs=needed, metavar="SEQUENCES", help=kinds)
+        for kind in "symbol", "sequence", "action":
+            add(
+                f"--{kind}-column",
+                metavar="NAME",
+                help=f"names each row's {kind}; or its place from 1",
+            )
+        add("--wide", action="store_true", help="each row is a whole sequence")
+        add("--header", action=argparse.BooleanOptionalAction, help="the first line names columns")
         add("--join", action="store_true", help="read the sequences as one")
         add("--json", action="store_true", help="print JSON")
     for add in (each.add_argument for each in (build, record, filter_, assess_)):
@@ -101,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
     add = assess_.add_argument
     add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
+    add("--episode-length", type=int, default=128, metavar="K", help="of a game (default: 128)")
     add("--seed", type=int, default=0, help="decides the samples (default: 0)")
 
     add = sync.add_mutually_exclusive_group().add_argument
@@ -168,21 +191,25 @@ def _is_a_model(path: str | None) -> bool:
     return False
 
 
-def _read(options: argparse.Namespace) -> tuple[HMM, list[Observed]]:
+def _read(options: argparse.Namespace, reader: Callable) -> tuple[Any, list[Observed]]:
     try:
-        hmm = read_model(options.model)
+        task = reader(options.model)
     except InputError:
         if _is_a_model(options.sequences):
             raise InputError("The arguments look swapped. Give the model first.") from None
         raise
-    given = options.sequences is not None
-    return hmm, read_sequences(options.sequences, hmm, join=options.join) if given else []
+    if options.sequences is None:
+        return task, []
+    flags = "join", "symbol_column", "sequence_column", "action_column", "wide", "header"
+    layout = {name: getattr(options, name) for name in flags}
+    return task, read_sequences(options.sequences, getattr(task, "hmm", task), **layout)
 
 
 def _filter(options: argparse.Namespace) -> None:
     _use_device(options.device)
-    hmm, sequences = _read(options)
-    memory, total = make_filter(hmm, options.memory), sum(len(s.observations) for s in sequences)
+    hmm, sequences = _read(options, read_model)
+    memory = make_filter(hmm, options.memory, typical_length(sequences))
+    total = sum(len(each.observations) for each in sequences)
 
     def pieces(title: str) -> Iterator:
         hidden = not sys.stderr.isatty() or sys.stdout.isatty()  # A bar would garble the rows.
@@ -199,8 +226,8 @@ def _filter(options: argparse.Namespace) -> None:
 
 def _assess(options: argparse.Namespace) -> None:
     _use_device(options.device)
-    hmm, sequences = _read(options)
-    found = assess(hmm, sequences, length=options.length, seed=options.seed)
+    task, sequences = _read(options, lambda path: read_task(path, options.episode_length))
+    found = assess(task, sequences, length=options.length, seed=options.seed)
     print(json.dumps(report_data(found), indent=2) if options.json else report(found))
 
 

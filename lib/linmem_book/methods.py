@@ -53,6 +53,8 @@ METHODS: dict[str, tuple[str, ...]] = {
     "random": ("Random", GRAY),
     "planner": ("Planner", GRAY),
     "visible": ("State visible", GRAY),
+    "possible_states": ("Possible states alone", SAND),
+    "linearized_alone": ("Linearized, without them", SKY),
     "memoryless": ("No memory", GRAY),
 }
 METHODS["linearized"] = METHODS["linear_filter"]  # As `linmem assess` and `--memory` spell it.

@@ -201,10 +201,8 @@ class Page:
 
 def _with_curve(method: str, summary: summaries.Summary) -> dict[str, Any]:
     """A summary's scores and, on Paper B's protocol, its returns where the paper's are known."""
-    if (
-        vars(PPOConfig(updates=summary.settings.get("updates", 1))).items()
-        - summary.settings.items()
-    ):
+    own, paper = summary.settings, vars(PPOConfig())
+    if "updates" not in own or any(own.get(k, v) != v for k, v in paper.items() if k != "updates"):
         return dict(summary.estimates)
     means = summary.curves["returns"].mean(0)
     updates = published_curve(method).loc[: len(means)].index

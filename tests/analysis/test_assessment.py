@@ -1,10 +1,15 @@
 import json
 
+import jax
 import numpy as np
 import pytest
 
 import linmem
 from linmem import HMM, files
+from linmem.analysis import assessment
+from linmem.analysis.advice import Evidence, recommend
+from linmem.analysis.sampling import weighted_sample
+from linmem.analysis.scoring import Samples
 
 COINS = [[0.9, 0.1], [0.1, 0.9]]
 # The state is the running parity of the symbols, nearly: no fading sum of them can tell it.
@@ -68,3 +73,65 @@ def test_models_with_zeros_and_actions_get_an_answer_and_no_nan(make_model):
         assert np.shape(memories["linearized"]["point"]) == (3, 3)
         assert not memories["alf"]["applies"]
         assert "nan" not in linmem.report(found)
+
+
+RARE = {
+    "brief": HMM([[0.99999, 1e-5], [0.05, 0.95]], [[0.9, 0.1], [0.05, 0.95]], [0.9998, 2e-4]),
+    "faint": HMM([[0.99999, 1e-5], [0.02, 0.98]], [[0.9, 0.1], [0.4, 0.6]], [0.9995, 5e-4]),
+}
+
+
+def test_weighted_samples_see_a_rare_state_and_keep_its_frequency():
+    hmm = RARE["brief"]
+    paths, weights = weighted_sample(hmm, 512, 4_000, jax.random.key(0))
+    visits = np.array(paths.states).mean(0)
+    found = Samples({"rare": visits}, weights).mean(rare=1)
+    assert found.value == pytest.approx(hmm.stationary()[1], abs=4 * found.stderr)
+    assert found.stderr < 0.05 * found.value
+    assert (visits > 0).mean() > 0.05
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in range(1, 10))]
+)
+@pytest.mark.parametrize(("name", "share"), [("brief", 0.86), ("faint", 0.81)])
+def test_rare_states_get_one_verdict_at_every_seed(name, share, seed):
+    found = linmem.assess(RARE[name], seed=seed)
+    assert found.recommendation.startswith(("Keep the Bayes filter", "Undecided"))
+    assert found.kept("linearized", "kl") == pytest.approx(share, abs=0.05)
+
+
+def test_a_share_near_the_threshold_is_undecided_until_there_are_enough_samples():
+    def evidence(count):
+        noise = np.resize([0.1, -0.1], count)
+        scores = {"bayes": 0 * noise, "linearized": 0.09 + noise, "memoryless": 1 + 0 * noise}
+        return Evidence({"kl": Samples(scores, np.ones(count))}, {"kl": 1e-4})
+
+    assert recommend(evidence(100)).startswith("Undecided")
+    assert recommend(evidence(2_000)).startswith("A linear memory is enough")
+
+
+def test_the_record_of_possible_states_gets_its_own_credit():
+    # A cue, a blank, the cue again, and then a new cue.
+    transition = np.eye(6, k=2)
+    transition[4:, :2] = 0.5
+    hmm = HMM(transition, np.eye(3)[[0, 1, 2, 2, 0, 1]], transition[-1])
+    found = linmem.assess(hmm, length=32)
+    assert "which is a nonlinear memory, is enough" in found.recommendation
+    assert found.ablations["possible_states"].kl.value < 1e-12
+    assert found.ablations["linearized_alone"].filter.is_linear
+    assert found.ablations["linearized_alone"].kl.value > 1e-9
+
+
+@pytest.mark.slow
+def test_the_filter_is_tuned_for_the_length_of_the_data():
+    hmm, truth = linmem.two_state(1e-6, 0.55, alternating=False), np.repeat([0, 1], 200_000)
+    symbols = truth ^ (np.random.default_rng(0).random(len(truth)) < 0.45)
+    (found,) = linmem.filter_sequences(hmm, [linmem.Observed("", symbols)], "linearized")
+    assert (found.decoded != truth).mean() < 0.006
+
+
+def test_samples_that_would_not_fit_in_memory_are_cut(monkeypatch):
+    monkeypatch.setattr(assessment, "longest", lambda hmm: 128)
+    with pytest.warns(UserWarning, match="cut to 128"):
+        assert linmem.assess(linmem.casino(1), length=10**7).sampled[1] == 128

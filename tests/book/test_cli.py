@@ -38,7 +38,8 @@ def test_csv_and_json_agree_across_blocks(call, monkeypatch):
     arguments = "filter", EXAMPLES / "machine.yaml", EXAMPLES / "machine.csv"
     status, out, err = call(*arguments, "--json")
     assert status == 0
-    assert err.startswith("linmem: note: Missing observations: 1.")
+    assert err.splitlines()[1].startswith("linmem: note: Missing observations: 1.")
+    assert "read 2 sequences with 48 symbols from the column 'symbol', named by 'sequence'" in err
     data, rows = json.loads(out), list(csv.DictReader(io.StringIO(call(*arguments)[1])))
     assert [sequence["name"] for sequence in data["sequences"]] == ["Monday", "Tuesday"]
     for sequence in data["sequences"]:
@@ -59,6 +60,8 @@ def test_csv_and_json_agree_across_blocks(call, monkeypatch):
         (["filter", "model", "empty"], "empty: the file is empty"),
         (["filter", "empty", "data"], "empty: the file is empty"),
         (["filter", "model", "."], "this is a folder"),
+        (["assess", "data"], "No model yet"),
+        (["filter", "model", "data", "--symbol-column", "x"], "no column 'x'"),
         (["assess", "absent"], "absent: there is no such file"),
         (["filter", "data", "model"], "swapped"),
         (["assess", "data", "model"], "swapped"),
@@ -68,7 +71,7 @@ def test_csv_and_json_agree_across_blocks(call, monkeypatch):
 def test_a_wrong_input_is_one_line_and_status_2(call, arguments, message):
     model = {"transition": [[1, 0], [0, 1]], "emission": [[1, 0], [0, 1]], "initial": [0.5, 0.5]}
     status, out, err = call(*arguments, model=model, data="0 1", empty="")
-    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert (status, out, re.sub("data: read .*\n", "", err).count("\n")) == (2, "", 1)
     assert message in err
 
 
@@ -104,7 +107,7 @@ def test_it_reads_a_pipe_and_stops_quietly_when_the_reader_does():
         process.stdin.close()
         assert process.stdout.readline().startswith(b"sequence,step,state")
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (process.stderr.read().count(b"\n"), process.wait()) == (1, 0)
 
 
 @pytest.mark.parametrize("command", ["filter", "assess"])

@@ -29,7 +29,7 @@ KINDS = [
     ("long", "ringworld.s5_12"),
     ("long", "ringworld.deep_alf_random"),
     ("long", "random_square.h1.fit_two_steps"),
-    ("paper", "ringworld.lof"),
+    ("paper", "ringworld.k300.lof"),
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
 
@@ -54,7 +54,9 @@ def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
     def forgetful(game, key):
         return linmem.Agent(linmem.ALF(game.hmm, 0.11), key=key)
 
-    assert "task has" in fault("long", "ringworld.alf", task=linmem.ringworld(slip=0.051))
+    assert "task has" in fault(
+        "long", "ringworld.alf", task=linmem.ringworld(slip=0.051, episode_length=300)
+    )
     assert "model has" in fault("long", "ringworld.alf", method=forgetful)
     assert "in updates" in fault("long", "ringworld.alf", training=linmem.PPOConfig.short(151))
     assert "task has" in fault("long", "casino.n1.lstm", length=511)

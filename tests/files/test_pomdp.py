@@ -146,7 +146,7 @@ def test_a_plain_intent_is_accepted_with_a_note(write, text, note):
     ("text", "message"),
     [
         (HEADER + "costs: 1\n" + BODY, "line 6: .*found 'costs'"),
-        (HEADER + "start: 1\n" + BODY, "start include"),
+        (HEADER + "start: 1 2\n" + BODY, "start include"),
         (HEADER + "start: 0 0 0\n" + BODY, "line 6: the start sums to 0"),
         (HEADER + BODY + "O: go : b 0.5 0.6", "line 8: the row 'O: go : b' sums to 1.1"),
         (HEADER + BODY + "O: * : b : x 1.0", "line 8: .*sums to 1.5"),

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -38,3 +39,26 @@ def test_sequence_files(name, expected):
     assert found.log_likelihood == pytest.approx(expected["log_likelihood"], rel=1e-11)
     ends = [*expected["first_filtered_beliefs"], expected["last_filtered_belief"]]
     np.testing.assert_allclose(found.beliefs[[0, 1, 2, -1]], ends, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "optimum"),
+    {
+        "tiger.95": 19.371,
+        "cheese.95": 3.4862,
+        "network": 293.19,
+        "shuttle.95": 32.89,
+        "paint.95": 3.2936,
+    }.items(),
+)
+def test_the_planner_reaches_the_known_optimum(name, optimum):
+    game = linmem.read_environment(SHARED / f"data/pomdp/{name}.POMDP")
+    assert linmem.PointBasedPlanner(game).value(game.hmm.initial) == pytest.approx(
+        optimum, rel=0.002
+    )
+
+
+def test_both_planners_earn_all_there_is_in_the_t_maze():
+    game = linmem.read_environment(SHARED / "data/pomdp/t-maze.POMDP")
+    for planner in linmem.Planner(game), linmem.PointBasedPlanner(game):
+        assert (linmem.play(game, planner, 16, key=jax.random.key(0)).rewards.sum(0) == 64).all()

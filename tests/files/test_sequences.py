@@ -30,7 +30,9 @@ def read(write):
         "A\tC\tG\tT\tT\tG",
         "\n\nacgttg\n\n",
         "ACGTT G",
-        "A\nC\nG\n\nT\nT\nG\n",
+        "\nA\nC\nG\nT\nT\nG\n\n",
+        "A\n\nC\n\nG\n\nT\n\nT\n\nG\n",
+        '"A","C","G","T","T","G"',
         "# a remark\nACGTTG",
         ">1 a description\nACG\n\nttg\n",
         "symbol\nA\nC\nG\nT\nT\nG",
@@ -120,7 +122,7 @@ def test_missing_observations_are_counted(read, text):
         (">x\n>y\nA", "ACGT", "line 1: the record 'x' has no symbols"),
         ("symbol\n", "ACGT", "empty"),
         ("\n \n", "ACGT", "empty"),
-        (b"\x1f\x8b\x08", "ACGT", "gzip"),
+        (b"\x1f\x8b\x08", "ACGT", "gzip file is damaged"),
     ],
 )
 def test_a_wrong_file_names_the_line_and_the_cause(read, text, symbols, message):

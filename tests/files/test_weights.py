@@ -44,7 +44,7 @@ def test_a_file_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
     expected = jax.nn.log_softmax(weights @ (recurrence @ embedding[2] + embedding[0]))
     np.testing.assert_allclose(loaded([2, 0, 1])[-1], expected, atol=1e-4)
 
-    np.savez(path, format=2, **arrays)
+    np.savez(path, format=3, **arrays)
     with pytest.raises(linmem.InputError, match="newer linmem"):
         linmem.load(path, loaded)
 
@@ -55,7 +55,7 @@ def test_attributes_keep_the_names_that_saved_files_have(tmp_path):
     def names(model):
         linmem.save(tmp_path / "model.npz", model)
         with np.load(tmp_path / "model.npz") as archive:
-            return set(archive) - {"format"}
+            return set(archive) - {"format", "other settings"}
 
     def dense(name, depth):
         return {f"{name}.{i}.{part}" for i in range(depth) for part in ("weight", "bias")}
@@ -70,3 +70,18 @@ def test_attributes_keep_the_names_that_saved_files_have(tmp_path):
     agent = linmem.Agent(linmem.DeepALF(linmem.ringworld().hmm, key=key), key=key)
     memory = {f"memory.{n}" for n in ("eigenvalues", "basis", "emission_logits", "delta_logit")}
     assert names(agent) == memory | dense("actor", 3) | dense("critic", 3)
+
+
+def test_other_settings_are_refused(tmp_path):
+    path, key, ring = tmp_path / "agent.npz", jax.random.key(0), linmem.ringworld().hmm
+
+    def agent(softmax=True, **options):
+        return linmem.Agent(linmem.ALF(ring, 0.1, **options), softmax=softmax, key=key)
+
+    linmem.save(path, agent())
+    assert linmem.load(path, agent()).softmax
+    with pytest.raises(linmem.InputError, match=r"model.softmax is True in .* but False"):
+        linmem.load(path, agent(softmax=False))
+    with pytest.raises(linmem.InputError, match=r"model.memory.rescaled is False"):
+        linmem.load(path, agent(rescaled=True))
+    assert not linmem.load(path, agent(softmax=False), strict=False).softmax

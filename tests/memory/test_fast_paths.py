@@ -30,7 +30,19 @@ def test_the_fast_path_equals_the_steps(x64, make_model, memory, model, with_res
     memory = MEMORIES[memory](hmm := MODELS[model](make_model))
     _, symbols, actions = linmem.sample(hmm, 37, 3, key=KEY)
     symbols = symbols.at[np.r_[0, 5, 6, 36], 1].set(linmem.MISSING)
-    resets = jax.numpy.zeros(symbols.shape, bool).at[20, 2].set(True) if with_resets else None
-    fast = linmem.run(memory, symbols, actions, resets=resets).features
-    slow = Memory.scan(memory, fresh(memory, 3), Inputs(symbols, actions, resets)).features
-    np.testing.assert_allclose(fast, slow, atol=1e-10, equal_nan=False)
+    resets = jax.numpy.zeros(symbols.shape, bool).at[(0, 9, 20), (1, 2, 2)].set(True)
+    resets = resets if with_resets else None
+    fast = linmem.run(memory, symbols, actions, resets=resets)
+    slow = Memory.scan(memory, fresh(memory, 3), Inputs(symbols, actions, resets))
+    for own, expected in zip(jax.tree.leaves(fast), jax.tree.leaves(slow), strict=True):
+        np.testing.assert_allclose(own, expected, atol=1e-10, equal_nan=False)
+
+
+def test_resets_do_not_send_the_bayes_filter_to_log_space(make_model):
+    memory, symbols = linmem.BayesFilter(make_model(0)), np.zeros((6, 1), int)
+    resets = np.arange(6)[:, None] == 3
+    # Only the log-space path keeps the rounding errors of its logits.
+    assert not linmem.run(memory, symbols, resets=resets).state.logits.error.any()
+    assert Memory.scan(
+        memory, fresh(memory, 1), Inputs(symbols, None, resets)
+    ).state.logits.error.any()

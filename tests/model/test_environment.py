@@ -68,3 +68,37 @@ def test_the_yardsticks():
         linmem.play(seen, linmem.Planner(seen), 2_000, key=KEY).rewards.sum(0)
     )
     assert played.value == pytest.approx(linmem.visible_return(seen), abs=4 * played.stderr)
+
+
+def test_the_last_observation_of_an_episode_is_in_the_info():
+    hmm = linmem.HMM([[[0, 1], [1, 0]]], np.eye(2), [1, 0], transition_first=True)
+    game = linmem.Environment(hmm, 0, episode_length=1)
+    observation, *_, info = game.step(KEY, game.reset(KEY)[1], 0)
+    assert (observation, info["final_observation"]) == (linmem.MISSING, 1)
+
+
+def test_a_ring_of_another_size():
+    game = linmem.ringworld(size=5, goals=[1, 2], traps=[5], episode_length=10)
+    assert (10 * game.rewards[0, 0]).tolist() == [1, 1, 0, 0, -1]
+    assert linmem.random_return(game) == pytest.approx(1 / 5)
+    with pytest.raises(linmem.InputError, match="from 1 to 5"):
+        linmem.ringworld(size=5)
+
+
+def test_a_subclass_is_played_by_its_own_rules_or_refused():
+    class Stepping(linmem.Environment):
+        def step(self, *arguments):
+            return super().step(*arguments)
+
+    class Generous(linmem.Environment):
+        def advance(self, *arguments):
+            reached, seen, reward, state = super().advance(*arguments)
+            return reached, seen, reward + 1, state
+
+    hmm = linmem.ringworld().hmm
+    agent = linmem.Agent(linmem.MemorylessFilter(hmm), key=KEY)
+    assert linmem.play(Generous(hmm, 0, 3), agent, 2, key=KEY).rewards.sum() == 6
+    with pytest.raises(linmem.InputError, match=r"overrides `step`.*`advance`"):
+        linmem.play(Stepping(hmm, 0), agent, 2, key=KEY)
+    with pytest.raises(linmem.InputError, match="overrides `step`"):
+        linmem.train_agent(agent, Stepping(hmm, 0), linmem.PPOConfig.short(1), key=KEY)

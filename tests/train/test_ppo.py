@@ -124,3 +124,13 @@ def test_ppo_learns_to_copy_a_symbol_and_leaves_a_filter_alone():
 def test_the_default_is_the_published_protocol():
     expected = (457, 64, 1_024, 30, 8, 5e-5, False, 0.99, 1, 0.2, 1, 0.5, 1e-5, False)
     assert dataclasses.astuple(PPOConfig()) == expected
+
+
+def test_the_entropy_bonus_is_taken_off_the_loss():
+    agent = AGENTS["alf"](GAME.hmm, KEY)
+    _, batch = ppo.collect(agent, GAME, ppo.opening(GAME, agent, 4, KEY), TINY, KEY)
+    plain, bonus = (
+        ppo.loss(agent, batch, dataclasses.replace(TINY, entropy_bonus=weight))[0]
+        for weight in (0, 0.5)
+    )
+    assert plain - bonus == pytest.approx(0.5 * np.log(4), abs=1e-3)  # It starts nearly uniform.

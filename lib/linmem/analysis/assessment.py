@@ -1,38 +1,42 @@
 """Is a linear memory enough for a given model? The measurements behind `linmem assess`."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import warnings
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
-from linmem.analysis.filtering import Observed, refuse_impossible, stream
-from linmem.analysis.tuning import LENGTH, affordable, tuned_delta, tuned_linearization
+from linmem.analysis.advice import ENOUGH, TITLES, Evidence, recommend
+from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
+from linmem.analysis.sampling import LENGTH, affordable, longest
+from linmem.analysis.scoring import Samples, prediction_samples, return_samples
+from linmem.analysis.tuning import tuned_delta, tuned_linearization
 from linmem.errors import InputError
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.memoryless import MemorylessFilter
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.memoryless import MemorylessFilter, PossibleStates
 from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
-from linmem.model.hmm import HMM
+from linmem.model.environment import Environment
+from linmem.model.hmm import HMM, checked
 from linmem.theory.bounds import bound_fault
 from linmem.theory.delta import xi
-from linmem.train.evaluation import Estimate, evaluate
+from linmem.train.evaluation import Estimate
 from linmem.train.linearization import Linearization
+from linmem.train.point_based import PointBasedPlanner
+from linmem.train.yardsticks import random_return, visible_return
 
-TITLES = {
-    "bayes": "the Bayes filter",
-    "linearized": "the linearized filter",
-    "exact": "the exact linear filter",
-    "alf": "ALF",
-    "memoryless": "no memory",
-}
-ENOUGH = 0.9  # The share of the Bayes filter's gain over no memory that a linear filter must keep.
+__all__ = ["ENOUGH", "TITLES", "Assessment", "FilterAssessment", "OnSequences", "assess"]
+
 _NEGLIGIBLE = {"kl": 1e-4, "decoding_error": 5e-3}
+_NEGLIGIBLE_RETURN = 0.01  # As a share of what seeing the state gains over random actions.
+_MOST_ROUNDS = 16
 
 
 class FilterAssessment(NamedTuple):
@@ -66,6 +70,12 @@ class Assessment:
         xi: ξ, where it is defined.
         sampled: The number and the length of the sequences that the scores come from.
         on_sequences: Each filter's scores on the user's sequences, if there were any.
+        recommendation: A sentence or two on which memory to use.
+        settled: Whether that advice holds across three standard errors. If not, it is "Undecided".
+        ablations: If the model rules states out, "possible_states" (that record alone) and
+            "linearized_alone" (the linearized filter without it).
+        returns: For a game, a planner's return on each filter, and the "random" and "visible" ones.
+        played: The number and the length of the episodes that those come from.
     """
 
     hmm: HMM
@@ -77,59 +87,54 @@ class Assessment:
     xi: float | None
     sampled: tuple[int, int]
     on_sequences: dict[str, OnSequences]
+    recommendation: str
+    settled: bool
+    ablations: dict[str, FilterAssessment]
+    returns: dict[str, Estimate]
+    played: tuple[int, int] | None
 
     def kept(self, name: str, metric: str) -> float | None:
         """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
         three = "bayes", name, "memoryless"
-        bayes, own, none = (getattr(self.memories[each], metric).value for each in three)
+        bayes, own, none = (
+            getattr((self.memories | self.ablations)[each], metric).value for each in three
+        )
         return (none - own) / (none - bayes) if none - bayes > _NEGLIGIBLE[metric] else None
-
-    @property
-    def recommendation(self) -> str:
-        """One sentence on which memory to use."""
-        tasks = {"kl": "predicting", "decoding_error": "decoding"}
-        tasks = {m: task for m, task in tasks.items() if self.kept("bayes", m) is not None}
-        if self.memories["exact"].applies:
-            return "Use the exact linear filter: on this model it equals the Bayes filter."
-        if not tasks:
-            return "No memory is needed: the last symbol does about as well as the Bayes filter."
-        linear = [name for name in ("linearized", "alf") if self.memories[name].filter]
-        shares = {n: {task: self.kept(n, m) or 0.0 for m, task in tasks.items()} for n in linear}
-        passed = {n: [task for task, share in shares[n].items() if share >= ENOUGH] for n in linear}
-        best = max(linear, key=lambda n: (len(passed[n]), min(shares[n].values())))
-        enough = passed[best]
-        (task, share), *second = ((k, f"{np.clip(v, 0, 1):.0%}") for k, v in shares[best].items())
-        evidence = f"{TITLES[best]} closes {share} of the gap between no memory and the Bayes"
-        evidence += f" filter in {task}" + "".join(f", and {v} in {k}" for k, v in second)
-        switched = not getattr(self.memories[best].filter, "is_linear", True)
-        only = f" for {enough[0]} only" if 0 < len(enough) < len(tasks) else ""
-        given = ", beside a record of which states are possible" if switched else ""
-        if enough:
-            return f"A linear memory is enough{only}{given}: {evidence}."
-        return f"Keep the Bayes filter: at best, {evidence}."
 
 
 def assess(
-    hmm: HMM, sequences: Sequence[Observed] = (), *, length: int = LENGTH, seed: int = 0
+    hmm: HMM | Environment,
+    sequences: Sequence[Observed] = (),
+    *,
+    length: int = LENGTH,
+    seed: int = 0,
 ) -> Assessment:
     """Tune each linear filter for a model, and score it beside the Bayes filter and no memory.
 
     All of it is done in float64 on sequences sampled from the model, under uniformly random actions
-    if it has any. Tuning and scoring use different sequences.
+    if it has any. Tuning and scoring use different sequences. Sampling goes on until the advice is
+    settled, or its budget is spent.
 
     Args:
-        hmm: The model.
+        hmm: The model. For an `Environment`, the advice goes by the return of a planner.
         sequences: Observed sequences on which to score the filters too.
         length: Symbols in each sampled sequence. Make it like your own: a model that is absorbed
             early looks easy over a long run, and one that mixes slowly over a short one.
         seed: Decides the samples.
     """
+    game, hmm = (hmm, hmm.hmm) if isinstance(hmm, Environment) else (None, checked(hmm))
+    typical_length(sequences)  # Refuses anything else, before the work.
     if length < 2 or not 0 <= seed < 2**32:
         raise InputError(f"Give a length of 2 or more and a seed from 0, not {length} and {seed}.")
+    if length > longest(hmm):
+        length = longest(hmm)
+        warnings.warn(f"To fit in memory, sampled sequences are cut to {length:,}.", stacklevel=2)
+    if game and game.episode_length > longest(hmm):
+        raise InputError(f"To fit in memory, give episodes of at most {longest(hmm):,} steps.")
     with jax.enable_x64():
-        fit = tuned_linearization(hmm, length, seed)
+        linearized, fit = tuned_linearization(hmm, length, seed)
         delta, theorems = tuned_delta(hmm, length, seed), _theorems(hmm)
-        linearized, (_, inexact, fault) = LinearizedFilter(hmm, fit.point), theorems.values()
+        _, inexact, fault = theorems.values()
         exact = None if inexact else ExactLinearFilter(hmm)
         alf = None if delta is None else ALF(hmm, delta, rescaled=True, strict=False)
         promise = "the theorem's conditions hold, though it promises a small error only as ε → 0"
@@ -140,18 +145,69 @@ def assess(
             "alf": (not fault, fault or promise, alf),
             "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, length)),
         }
-        memories = {name: FilterAssessment(*entry) for name, entry in entries.items()}
-        filters = {name: found.filter for name, found in memories.items() if found.filter}
-        predictors = {n: Predictor(filters[n], BeliefReadout(hmm)) for n in list(filters)[1:]}
-        count = 2 * affordable(hmm, length, 1_024)
-        key = jax.random.fold_in(jax.random.key(seed), 3)
-        scores = evaluate(hmm, predictors, sequences=count, length=length, key=key)
-    for name, score in scores.items():
-        memories[name] = memories[name]._replace(decoding_error=score.decoding_error, kl=score.kl)
+        extra = {} if linearized.is_linear else _ablations(hmm, length, seed)
+        filters = {name: memory for name, (*_, memory) in (entries | extra).items() if memory}
+        key, count = jax.random.fold_in(jax.random.key(seed), 3), 2 * affordable(hmm, length, 1_024)
+        predict = functools.partial(prediction_samples, hmm, filters, count, length)
+        returns, played = {}, None
+        if game:
+            samples, planner = predict(key), PointBasedPlanner(game, seed=seed)
+            low, high = random_return(game), visible_return(game)
+            play = functools.partial(return_samples, game, planner, filters)
+            evidence = _until_settled(
+                play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, key
+            )
+            found = evidence.samples["return"]
+            returns = {name: found.mean(**{name: 1}) for name in filters}
+            returns |= {"random": Estimate(low), "visible": Estimate(high)}
+            played = len(found.weights), game.episode_length
+        else:
+            samples = (evidence := _until_settled(predict, _NEGLIGIBLE, key)).samples
+
+    def scored(own: dict[str, tuple]) -> dict[str, FilterAssessment]:
+        metrics = "decoding_error", "kl"
+        scores = {n: [samples[m].mean(**{n: 1}) for m in metrics] for n in filters}
+        return {
+            name: FilterAssessment(*entry, *scores.get(name, [])) for name, entry in own.items()
+        }
+
     limit = None if fault or hmm.n_actions else xi(hmm)
-    given = _on_sequences(hmm, sequences, filters) if sequences else {}
-    sizes = count, length
-    return Assessment(hmm, backbone(hmm), theorems, memories, fit, delta, limit, sizes, given)
+    given = {n: filters[n] for n in entries if n in filters}
+    return Assessment(
+        hmm,
+        backbone(hmm),
+        theorems,
+        scored(entries),
+        fit,
+        delta,
+        limit,
+        sampled=(len(samples["kl"].weights), length),
+        on_sequences=_on_sequences(hmm, sequences, given) if sequences else {},
+        recommendation=recommend(evidence),
+        settled=len(evidence.possible_verdicts()) == 1,
+        ablations=scored(extra),
+        returns=returns,
+        played=played,
+    )
+
+
+def _ablations(hmm: HMM, length: int, seed: int) -> dict[str, tuple]:
+    alone, _ = tuned_linearization(hmm, length, seed, smoothed=True)
+    return {
+        "possible_states": (True, "it is a nonlinear memory", PossibleStates(hmm, length)),
+        "linearized_alone": (True, "it is built from the model with its zeros smoothed", alone),
+    }
+
+
+def _until_settled(draw: Callable, negligible: dict[str, float], key: PRNGKeyArray) -> Evidence:
+    """Draw samples, and look at them each time that their number has doubled."""
+    samples: dict[str, Samples] = {}
+    for done in range(1, _MOST_ROUNDS + 1):
+        more = draw(jax.random.fold_in(key, 2**20 + done))
+        samples = {m: samples[m] + own if samples else own for m, own in more.items()}
+        if done.bit_count() == 1 and len(Evidence(samples, negligible).possible_verdicts()) == 1:
+            break
+    return Evidence(samples, negligible)
 
 
 def _theorems(hmm: HMM) -> dict[str, str | None]:

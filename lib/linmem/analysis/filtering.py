@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float64, Int
 
-from linmem.analysis.tuning import LENGTH, tuned_delta, tuned_linearization
-from linmem.errors import InputError, unknown
+from linmem.analysis.sampling import LENGTH
+from linmem.analysis.tuning import tuned_delta, tuned_linearization
+from linmem.errors import InputError, expect, unknown
 from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, check_takes, fresh, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
-from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.numerics import finite, host_log, logsumexp
 from linmem.model import checks
 from linmem.model.checks import MISSING
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, checked
 
 MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf")
 _NUMBERS_AT_ONCE = 2**17
@@ -69,7 +69,8 @@ def filter_sequences(
         sequences: As `read_sequences` gives them.
         memory: "bayes", "linearized", "exact" or "alf"; or any filter of your own.
     """
-    found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory))
+    hmm = checked(hmm)
+    found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory, typical_length(sequences)))
     for index, group in itertools.groupby(pieces, lambda piece: piece.sequence):
         sequence, own = sequences[index], list(group)
         beliefs = np.exp(np.concatenate([piece.log_beliefs for piece in own]))
@@ -78,8 +79,19 @@ def filter_sequences(
     return found
 
 
-def make_filter(hmm: HMM, name: str | Memory) -> Memory:
-    """A float64 filter by name. α* and δ are tuned on samples, as `assess` tunes them."""
+def typical_length(sequences: Sequence[Observed]) -> int:
+    """The mean length of the sequence that a symbol is in, rounded to a power of two."""
+    remedy = "Give a list of `Observed` sequences, as `read_sequences(data, hmm)` does."
+    expect(sequences, Sequence, remedy)
+    for each in sequences:
+        expect(each, Observed, remedy)
+    lengths = np.array([1, *(np.size(each.observations) for each in sequences)], float)
+    return 2 ** round(np.log2(lengths @ lengths / lengths.sum()))
+
+
+def make_filter(hmm: HMM, name: str | Memory, length: int = LENGTH) -> Memory:
+    """A float64 filter by name. α* and δ are tuned on samples, for sequences of this length."""
+    expect(name, str | Memory, f"Give a filter, or one of {', '.join(MEMORIES)}.")
     with jax.enable_x64():
         match name:
             case Memory():
@@ -88,12 +100,12 @@ def make_filter(hmm: HMM, name: str | Memory) -> Memory:
             case "bayes":
                 return BayesFilter(hmm)
             case "linearized" | "linear_filter":  # The book's tables use the second name.
-                return LinearizedFilter(hmm, tuned_linearization(hmm, LENGTH, 0).point)
+                return tuned_linearization(hmm, length, 0)[0]
             case "exact":
                 return ExactLinearFilter(hmm)
             case "alf":
                 ALF(hmm, 1.0)  # Refuses a model outside the theorems, before the search.
-                return ALF(hmm, tuned_delta(hmm, LENGTH, 0) or 1.0, rescaled=True)
+                return ALF(hmm, tuned_delta(hmm, length, 0) or 1.0, rescaled=True)
     raise unknown("memory", name, MEMORIES)
 
 
@@ -145,11 +157,11 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
             raise InputError(f"The sequence {name!r} is empty or not flat. Give a list of symbols.")
         if np.shape(actions) != (np.shape(observations) if hmm.n_actions else ()):
             checks.action_indices(actions, hmm.n_actions, np.shape(observations))
-    symbols = np.concatenate([each.observations for each in sequences])
+    symbols = np.concatenate([checks.unmasked(each.observations) for each in sequences])
     symbols = np.asarray(checks.indices("symbol", symbols, hmm.n_symbols, may_miss=True))
     actions = None
     if hmm.n_actions:
-        actions = np.concatenate([each.actions for each in sequences])
+        actions = np.concatenate([checks.unmasked(each.actions) for each in sequences])
         actions = np.asarray(checks.indices("action", actions, hmm.n_actions))
     return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
@@ -157,7 +169,9 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
 def _symbol_tables(hmm: HMM) -> tuple[Array, Array]:
     """Each symbol's log-probability after each state, and at a sequence's start, by action."""
     shape = (-1, hmm.n_states, hmm.n_symbols)
-    ahead = host_log(hmm.transition @ hmm.emission).reshape(shape)
+    product, scale = hmm.transition @ hmm.emission, 2.0**510  # Or two tiny factors would give 0.
+    scaled = host_log(scale * hmm.transition @ (scale * hmm.emission)) - 2 * np.log(scale)
+    ahead = np.where(product > 1e-290, host_log(product), scaled).reshape(shape)
     first = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
     opening = np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1)
     with jax.enable_x64():

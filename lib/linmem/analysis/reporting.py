@@ -7,19 +7,25 @@ from typing import Any
 import numpy as np
 
 from linmem.analysis.assessment import TITLES, Assessment
+from linmem.errors import expect
 from linmem.train.evaluation import Estimate
 
 __all__ = [
-    "report", "report_data", "score_caption", "score_rows", "sequence_rows", "summary",
-    "theorem_lines", "tuning_lines",
+    "report", "report_data", "return_caption", "return_rows", "score_caption", "score_rows",
+    "sequence_rows", "summary", "theorem_lines", "tuning_lines",
 ]  # fmt: skip
+
+_YARDSTICKS = {"random": "random actions", "visible": "state visible"}
 
 
 def report(found: Assessment) -> str:
     """The text that `linmem assess` prints."""
+    expect(found, Assessment, "Give what `assess` returns.")
     parts = [_wrapped(found.recommendation), _wrapped(summary(found))]
     for lines in theorem_lines(found), tuning_lines(found):
         parts.append("\n".join(_wrapped(line, "- ", "  ") for line in lines))
+    if found.returns:
+        parts += [_wrapped(return_caption(found)), _table(return_rows(found))]
     parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
     if found.on_sequences:
         parts += ["On your sequences:", _table(sequence_rows(found))]
@@ -28,8 +34,9 @@ def report(found: Assessment) -> str:
 
 def report_data(found: Assessment) -> dict[str, Any]:
     """What `linmem assess --json` prints. A number that is infinite or was not measured is None."""
+    expect(found, Assessment, "Give what `assess` returns.")
     hmm, memories = found.hmm, {}
-    for name, assessed in found.memories.items():
+    for name, assessed in (found.memories | found.ablations).items():
         entry = memories[name] = {"applies": assessed.applies, "reason": assessed.reason}
         for metric in "decoding_error", "kl":
             value, stderr, _ = getattr(assessed, metric) or (None, None, None)
@@ -42,6 +49,7 @@ def report_data(found: Assessment) -> dict[str, Any]:
     memories["alf"] |= {"delta": found.delta, "xi": _finite(found.xi)}
     return {
         "recommendation": found.recommendation,
+        "settled": found.settled,
         "model": {"states": hmm.n_states, "symbols": hmm.n_symbols, "actions": hmm.n_actions},
         "backbone": {
             "epsilon": found.backbone.epsilon,
@@ -50,7 +58,10 @@ def report_data(found: Assessment) -> dict[str, Any]:
         },
         "theorems": {n: {"applies": not f, "reason": f} for n, f in found.theorems.items()},
         "sampled": dict(zip(("sequences", "length"), found.sampled, strict=True)),
-        "memories": memories,
+        "memories": {name: memories[name] for name in found.memories},
+        "ablations": {name: memories[name] for name in found.ablations},
+        "played": found.played and dict(zip(("episodes", "length"), found.played, strict=True)),
+        "returns": {n: {"value": e.value, "stderr": e.stderr} for n, e in found.returns.items()},
     }
 
 
@@ -106,8 +117,23 @@ def score_rows(found: Assessment) -> list[dict[str, str]]:
     """A row of scores for each filter."""
     return [
         {"Memory": _title(name), "Decoding error": _estimate(error), "KL": _estimate(kl)}
-        for name, (*_, error, kl) in found.memories.items()
+        for name, (*_, error, kl) in (found.memories | found.ablations).items()
     ]
+
+
+def return_caption(found: Assessment) -> str:
+    """What a game's returns are, and where they come from."""
+    episodes, steps = found.played or (0, 0)
+    return (
+        f"On {episodes:,} episodes of {steps:,} steps: the undiscounted return of one planner that "
+        "values information, given each memory's belief, ± standard errors. An agent that is "
+        "trained on a rough belief may earn more with it."
+    )
+
+
+def return_rows(found: Assessment) -> list[dict[str, str]]:
+    """A row for each filter's return, and for the two exact yardsticks."""
+    return [{"Memory": _title(n), "Return": _estimate(e)} for n, e in found.returns.items()]
 
 
 def sequence_rows(found: Assessment) -> list[dict[str, str]]:
@@ -120,7 +146,7 @@ def sequence_rows(found: Assessment) -> list[dict[str, str]]:
 
 
 def _title(name: str) -> str:
-    title = TITLES[name].removeprefix("the ")
+    title = (TITLES | _YARDSTICKS)[name].removeprefix("the ")
     return title[0].upper() + title[1:]
 
 
@@ -135,7 +161,9 @@ def _estimate(estimate: Estimate | None) -> str:
         return "∞ (rules out a possible symbol)"
     if abs(estimate.value) < 1e-13:
         return "0"
-    return f"{estimate.value:.3g}" + (f" ± {estimate.stderr:.1g}" if estimate.stderr else "")
+    digits = ",.0f" if abs(estimate.value) >= 100 else ".3g"
+    error = estimate.stderr and np.format_float_positional(estimate.stderr, 1, False, False, "-")
+    return f"{estimate.value:{digits}}" + (f" ± {error}" if error else "")
 
 
 def _wrapped(text: str, bullet: str = "", indent: str = "") -> str:

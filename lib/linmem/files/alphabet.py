@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
+from array import array
 from collections import Counter
+from collections.abc import Iterable
 
 from linmem.files.text import NUMBER, Fault, shown
 from linmem.model.checks import MISSING
 
+DECIMAL_COMMA = re.compile(r"\s*\d+,0+\s*")
+_FLOAT = re.compile(r"-?\d+\.\d*(e[+-]?\d+)?", re.ASCII)
 _NOT_OBSERVED = ("", "?", "na", "n/a", "#n/a", "nan")
 _ONE = {"symbol": "a symbol", "action": "an action"}
 _AMBIGUITY_CODES = {"acgt": "nryswkmbdhv", "acgu": "nryswkmbdhv", "acdefghiklmnpqrstvwy": "xbzj"}
@@ -40,12 +44,28 @@ class Alphabet(dict[str, int]):
         """A word's index, or `MISSING`; None if it means nothing or more than one thing."""
         if (index := self.get(word.strip())) is not None:
             return index
-        if whole := re.fullmatch(r"\s*(-?\d+)\.0*\s*", word):  # As a spreadsheet writes 2.
-            word = whole[1]
-        return self._loosely.get(_folded(word))
+        if (folded := _folded(word)) not in self._loosely and _FLOAT.fullmatch(folded):
+            folded = f"{float(folded):.17g}"  # As a spreadsheet or numpy.savetxt writes 2.
+        return self._loosely.get(folded)
+
+    def spells(self, word: str) -> bool:
+        """Whether a word is mostly symbols run together, as one with a typo in it would be."""
+        known = sum(self.find(character) not in (None, MISSING) for character in word[:100])
+        return self.one_character and known > 0.7 * len(word[:100])
+
+    def indices(self, words: Iterable[str], line: int | None, into: array | None = None) -> array:
+        """The words' indices, added to the end of an array."""
+        into = array("i") if into is None else into
+        before = len(into)
+        try:
+            into.extend(map(self.__getitem__, words))
+        except Fault as fault:
+            raise Fault(f"at position {len(into) - before + 1}, {fault}", line) from None
+        return into
 
     def __missing__(self, word: str) -> int:
-        if (index := self.find(word)) is not None:
+        dotted = word.replace(",", ".") if DECIMAL_COMMA.fullmatch(word) else word
+        if (index := self.find(word)) is not None or (index := self.find(dotted)) is not None:
             self[word] = index
             return index
         count, listed = len(self.names), ", ".join(map(shown, self.names[:12]))

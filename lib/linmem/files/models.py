@@ -1,175 +1,128 @@
-"""Models from JSON, YAML, `.npz` and `.POMDP` files, and from other libraries' objects."""
+"""Models from JSON, YAML, NumPy, MATLAB and `.POMDP` files, folders, and other libraries."""
 
-import difflib
 import io
+import os
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from linmem.errors import InputError
-from linmem.files import trees
+from linmem.errors import InputError, expect
+from linmem.files import text, trees
+from linmem.files.folders import from_folder
+from linmem.files.keys import WANTED, from_mapping, meaning
 from linmem.files.pomdp import PomdpFile
-from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, decoded, note, opened, shown
+from linmem.files.text import MOST_NUMBERS, Fault, note
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 
 _MOST_CHARACTERS = 32_000_000
-_KEYS = {
-    "transition": ("transitions", "transmat", "transition_matrix"),
-    "emission": ("emissions", "emissionprob", "emission_probs"),
-    "initial": ("start", "startprob", "initial_probs"),
-    "symbols": ("observations",),
-} | dict.fromkeys(["states", "actions", "transition_first"], ())
-_MEANING = {spelling: key for key, others in _KEYS.items() for spelling in (key, *others)}
-_NULL = (None, "null")
-_NAMED = ("states", "symbols", "actions")
-_REMARKS = ("name", "title", "description", "comment")
-_POMDP = re.compile(r"^\s*(discount|values|T|O)\s*:", re.MULTILINE)
-_WANTED = "Give a JSON, YAML or .npz file with `transition` and `emission`, or a .POMDP file."
+_STATEMENT = re.compile(r"^\s*(discount|values)\s*:|^\s*[TO]\s*:\s*[\w*]", re.MULTILINE)
 
 
 def read_model(path: str | Path) -> HMM:
-    """Read a model from a JSON, YAML, `.npz` or `.POMDP` file.
+    """Read a model from a JSON, YAML, `.npz`, `.mat` or `.POMDP` file, or a folder of CSV matrices.
 
     Raises:
         InputError: The file is not a valid model. The message names the file and the cause.
     """
-    with opened(path) as file:
-        content = _parse(file, Path(path).suffix.lower())
-        return content.model() if isinstance(content, PomdpFile) else _from_mapping(content)
+    with text.naming(path):
+        content = _parse(path)
+        return content.model() if isinstance(content, PomdpFile) else from_mapping(content)
 
 
 def read_environment(path: str | Path, episode_length: int = 128) -> Environment:
-    """Read a `.POMDP` file with its rewards. Costs become negative rewards; the discount is unused.
+    """Read a `.POMDP` file with its rewards and discount. Costs become negative rewards.
 
     A reward that depends on the observation is replaced with its mean, which leaves every policy's
     expected return as it was.
     """
-    with opened(path) as file:
-        content = _parse(file, Path(path).suffix.lower())
-        if not isinstance(content, PomdpFile):
+    with text.naming(path):
+        if not isinstance(content := _parse(path), PomdpFile):
             raise Fault("this model has no rewards. Give a .POMDP file.")
-        hmm = content.model()
-        return Environment(hmm, content.rewards(hmm), episode_length)
+        return content.environment(episode_length)
+
+
+def read_task(path: str | Path, episode_length: int = 128) -> HMM | Environment:
+    """Read what `assess` takes: a file's game if it has rewards, and otherwise its model."""
+    with text.naming(path):
+        if not isinstance(content := _parse(path), PomdpFile):
+            return from_mapping(content)
+        game = content.environment(episode_length)
+        return game if np.ptp(game.rewards) else game.hmm
 
 
 def convert_model(other: Any) -> HMM:
-    """Take over a fitted hmmlearn `CategoricalHMM`, or the parameters of dynamax's."""
+    """Take over a fitted hmmlearn `CategoricalHMM`, the parameters of dynamax's, or a dictionary.
+
+    The dictionary has the keys and the layouts of a model's file.
+    """
     if hasattr(other, "emissionprob_") and np.all(np.equal(getattr(other, "n_trials", 1), 1)):
-        parts = {name: getattr(other, name, None) for name in ("transmat_", "startprob_")}
-        if all(part is not None for part in parts.values()):
-            return _from_mapping(parts | {"emissionprob": other.emissionprob_})
+        parts = [
+            getattr(other, name, None) for name in ("transmat_", "emissionprob_", "startprob_")
+        ]
+        if all(part is not None for part in parts):
+            return HMM(*parts)
+    if isinstance(other, Mapping):
+        with text.naming("The dictionary"):
+            return from_mapping(trees.from_python(other))
     emission = getattr(getattr(other, "emissions", None), "probs", None)
-    if emission is not None and np.ndim(emission) == 3 and np.shape(emission)[1] == 1:
+    is_counts = re.search("Multinomial|Bernoulli", type(other).__name__)
+    if emission is not None and np.shape(emission)[1:-1] == (1,) and not is_counts:
         return HMM(other.transitions.transition_matrix, emission[:, 0], other.initial.probs)
     raise InputError(
-        f"This {type(other).__name__} is not a model of one discrete symbol a step. Give a fitted "
-        "hmmlearn CategoricalHMM, or the `params` of a dynamax CategoricalHMM with emission_dim=1."
+        f"This {type(other).__name__} is not a model of one discrete symbol a step: counts and "
+        "several channels are not supported. Give a fitted hmmlearn CategoricalHMM, or the "
+        "`params` of a dynamax CategoricalHMM with emission_dim=1."
     )
 
 
-def _parse(file: io.BufferedReader, suffix: str) -> Any:
-    if suffix == ".npz" or (file.peek(2).startswith(b"PK\x03\x04") and suffix != ".xlsx"):
-        return _from_npz(file)
-    if len(text := decoded(file).read(_MOST_CHARACTERS + 1)) > _MOST_CHARACTERS:
+def _parse(path: str | Path) -> Any:
+    expect(path, str | os.PathLike, "Give a path, or give this object to `convert_model`.")
+    if Path(path).expanduser().is_dir():
+        return from_folder(Path(path).expanduser())
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    data = text.contents(path, int(8.1 * MOST_NUMBERS))
+    if suffix == ".npz" or data.startswith((text.ZIP, text.NPY)):
+        return text.arrays_in(data)
+    if suffix == ".mat" or data.startswith(b"MATLAB"):
+        return _from_matlab(data)
+    if len(data) > 4 * _MOST_CHARACTERS or len(words := text.decoded(data)) > _MOST_CHARACTERS:
         raise Fault(f"it is over {_MOST_CHARACTERS:,} characters. Save a large model as .npz.")
-    if not text.strip():
+    if not words.strip():
         raise Fault("the file is empty. Give one with a model in it.")
     known = suffix in (".json", ".yaml", ".yml")
-    if suffix in (".pomdp", ".mdp") or (not known and _POMDP.search(text[:100_000])):
-        return PomdpFile(text)
-    if suffix == ".json" or (not known and re.match(r'\s*\{\s*"', text)):
-        return trees.from_json(text)
-    if not known and not re.search("trans", text, re.IGNORECASE):
-        raise Fault(f"this does not look like a model. {_WANTED}")
-    return trees.from_yaml(text)
+    if suffix in (".pomdp", ".mdp") or (not known and _STATEMENT.search(words[:100_000])):
+        return PomdpFile(words)
+    if suffix == ".json" or (not known and re.match(r'\s*\{\s*"', words)):
+        return trees.from_json(words)
+    if not known and not re.search(r"(?i)trans|^\s*[atp]\s*:", words, re.MULTILINE):
+        raise Fault(f"this does not look like a model. {WANTED}")
+    return trees.from_yaml(words)
 
 
-def _from_npz(file: io.BufferedReader) -> dict[str, Any]:
+def _from_matlab(data: bytes) -> dict[str, Any]:
+    import scipy.io
+
     try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 8.1 * MOST_NUMBERS:
-                raise Fault(f"it unpacks to over the limit of {MOST_NUMBERS:,} numbers.")
-            arrays = {n: np.lib.format.read_array(archive.open(n)) for n in archive.namelist()}
-            return {name.removesuffix(".npy"): array for name, array in arrays.items()}
-    except Fault:
-        raise
-    except Exception as error:  # zipfile, zlib and NumPy's header parser each raise their own.
-        raise Fault(
-            f"this is not an .npz of plain arrays ({error!s:.80}). Write it with numpy.savez, "
-            "without Python objects."
-        ) from None
-
-
-def _from_mapping(content: Any) -> HMM:
-    if not isinstance(content, Mapping):
-        raise Fault(f"this does not look like a model. {_WANTED}")
-    found: dict[str, Any] = {}
-    spelled, others = {}, []
-    for given, value in content.items():
-        plain = given.strip().lower().rstrip("_")
-        if key := _MEANING.get(plain):
-            if key in found:
-                raise Fault(f"{shown(spelled[key])} and {shown(given)} mean the same. Keep one.")
-            found[key], spelled[key] = value, plain
-        elif near := difflib.get_close_matches(plain[:40], _MEANING, 1, 0.7):
-            raise Fault(f"the key {shown(given)} is not known. Did you mean {near[0]!r}?")
-        elif plain not in _REMARKS:
-            others.append(given)
-    found = {k: v for k, v in found.items() if not (isinstance(v, str | None) and v in _NULL)}
-    for key in "transition", "emission":
-        if key not in found:
-            raise Fault(f"there is no `{key}` at its top level. {_WANTED}")
-    if others:
-        note(f"These keys of the model are not used: {', '.join(map(shown, others[:8]))}.")
-
-    for key, value in found.items():
-        read = _flag if key == "transition_first" else _names if key in _NAMED else _numbers
-        found[key] = read(key, value)
-    if spelled["emission"] == "emission_probs" and isinstance(found["emission"], list | np.ndarray):
-        found["emission"] = [_only(row) for row in found["emission"]]  # dynamax's emission_dim
-    hmm = HMM(**found)
-    if hmm.transition.size + hmm.emission.size > MOST_NUMBERS:  # With a matrix for each action.
-        raise Fault(f"its matrices hold more than {MOST_NUMBERS:,} numbers, which is the limit.")
-    return hmm
-
-
-def _only(row: Any) -> Any:
-    nested = isinstance(row, list | np.ndarray) and len(row) == 1
-    return row[0] if nested and isinstance(row[0], list | np.ndarray) else row
-
-
-def _numbers(where: str, value: Any, depth: int = 0) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
-        if value.size > MOST_NUMBERS:
-            raise Fault(f"{where} has more than {MOST_NUMBERS:,} numbers, which is the limit.")
-        return value
-    if isinstance(value, list) and depth < 3:
-        return [_numbers(f"{where}[{i}]", item, depth + 1) for i, item in enumerate(value)]
-    if isinstance(value, str) and depth:
-        parts = [part.strip() for part in value.split("/")]
-        if len(parts) <= 2 and all(map(NUMBER.fullmatch, parts)) and 0 not in map(float, parts[1:]):
-            return float(parts[0]) / float(parts[1] if len(parts) == 2 else 1)
-    kinds = {dict: "a mapping", list: "nested too deep", np.ndarray: "not an array of numbers"}
-    wanted = "a number like 0.25, 1e-3 or 1/6" if depth > 1 else "lists of numbers"
-    row = re.sub(r"\[(\d+)\]\[(\d+)\]$", r" row \1, entry \2", where)
-    raise Fault(f"{row} is {kinds.get(type(value)) or shown(value)}. Give {wanted}.")
-
-
-def _names(key: str, value: Any) -> list[str]:
-    if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MOST_NUMBERS // 20:
-        value = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in value]
-    if not isinstance(value, list) or not all(isinstance(x, str) and x.strip() for x in value):
-        raise Fault(f"{key} must be a list of names, none empty. Give one, or leave it out.")
-    return [name.strip().encode(errors="replace").decode() for name in value]
-
-
-def _flag(key: str, value: Any) -> bool:
-    word = "" if isinstance(value, list | dict) else str(value).lower()
-    if word not in ("true", "false"):
-        raise Fault(f"{key} is neither true nor false. Give one of those.")
-    return word == "true"
+        sizes = [np.prod(shape, dtype=float) for _, shape, _ in scipy.io.whosmat(io.BytesIO(data))]
+        content = sum(sizes) <= MOST_NUMBERS and scipy.io.loadmat(
+            io.BytesIO(data), simplify_cells=True
+        )
+    except Exception as error:  # A damaged file can make the parser raise anything.
+        raise Fault(f"it cannot be read ({error!s:.80}). In MATLAB, save it with -v7.") from None
+    if not content:
+        raise Fault(f"it holds more than {MOST_NUMBERS:,} numbers, which is the limit.")
+    content = {key: value for key, value in content.items() if not key.startswith("__")}
+    if len(content) == 1 and isinstance(struct := next(iter(content.values())), dict):
+        content = struct
+    if any(np.ndim(value) > 2 for key, value in content.items() if meaning(key)):
+        raise Fault("in MATLAB's arrays, any axis could be the actions'. Save the model as .npz.")
+    if "initial" not in map(meaning, content):
+        note(
+            "MATLAB's hmmdecode starts with a transition from state 1. To do the same, save the "
+            "first row of the transition matrix as `initial`."
+        )
+    return content

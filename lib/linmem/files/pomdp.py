@@ -1,19 +1,19 @@
 """Cassandra's `.POMDP` format: a header, an optional start, and then T, O and R statements."""
 
-import io
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, note, shown
+from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, note, numbered_lines, shown
 from linmem.model import checks
+from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 
 _LISTS = ("states", "actions", "observations")
 _HEADER = ("discount", "values", *_LISTS)
 _RESERVED = {*_HEADER, "start", "include", "exclude", "reward", "cost", "uniform", "identity"}
-_RESERVED |= {"reset", "T", "O", "R", ":", "*", ""}
+_RESERVED |= {"reset", ":", "*", ""}
 _MOST_ITEMS = 100_000
 _MOST_WRITES = 100 * MOST_NUMBERS
 
@@ -31,7 +31,7 @@ class _Tokens:
     @staticmethod
     def _split(text: str) -> Iterator[tuple[str, int]]:
         number = 1
-        for number, line in enumerate(io.StringIO(text), start=1):
+        for number, line in numbered_lines(text):
             for token in re.finditer(r"[:*]|[^\s:*]+", line.partition("#")[0]):
                 yield token[0], number
         while True:
@@ -71,7 +71,7 @@ class PomdpFile:
         self._notes: dict[str, None] = {}
         self._sizes: dict[str, int] = {}
         self._positions: dict[str, dict[str, int]] = {}
-        self._sign, self._writes = 1, 0
+        self._sign, self._writes, self._discount = 1, 0, 0.95
         self._read_header()
         states, actions, symbols = (self._sizes[kind] for kind in _LISTS)
         self._start = self._read_start()
@@ -94,7 +94,8 @@ class PomdpFile:
             seen.add(word)
             tokens.colon()
             if word == "discount":
-                self._numbers(1, "a discount from 0 to 1", probabilities=True)
+                discount = self._numbers(1, "a discount from 0 to 1", probabilities=True)
+                self._discount = min(discount.item(), 1)
             elif word == "values":
                 if tokens.peek() not in ("reward", "cost", "rewards", "costs"):
                     raise tokens.fault("`reward` or `cost`")
@@ -108,7 +109,10 @@ class PomdpFile:
         for word in "states", "actions":
             if word not in seen:
                 raise Fault(f"the header has no `{word}:`. Add it before the rest.", tokens.line)
-        for word, taken in ("discount", "linmem needs none"), ("values", "R was read as rewards"):
+        for word, taken in (
+            ("discount", "a planner takes 0.95"),
+            ("values", "R was read as rewards"),
+        ):
             if word not in seen:
                 self._notes[f"The model has no `{word}:`; {taken}."] = None
         self._is_mdp = "observations" not in seen
@@ -134,6 +138,15 @@ class PomdpFile:
             if (name := tokens.take()) in positions:
                 raise Fault(f"{kind} lists {shown(name)} twice. Rename one.", tokens.line)
             positions[name] = len(positions)
+        if (
+            tokens.peek().isalpha()
+            and tokens.peek(1) not in (":", "include", "exclude")
+            and positions
+        ):
+            word = shown(tokens.take())
+            raise Fault(
+                f"{word} is a reserved word. Rename it, or put its colon after it.", tokens.line
+            )
         if not positions:
             raise tokens.fault(f"a positive count of {kind}, or their names")
         self._sizes[kind] = len(positions)
@@ -141,13 +154,17 @@ class PomdpFile:
     def _read_start(self) -> np.ndarray:
         tokens, n = self._tokens, self._sizes["states"]
         if not tokens.skip("start"):
+            self._notes["The model has no `start:`, so it starts from a uniform belief."] = None
             return np.full(n, 1 / n)
         mode = tokens.take() if tokens.peek() in ("include", "exclude") else None
         tokens.colon()
         if mode is None and tokens.skip("uniform"):
             return np.full(n, 1 / n)
-        if mode is None and tokens.at_number():
-            wanted = f"{n} start probabilities (to name a state by number, use `start include:`)"
+        alone = tokens.peek().isdigit() and tokens.peek(1) in ("T", "O", "R", "")
+        if mode is None and alone and (n, tokens.peek()) != (1, "1"):
+            self._notes["`start:` has one whole number, which was read as a state's."] = None
+        elif mode is None and tokens.at_number():
+            wanted = f"{n} start probabilities (to name states by number, use `start include:`)"
             start = self._numbers(n, wanted, probabilities=True)
             if abs(start.sum() - 1) > checks.ROUNDING:
                 raise Fault(f"the start sums to {start.sum():.6g}. Make it sum to 1.", tokens.line)
@@ -247,8 +264,9 @@ class PomdpFile:
         transition, emission = self._tables.values()
         return HMM(transition, emission, self._start, transition_first=True, **names)
 
-    def rewards(self, hmm: HMM) -> np.ndarray:
-        """The reward for each action, state and next state, averaged over the observation."""
+    def environment(self, episode_length: int) -> Environment:
+        """The model with its rewards, each averaged over the observation."""
+        hmm = self.model()
         by_symbol = not self._is_mdp and any(at[3:] != (slice(None),) for at, _ in self._rewards)
         total = np.zeros(hmm.transition.shape)
         for symbol in range(hmm.n_symbols if by_symbol else 1):
@@ -259,4 +277,4 @@ class PomdpFile:
                     paid[where[:3]] = data if len(where) == 4 or self._is_mdp else data[..., symbol]
             self._count(paid.size)
             total += paid * hmm.emission[:, None, :, symbol] if by_symbol else paid
-        return self._sign * total
+        return Environment(hmm, self._sign * total, episode_length, discount=self._discount)

@@ -4,8 +4,10 @@ So `1e-3` is a number where one is wanted, and `no` or `1` is a name where one i
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from linmem.files.text import Fault, shown
 
@@ -18,7 +20,7 @@ def from_json(text: str) -> Any:
     """Parse JSON."""
     try:
         as_text: Any = dict.fromkeys(["parse_float", "parse_int", "parse_constant"], str)
-        return json.loads(text, object_pairs_hook=_mapping, **as_text)
+        return json.loads(text, object_pairs_hook=mapping, **as_text)
     except json.JSONDecodeError as error:
         near = shown(text[error.pos :].partition("\n")[0])
         raise Fault(
@@ -28,6 +30,16 @@ def from_json(text: str) -> Any:
         ) from None
     except RecursionError:
         raise Fault(_TOO_DEEP) from None
+
+
+def from_python(value: Any) -> Any:
+    """The same kind of tree from dictionaries, pandas objects, lists and arrays."""
+    if isinstance(value, Mapping) or hasattr(value, "to_dict"):
+        pairs: Any = getattr(value, "iterrows", None) or value.items
+        return mapping((str(key), from_python(item)) for key, item in pairs())
+    if isinstance(value, list | tuple):
+        return list(map(from_python, value))
+    return None if value is None else np.asarray(value) if np.ndim(value) else str(value)
 
 
 def from_yaml(text: str) -> Any:
@@ -77,18 +89,19 @@ def _node(event: Any, events: Iterator[Any], anchors: dict, depth: int) -> tuple
                 limit = f"{_MOST_YAML_VALUES:,} values, with aliases expanded"
                 raise Fault(f"it holds more than {limit}. Save a large model as .npz.", line)
         if isinstance(event, yaml.MappingStartEvent):
-            value = _mapping(zip(value[::2], value[1::2], strict=True))
+            value = mapping(zip(value[::2], value[1::2], strict=True))
     if event.anchor:
         anchors[event.anchor] = value, size
     return value, size
 
 
-def _mapping(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    mapping = {}
+def mapping(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """A dictionary whose keys are distinct pieces of text."""
+    found = {}
     for key, value in pairs:
         if not isinstance(key, str):
             raise Fault("a key is not plain text. Give keys like `transition`.")
-        if key in mapping:
+        if key in found:
             raise Fault(f"the key {shown(key)} appears twice. Keep one.")
-        mapping[key] = value
-    return mapping
+        found[key] = value
+    return found

@@ -9,7 +9,7 @@ from linmem.errors import InputError, NotApplicableError
 from linmem.memory.base import Action, Filter, Index, Inputs, Output
 from linmem.memory.numerics import columns, finite, host_log, lookup
 from linmem.model.backbone import alf_fault, backbone, zero_emission_fault
-from linmem.model.hmm import HMM, under
+from linmem.model.hmm import HMM, checked, under
 
 
 class ALF(Filter[Array]):
@@ -39,6 +39,7 @@ class ALF(Filter[Array]):
     def __init__(
         self, hmm: HMM, delta: float, *, rescaled: bool = False, strict: bool = True
     ) -> None:
+        hmm = checked(hmm)
         if not 0 <= delta <= 1 or (rescaled and delta == 0):
             raise InputError(f"delta is {delta}. Give a number from 0 to 1; above 0 to rescale.")
         if fault := alf_fault(hmm) if strict else zero_emission_fault(hmm):

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from linmem.errors import InputError
+from linmem.errors import InputError, expect
 from linmem.memory.numerics import precision
 from linmem.model import checks
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, checked
 
 State = TypeVar("State")
 Index = Int[Array, ""]
@@ -72,15 +72,7 @@ class Memory(eqx.Module, Generic[State]):
 
         `step` is the definition. Override this only with a faster way to the same result.
         """
-
-        def one(state: State, now: Inputs) -> tuple[State, Array]:
-            if now.resets is not None:
-                state = select(now.resets, self.init(), state)
-            state = self.step(state, now.observations, now.actions)
-            return state, self.read(state)
-
-        state, features = jax.lax.scan(jax.vmap(one, in_axes=-1, out_axes=-1), state, inputs)
-        return Output(features, state)
+        return _steps(self, state, inputs)
 
 
 class Filter(Memory[State]):
@@ -98,6 +90,7 @@ def run(
     actions: Any = None,
     *,
     resets: Any = None,
+    lengths: Any = None,
     state: Any = None,
     check: bool = True,
 ) -> Output:
@@ -108,6 +101,8 @@ def run(
         observations: Symbols from 0, or `MISSING`, shaped `(time,)` or `(time, batch)`.
         actions: The action before each observation, if the memory takes actions.
         resets: True where an observation is the first of a new episode.
+        lengths: Each sequence's, in a padded batch. The padding is ignored, whatever it holds: a
+            sequence keeps its last state, and its last features are repeated.
         state: The `state` of an earlier run, to go on from it.
         check: Whether to check the symbols and actions. Turn it off only for those that the
             model itself sampled, in an inner loop.
@@ -118,6 +113,12 @@ def run(
     Raises:
         InputError: A symbol or an action is out of range, or the shapes disagree.
     """
+    expect(memory, Memory, "Give a memory first, such as `BayesFilter(hmm)`.")
+    within = None if lengths is None else _within(lengths, np.shape(observations))
+    if within is not None:
+        pick = jnp.where if checks.traced(within, observations, actions) else np.where
+        observations = pick(within, checks.unmasked(observations), 0)
+        actions = pick(within, actions, 0) if np.shape(actions) == within.shape else actions
     if check:
         observations = checks.indices("symbol", observations, memory.n_symbols, may_miss=True)
         if len(shape := observations.shape) not in (1, 2) or 0 in shape:
@@ -127,26 +128,63 @@ def run(
             raise InputError(f"resets is {np.shape(resets)}. Give it the shape {shape}.")
     resets = None if resets is None else jnp.asarray(resets, bool)
     with precision("highest"):
-        return _run(memory, Inputs(observations, actions, resets), state)
+        return _run(memory, Inputs(observations, actions, resets), state, within)
+
+
+def _within(lengths: Any, shape: tuple[int, ...]) -> Any:
+    """Which steps of a padded batch belong to their sequences."""
+    if not shape or np.shape(lengths) != shape[1:]:
+        raise InputError(
+            f"lengths is {np.shape(lengths)}. Give one for each sequence: {shape[1:]}."
+        )
+    if checks.traced(lengths):
+        lengths = checks.indices("length", lengths, shape[0] + 1)
+    elif not np.isin(lengths := np.asarray(lengths), np.arange(shape[0] + 1)).all():
+        raise InputError(f"Give lengths that are whole numbers from 0 to {shape[0]}.")
+    return np.indices(shape)[0] < lengths[None]
 
 
 @eqx.filter_jit
-def _run(memory: Memory, inputs: Inputs, state: Any) -> Output:
+def _run(memory: Memory, inputs: Inputs, state: Any, within: Array | None) -> Output:
     if inputs.observations.ndim == 1:
-        batched = jax.tree.map(lambda leaf: leaf[..., None], (inputs, state))
+        batched = jax.tree.map(lambda leaf: leaf[..., None], (inputs, state, within))
         return jax.tree.map(lambda leaf: leaf[..., 0], _run(memory, *batched))
     if state is None:
         state = fresh(memory, inputs.observations.shape[1])
-    return memory.scan(state, inputs)
+    return memory.scan(state, inputs) if within is None else _steps(memory, state, inputs, within)
+
+
+def _steps(memory: Memory, state: Any, inputs: Inputs, within: Array | None = None) -> Output:
+    def one(before: Any, given: tuple[Inputs, Array | None]) -> tuple[Any, Array]:
+        now, counts = given
+        state = before if now.resets is None else select(now.resets, memory.init(), before)
+        state = memory.step(state, now.observations, now.actions)
+        state = state if counts is None else select(counts, state, before)
+        return state, memory.read(state)
+
+    state, features = jax.lax.scan(jax.vmap(one, in_axes=-1, out_axes=-1), state, (inputs, within))
+    return Output(features, state)
 
 
 def check_takes(memory: Memory, hmm: HMM, name: str) -> None:
     """Raise `InputError` unless a memory has a model's numbers of symbols and actions."""
+    expect(memory, Memory, f"{name} must be a memory, such as `BayesFilter(hmm)`.")
+    hmm = checked(hmm)
     if (memory.n_symbols, memory.n_actions) != (hmm.n_symbols, hmm.n_actions):
         raise InputError(
             f"{name} takes {memory.n_symbols} symbols and {memory.n_actions} actions, but the "
             f"model has {hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
         )
+
+
+def encode(memory: Memory, observation: Index, action: Action, dtype: Any = float) -> Array:
+    """One step's symbol and action as one-hot vectors, end to end; NaNs if either is invalid."""
+    valid = checks.in_range("symbol", observation, memory.n_symbols)
+    valid &= action is None or checks.in_range("action", action, memory.n_actions)
+    acted = checks.MISSING if action is None else action
+    parts = (observation, memory.n_symbols), (acted, memory.n_actions)
+    hot = jnp.concatenate([jax.nn.one_hot(*part, dtype=dtype) for part in parts])
+    return jnp.where(valid, hot, jnp.nan)
 
 
 def n_features(memory: Memory) -> int:

@@ -12,7 +12,7 @@ from linmem.memory import numerics
 from linmem.memory.base import Action, Filter, Index, Inputs, Memory, Output, fresh
 from linmem.memory.numerics import Compensated, apply, finite, host_log, logsumexp, lookup, peak
 from linmem.model.checks import MISSING
-from linmem.model.hmm import HMM, under
+from linmem.model.hmm import HMM, checked, under
 
 _PIECE, _OVERLAP, _LEAST_PIECES = 2_048, 256, 16
 
@@ -48,6 +48,7 @@ class BayesFilter(Filter[BayesState]):
     transition_first: bool = eqx.field(static=True)
 
     def __init__(self, hmm: HMM, *, normalized: bool = True) -> None:
+        hmm = checked(hmm)
         self.normalized = normalized
         self.log_transition = jnp.asarray(host_log(hmm.transition))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
@@ -79,7 +80,7 @@ class BayesFilter(Filter[BayesState]):
         return state.logits.value + (0 if self.normalized else state.log_likelihood)
 
     def scan(self, state: BayesState, inputs: Inputs) -> Output:
-        if inputs.resets is not None or not self.normalized:
+        if not self.normalized:
             return super().scan(state, inputs)
         return _fast_or_safe(self, state, inputs)
 
@@ -88,7 +89,7 @@ class BayesFilter(Filter[BayesState]):
 def _fast_or_safe(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
     """Filter in probabilities, and redo the batch in log space if they could have underflowed."""
     length, batch = inputs.observations.shape
-    is_long = batch == 1 and length >= _LEAST_PIECES * _PIECE
+    is_long = batch == 1 and length >= _LEAST_PIECES * _PIECE and inputs.resets is None
     fast = (_in_pieces if is_long else _in_probabilities)(bayes, state, inputs)
     spoiled = jnp.isnan(fast.state.log_likelihood).any()
     return jax.lax.cond(spoiled, lambda: Memory.scan(bayes, state, inputs), lambda: fast)
@@ -152,7 +153,7 @@ def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> 
     moves = jnp.exp(bayes.log_transition).mT
     moves = jnp.concatenate([moves, jnp.ones_like(moves[..., :1, :])], axis=-2)
     likelihood = numerics.columns(jnp.exp(bayes.log_emission), missing=1)
-    observations, actions, _ = inputs
+    observations, actions, resets = inputs
     # A batch is checked and logged inside the loop, while it is in cache. One sequence alone is too
     # narrow to vectorize there, so it waits until the loop ends.
     alone = observations.shape[1] == 1
@@ -160,23 +161,38 @@ def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> 
     def checked(weights: Array) -> Array:
         return jnp.where((weights > 0) & (weights < limit), jnp.nan, weights)
 
+    def belief_of(logits: Array) -> Array:
+        return jnp.where((logits > -jnp.inf) & (logits < log_limit), jnp.nan, jnp.exp(logits))
+
+    # The prior of an episode's first step, as a column for each action.
+    opening = belief_of(bayes.log_initial)
+    moved = numerics.matmul(moves, opening).reshape(-1, len(opening) + 1).T
+    opening = moved if bayes.transition_first else moved.at[:-1].set(opening[:, None])
+
     def step(prior: Array, now: tuple) -> tuple[Array, tuple[Array, Array]]:
-        observation, action, next_action = now
+        observation, action, reset, next_action = now
+        if reset is not None:
+            prior = jnp.where(reset[None], opening if action is None else opening[:, action], prior)
         weights = prior[:-1] * (1 / prior[-1:]) * likelihood(observation, action)
         weights = weights if alone else checked(weights)
         prior = apply(moves, weights, next_action)
         return prior, (weights if alone else jnp.log(weights * (1 / prior[-1:])), prior[-1:])
 
-    logits = state.logits.value
-    belief = jnp.where((logits > -jnp.inf) & (logits < log_limit), jnp.nan, jnp.exp(logits))
+    belief = belief_of(state.logits.value)
     moved = apply(moves, belief, None if actions is None else actions[0])
     prior = jnp.where(state.moving[None], moved, moved.at[:-1].set(belief))
     next_actions = None if actions is None else jnp.roll(actions, -1, axis=0)
-    _, (read, totals) = jax.lax.scan(step, prior, (observations, actions, next_actions))
+    _, (read, totals) = jax.lax.scan(step, prior, (*inputs, next_actions))
     gained = jnp.log(totals).sum((0, 1))
     if alone:
         read = jnp.log(checked(read) / totals)
         gained = jnp.where(jnp.isnan(read).any(), jnp.nan, gained)
     last = Compensated(read[-1], jnp.zeros_like(belief))
-    evidence = state.evidence.add(jnp.where(gained == -jnp.inf, jnp.nan, gained))
+    spoiled, evidence = ~jnp.isfinite(gained), state.evidence
+    if resets is not None:  # Only the last episode counts.
+        time = jnp.arange(len(resets))[:, None]
+        last_episode = time >= jnp.where(resets, time, 0).max(0, keepdims=True)
+        gained = jnp.where(last_episode, jnp.log(totals[:, 0]), 0).sum(0)
+        evidence = jax.tree.map(lambda x: jnp.where(resets.any(0), 0, x), evidence)
+    evidence = evidence.add(jnp.where(spoiled, jnp.nan, gained))
     return Output(read, BayesState(last, evidence, jnp.ones_like(state.moving)))

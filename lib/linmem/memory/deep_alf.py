@@ -13,7 +13,7 @@ from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
 from linmem.memory.numerics import host_log, lookup
 from linmem.model.backbone import backbone
-from linmem.model.hmm import HMM, under
+from linmem.model.hmm import HMM, checked, under
 
 PARTS = ("eigenvalues", "basis", "emission", "delta")
 
@@ -46,6 +46,7 @@ class DeepALF(Memory[Array]):
     def __init__(
         self, hmm: HMM, delta: float = 0.1, *, random: Collection[str] = (), key: PRNGKeyArray
     ) -> None:
+        hmm = checked(hmm)
         for part in set(random) - set(PARTS):
             raise unknown("part of Deep ALF", part, PARTS)
         if not 0 < delta < 1:

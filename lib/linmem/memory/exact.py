@@ -11,7 +11,7 @@ from linmem.errors import InputError, NotApplicableError
 from linmem.memory.base import Action, Filter, Index
 from linmem.memory.numerics import finite, host_log, logsumexp, lookup
 from linmem.model.backbone import backbone, exact_filter_fault
-from linmem.model.hmm import HMM, under
+from linmem.model.hmm import HMM, checked, under
 
 
 class ExactState(NamedTuple):
@@ -50,6 +50,7 @@ class ExactLinearFilter(Filter[ExactState]):
     transition_first: bool = eqx.field(static=True)
 
     def __init__(self, hmm: HMM, start: Any = 0.0, *, strict: bool = True) -> None:
+        hmm = checked(hmm)
         if strict and (fault := exact_filter_fault(hmm)):
             raise NotApplicableError(f"The exact filter does not apply: {fault}. Use another.")
         if np.shape(start) not in ((), (hmm.n_states,)) or not np.isfinite(start).all():

@@ -12,7 +12,8 @@ from linmem.errors import InputError
 from linmem.memory import numerics
 from linmem.memory.base import Action, Filter, Index, Inputs, Output
 from linmem.memory.numerics import apply, columns, finite, host_log, log, lookup, matmul
-from linmem.model.hmm import HMM, under
+from linmem.model.checks import traced
+from linmem.model.hmm import HMM, checked, under
 
 
 class FilterState(NamedTuple):
@@ -53,18 +54,20 @@ class LinearizedFilter(Filter[FilterState]):
     transition_first: bool = eqx.field(static=True)
 
     def __init__(self, hmm: HMM, point: Any, *, from_point: bool = False) -> None:
+        hmm = checked(hmm)
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
-        if np.shape(point) not in ((), shape[-1:], shape) or not np.isfinite(point).all():
+        is_finite = traced(point) or np.isfinite(point).all()
+        if np.shape(point) not in ((), shape[-1:], shape) or not is_finite:
             raise InputError(
                 f"The linearization point must be finite log ratios of shape {shape}: "
                 f"one for each state after the first. Got {point}."
             )
         self.log_transition = jnp.asarray(host_log(hmm.transition))
-        point = jnp.asarray(np.broadcast_to(point, shape), float)
+        point = jnp.broadcast_to(jnp.asarray(point, float), shape)
         self.tangent = _tangent(point, self.log_transition)
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
-        self.is_linear = all(x.all() for x in (hmm.emission, hmm.initial, hmm.transition.any(-2)))
+        self.is_linear = not traced(hmm) and not rules_states_out(hmm)
         self.from_point, self.transition_first = from_point, hmm.transition_first and not from_point
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
@@ -119,6 +122,11 @@ class LinearizedFilter(Filter[FilterState]):
         prior = jnp.where(state.moving[None], moved, first)
         _, logits = jax.lax.scan(step, prior, inputs.observations)
         return Output(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
+
+
+def rules_states_out(hmm: HMM) -> bool:
+    """Whether a belief can have an exact zero."""
+    return not all(x.all() for x in (hmm.emission, hmm.initial, hmm.transition.any(-2)))
 
 
 @jax.jit

@@ -36,10 +36,10 @@ def misdecoded(
 
 
 @eqx.filter_jit
-def mistakes(memory: Memory, paths: Trajectories) -> Int[Array, " time"]:
-    """On how many of the paths a filter decodes each step wrongly."""
+def mistakes(memory: Memory, paths: Trajectories, axis: int = 1) -> Array:
+    """A filter's wrong guesses, counted over the paths (axis 1) or over time (axis 0)."""
     logits = run(memory, paths.observations, paths.actions, check=False).features
-    return misdecoded(logits, paths.states).sum(1)
+    return misdecoded(logits, paths.states).sum(axis)
 
 
 def bayes_predictor(hmm: HMM) -> Predictor:

@@ -1,12 +1,13 @@
-"""A filter that uses only the last observation, as a baseline."""
+"""Baselines: a filter that uses only the last observation, and one that also rules states out."""
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64
 
 from linmem.memory.base import Action, Filter, Index
-from linmem.memory.numerics import host_log, lookup
-from linmem.model.hmm import HMM, under
+from linmem.memory.linearized import FilterState
+from linmem.memory.numerics import host_log, lookup, matmul
+from linmem.model.hmm import HMM, checked, under
 
 
 class MemorylessFilter(Filter[Array]):
@@ -21,6 +22,7 @@ class MemorylessFilter(Filter[Array]):
     log_prior: Float[Array, "*actions states"]
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
+        hmm = checked(hmm)
         self.log_prior = jnp.asarray(host_log(_prior(hmm, length)))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
 
@@ -32,6 +34,33 @@ class MemorylessFilter(Filter[Array]):
 
     def read(self, state: Array) -> Float[Array, " states"]:
         return state
+
+
+class PossibleStates(Filter[FilterState]):
+    """`MemorylessFilter` among the states that the whole past leaves possible. It is not linear."""
+
+    log_prior: Float[Array, "*actions states"]
+    can_follow: Float[Array, "*actions states states"]
+    start: FilterState
+
+    def __init__(self, hmm: HMM, length: int) -> None:
+        # A state that is possible needs some weight, even if the sampled length never reaches it.
+        self.log_prior = jnp.asarray(host_log(_prior(hmm, length)).clip(-700))
+        self.log_emission = jnp.asarray(host_log(hmm.emission))
+        self.can_follow = jnp.asarray(hmm.transition.mT > 0, float)
+        self.start = FilterState(*map(jnp.asarray, (host_log(hmm.initial), hmm.transition_first)))
+
+    def init(self) -> FilterState:
+        return self.start
+
+    def step(self, state: FilterState, observation: Index, action: Action = None) -> FilterState:
+        before = (state.logits > -jnp.inf).astype(self.can_follow.dtype)
+        possible = jnp.where(state.moving, under(action, matmul(self.can_follow, before)), before)
+        logits = under(action, self.log_prior) + lookup(self.log_emission, observation, action)
+        return FilterState(jnp.where(possible > 0, logits, -jnp.inf), jnp.asarray(True))
+
+    def read(self, state: FilterState) -> Float[Array, " states"]:
+        return state.logits
 
 
 def _prior(hmm: HMM, length: int | None) -> Float64[np.ndarray, "*actions states"]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Output, State
+from linmem.memory.base import Index, Inputs, Memory, Output, State, encode
 
 _CHUNK = 16
 Pair = tuple[Array, Array]
@@ -26,6 +26,9 @@ class Network(Memory[State]):
 
     def _project(self, hidden: Array) -> Array:
         return hidden if self.projection is None else self.projection @ hidden
+
+    def _embed(self, observation: Index, action: Index | None) -> Float[Array, " units"]:
+        return encode(self, observation, action, self.embedding.dtype) @ self.embedding
 
     def _one_hot(self, observations: Array, actions: Array | None, axis: int) -> Array:
         """A 1 for the symbol, unless it is missing, and a 1 for the action, if there is one."""
@@ -63,7 +66,7 @@ class LinearRNN(Network[Array]):
         return jnp.zeros_like(self.recurrence[0])
 
     def step(self, state: Array, observation: Index, action: Index | None = None) -> Array:
-        return self.recurrence @ state + self._one_hot(observation, action, 0) @ self.embedding
+        return self.recurrence @ state + self._embed(observation, action)
 
     def read(self, state: Array) -> Float[Array, " features"]:
         return self._project(state)
@@ -121,7 +124,7 @@ class LSTM(Network[Pair]):
         return zeros, zeros
 
     def step(self, state: Pair, observation: Index, action: Index | None = None) -> Pair:
-        return self.cell(self._one_hot(observation, action, 0) @ self.embedding, state)
+        return self.cell(self._embed(observation, action), state)
 
     def read(self, state: Pair) -> Float[Array, " features"]:
         return self._project(state[0])

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64, Int
 
-from linmem.model.checks import MISSING
+from linmem.model.checks import MISSING, in_range, traced
 
 Table = Float[Array, "*actions rows columns"]
 
@@ -27,8 +27,10 @@ def precision(default: str) -> AbstractContextManager:
     return jax.default_matmul_precision(jax.default_matmul_precision.value or default)
 
 
-def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Float64[np.ndarray, "*shape"]:
+def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Any:
     """Logarithms taken in float64, so that 1e-60 does not turn into a zero in float32."""
+    if traced(probabilities):
+        return log(jnp.asarray(probabilities))
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
 
@@ -63,11 +65,13 @@ def softmax(logits: Array, axis: int) -> Array:
 
 
 def lookup(table: Table, observation: Array, action: Array | None = None) -> Float[Array, " rows"]:
-    """An observation's column of a table; zeros for a missing observation."""
+    """An observation's column of a table; zeros if it is missing, and NaNs if it is invalid."""
+    valid = in_range("symbol", observation, table.shape[-1])
+    valid &= action is None or in_range("action", action, len(table))
     missing = observation == MISSING
     symbol = jnp.where(missing, 0, observation)
     column = table[:, symbol] if action is None else table[action, :, symbol]
-    return jnp.where(missing, 0, column)
+    return jnp.where(valid, jnp.where(missing, 0, column), jnp.nan)
 
 
 def columns(table: Table, missing: float) -> Callable:

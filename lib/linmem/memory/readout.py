@@ -13,7 +13,7 @@ from jaxtyping import PRNGKeyArray as Key
 from linmem.memory.base import Memory, run
 from linmem.memory.networks import Network
 from linmem.memory.numerics import apply, log, precision, softmax
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, checked
 
 Features = Float[Array, "features batch"]
 Indices = Int[Array, "time *batch"]
@@ -38,6 +38,7 @@ class BeliefReadout(Readout):
     learns = False
 
     def __init__(self, hmm: HMM) -> None:
+        hmm = checked(hmm)
         self.next_symbol = jnp.asarray((hmm.transition @ hmm.emission).mT)
 
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Output
+from linmem.memory.base import Index, Inputs, Memory, Output, encode
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
 from linmem.model.checks import MISSING
 
@@ -105,9 +105,7 @@ class S5(Memory[S5State]):
         self.n_symbols, self.n_actions = n_symbols, n_actions
 
     def _encode(self, observation: Index, action: Index | None) -> Float[Array, " width"]:
-        encoded = jax.nn.one_hot(observation, self.n_symbols)
-        if action is not None:
-            encoded = jnp.concatenate([encoded, jax.nn.one_hot(action, self.n_actions)])
+        encoded = encode(self, observation, action)
         for layer in self.encoder:
             encoded = jax.nn.leaky_relu(layer(encoded))
         return encoded

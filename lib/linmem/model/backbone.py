@@ -8,7 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int
 from scipy.optimize import linear_sum_assignment
 
-from linmem.model.hmm import HMM
+from linmem.errors import InputError
+from linmem.model.checks import traced
+from linmem.model.hmm import HMM, checked
 
 _SAME = 1e-12
 
@@ -88,6 +90,10 @@ class Backbone:
 
 def backbone(hmm: HMM) -> Backbone:
     """Split a model's transitions into the nearest deterministic map and the rest."""
+    if traced(hmm := checked(hmm)):
+        raise InputError(
+            "A backbone needs the model's values. Build this outside `jit` and `grad`."
+        )
     successors = np.vectorize(_likeliest, signature="(n,n)->(n)")(hmm.transition)
     chosen = np.eye(hmm.n_states)[successors]
     elsewhere = hmm.transition * (1 - chosen)

@@ -19,11 +19,18 @@ ROUNDING = 5e-3 + 1e-12  # A row that misses a sum of 1 by more than this is ref
 _SILENT_ROUNDING = 1e-5 + 1e-12
 
 
-def numbers(name: str, values: Any) -> Float64[np.ndarray, "..."]:
-    """A float64 copy of nested lists or of an array."""
+def traced(*values: Any) -> bool:
+    """Whether any of these is traced by `jit`, `vmap` or `grad`, so its values are unknown."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def numbers(name: str, values: Any) -> Any:
+    """A float64 copy of nested lists or of an array; a JAX array, if they are traced."""
     try:
         if not np.iscomplexobj(values):
             return np.array(values, dtype=np.float64)
+    except jax.errors.JAXTypeError:
+        return jnp.asarray(values, float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(_why_not_numbers(name, values) or f"{name}: {error}.") from None
     raise InputError(f"{name} holds complex numbers. Give real ones.")
@@ -49,6 +56,8 @@ def _why_not_numbers(name: str, values: Any) -> str | None:
 
 def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.ndarray, "..."]:
     """Rows of probabilities, rescaled where they miss a sum of 1 by rounding alone."""
+    if traced(rows):
+        return rows
 
     def row(index: Sequence[int]) -> str:
         if len(index) == 2:
@@ -88,6 +97,11 @@ def names(kind: str, given: Sequence[Any] | None, count: int) -> tuple[str, ...]
     return listed
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array with `MISSING` under its mask. Anything else is left as it is."""
+    return np.where(values.mask, np.int64(MISSING), values.data) if np.ma.isMA(values) else values
+
+
 def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> Int[Array, "..."]:
     """Whole numbers below `count`. JAX itself would wrap or clamp any others in silence."""
     if isinstance(values, jax.core.Tracer):
@@ -97,11 +111,10 @@ def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> In
         return eqx.error_if(values, wrong, message).astype(jnp.int32)
 
     try:
-        host = np.asarray(values)
+        host = np.asarray(unmasked(values))
     except ValueError:
         raise InputError(
-            f"The sequences of {kind}s differ in length. Run them one at a time, "
-            "or pad the observations with linmem.MISSING."
+            f"The sequences of {kind}s differ in length. Pad them, and give `run` their `lengths`."
         ) from None
     if host.dtype.kind not in "biuf":
         raise InputError(f"The {kind}s must be numbers from 0 to {count - 1}, not names.")
@@ -130,3 +143,11 @@ def action_indices(actions: Any, count: int, shape: tuple[int, ...]) -> Int[Arra
     if checked.shape != shape:
         raise InputError(f"actions is {checked.shape}. Give one for each observation: {shape}.")
     return checked
+
+
+def in_range(kind: str, index: Any, count: int) -> Any:
+    """Whether one step's traced symbol or action is valid. A concrete one must be."""
+    if not traced(index):
+        with jax.ensure_compile_time_eval():
+            indices(kind, index, count, may_miss=kind == "symbol")
+    return (index >= 0) & (index < count) | (index == MISSING)

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64, Int, PRNGKeyArray
 
-from linmem.errors import InputError
+from linmem.errors import InputError, expect
 from linmem.model import checks
 from linmem.model.checks import MISSING
-from linmem.model.hmm import HMM, draw, thresholds
+from linmem.model.hmm import HMM, checked, draw, thresholds
 
 
 class EnvironmentState(NamedTuple):
@@ -25,20 +25,28 @@ class Environment(eqx.Module):
     """A POMDP in episodes of a fixed length, with the `reset` and `step` of gymnax.
 
     An episode begins with no observation: `reset` gives `MISSING`. The last step of an episode is
-    `truncated`, and gives the first observation and state of the next.
+    `truncated`, and gives the first observation and state of the next. To change the rules in a
+    subclass, override `advance`, which `step`, `play` and `train_agent` all use.
 
     Args:
         hmm: A model with actions, in which a transition precedes the first observation.
         rewards: `rewards[a, i, j]` is paid when action a takes state i to state j. Anything that
             broadcasts to that shape will do: a vector pays for arriving in each state.
         episode_length: Steps in an episode.
+        discount: What `PointBasedPlanner` plans with. Returns are not discounted.
     """
 
     hmm: HMM
     rewards: Float64[np.ndarray, "actions states states"]
     episode_length: int = eqx.field(static=True)
+    discount: float = eqx.field(static=True)
 
-    def __init__(self, hmm: HMM, rewards: Any, episode_length: int = 128) -> None:
+    def __init__(
+        self, hmm: HMM, rewards: Any, episode_length: int = 128, *, discount: float = 0.95
+    ) -> None:
+        hmm = checked(hmm)
+        if not 0 <= discount <= 1:
+            raise InputError(f"discount is {discount}. Give a number from 0 to 1.")
         if not (hmm.n_actions and hmm.transition_first):
             raise InputError("An environment needs a model with actions and `transition_first`.")
         if not isinstance(episode_length, int) or episode_length < 1:
@@ -48,7 +56,7 @@ class Environment(eqx.Module):
         if rewards.ndim > 3 or not fits or not np.isfinite(rewards).all():
             raise InputError(f"Give finite rewards that broadcast to {shape}, not {rewards.shape}.")
         self.hmm, self.rewards = hmm, np.broadcast_to(rewards, shape)
-        self.episode_length = episode_length
+        self.episode_length, self.discount = episode_length, float(discount)
 
     def reset(self, key: PRNGKeyArray, params: None = None) -> tuple[Array, EnvironmentState]:
         """Begin an episode. `params` is there for gymnax's signature, and is not used."""
@@ -58,11 +66,14 @@ class Environment(eqx.Module):
     def step(
         self, key: PRNGKeyArray, state: EnvironmentState, action: Any, params: None = None
     ) -> tuple[Array, EnvironmentState, Array, Array, Array, dict]:
-        """Take one action, and give `observation, state, reward, terminated, truncated, info`."""
+        """Take one action, and give `observation, state, reward, terminated, truncated, info`.
+
+        `info["final_observation"]` is what this step showed, even if it ended the episode.
+        """
         action = checks.indices("action", action, self.hmm.n_actions)
         _, observation, reward, state = self.advance(jax.random.uniform(key, (3,)), state, action)
-        over = state.time == 0
-        return jnp.where(over, MISSING, observation), state, reward, jnp.array(False), over, {}
+        over, info = state.time == 0, {"final_observation": observation}
+        return jnp.where(over, MISSING, observation), state, reward, jnp.array(False), over, info
 
     def advance(
         self, uniforms: Float[Array, "3 *batch"], state: EnvironmentState, action: Array
@@ -78,3 +89,14 @@ class Environment(eqx.Module):
         time = (state.time + 1) % self.episode_length
         following = jnp.where(time == 0, draw(thresholds(self.hmm.initial), uniforms[2]), reached)
         return reached, observation, reward, EnvironmentState(following, time)
+
+
+def check_game(game: Environment, *bypassed: str) -> None:
+    """Refuse what is no game, or a subclass that overrides methods which the caller never calls."""
+    expect(game, Environment, "Give an `Environment`, such as `read_environment(path)` reads.")
+    for name in bypassed:
+        if getattr(type(game), name) is not getattr(Environment, name):
+            raise InputError(
+                f"{type(game).__name__} overrides `{name}`, which batches of games do not go by. "
+                "Override `advance` instead, or change the model and the rewards."
+            )

@@ -1,7 +1,7 @@
 """The hidden Markov model, with or without actions, and sampling from it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import equinox as eqx
 import jax
@@ -10,14 +10,21 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Float64, Int, PRNGKeyArray
 from scipy.sparse.csgraph import connected_components
 
-from linmem.errors import InputError
+from linmem.errors import InputError, expect
 from linmem.model import checks
+
+FIT_ONE = 'If you have only sequences, fit a model first: see "No model yet?" in chapter 10.'
+_GIVE_A_MODEL = (
+    "Give a linmem.HMM: from `read_model(path)`, from `convert_model(other)` for hmmlearn's or "
+    f"dynamax's, or a game's `.hmm`. {FIT_ONE}"
+)
 
 
 class HMM(eqx.Module):
     """A hidden Markov model whose matrices have been checked.
 
-    The matrices are kept as float64 NumPy arrays, so one model serves every JAX precision.
+    The matrices are kept as float64 NumPy arrays, so one model serves every JAX precision. A model
+    can also be built or passed under `jit`, `vmap` and `grad`, where only its shapes are checked.
 
     Args:
         transition: `transition[i, j]` is the probability of moving from state i to state j.
@@ -60,14 +67,12 @@ class HMM(eqx.Module):
         transition = checks.distributions("transition", transition)
         emission = checks.distributions("emission", emission)
         per_action = transition.shape[:-2] or emission.shape[:-2]
-        self.transition = np.broadcast_to(transition, per_action + transition.shape[-2:])
-        self.emission = np.broadcast_to(emission, per_action + emission.shape[-2:])
+        self.transition, self.emission = (_fixed(x, per_action) for x in (transition, emission))
 
         initial = self.stationary() if initial is None else checks.numbers("initial", initial)
         if initial.shape != (self.n_states,):
             raise InputError(f"initial has shape {initial.shape}. Give {self.n_states} numbers.")
-        self.initial = checks.distributions("initial", initial)
-        self.initial.flags.writeable = False
+        self.initial = _fixed(checks.distributions("initial", initial), ())
         self.transition_first = transition_first
         self.states = checks.names("states", states, self.n_states)
         self.symbols = checks.names("symbols", symbols, self.n_symbols)
@@ -95,6 +100,10 @@ class HMM(eqx.Module):
             InputError: There is more than one.
         """
         chain = self.transition.mean(0) if self.n_actions else self.transition
+        if checks.traced(chain):
+            return cast(
+                Any, jnp.linalg.solve(jnp.eye(len(chain)) - chain.T + 1, jnp.ones(len(chain)))
+            )
         count, labels = connected_components(chain > 0, connection="strong")
         closed = [c for c in range(count) if not chain[labels == c][:, labels != c].any()]
         if len(closed) > 1:
@@ -106,6 +115,19 @@ class HMM(eqx.Module):
         result = np.zeros(self.n_states)
         result[recurrent] = _irreducible_stationary(chain[recurrent][:, recurrent])
         return result
+
+
+def checked(hmm: HMM) -> HMM:
+    """An argument that should be a model. One that JAX or an optimizer rebuilt is checked again."""
+    expect(hmm, HMM, _GIVE_A_MODEL)
+    arrays = hmm.transition, hmm.emission, hmm.initial
+    fixed = all(isinstance(x, np.ndarray) and not x.flags.writeable for x in arrays)
+    return hmm if fixed or checks.traced(arrays) else HMM(**vars(hmm))
+
+
+def _fixed(rows: Any, actions: tuple[int, ...]) -> Any:
+    """A read-only view, with a copy for each action."""
+    return (jnp if checks.traced(rows) else np).broadcast_to(rows, actions + rows.shape[-2:])
 
 
 def _check_shapes(transition: tuple[int, ...], emission: tuple[int, ...]) -> None:
@@ -141,7 +163,10 @@ def _irreducible_stationary(chain: Float64[np.ndarray, "n n"]) -> Float64[np.nda
 
 def under(action: Int[Array, "..."] | None, table: ArrayLike) -> Array:
     """`table[action]`, or the whole table if there is no action."""
-    return jnp.asarray(table) if action is None else jnp.asarray(table)[action]
+    table = jnp.asarray(table)
+    if action is not None:
+        checks.in_range("action", action, len(table))
+    return table if action is None else table[action]
 
 
 class Trajectories(NamedTuple):
@@ -164,6 +189,7 @@ def sample(
         key: The source of randomness.
         actions: One action for each observation. The default is uniformly random actions.
     """
+    hmm = checked(hmm)
     shape = (length,) if batch is None else (length, batch)
     if not all(isinstance(size, int | np.integer) and size > 0 for size in shape):
         raise InputError(f"The length and the batch must be positive whole numbers, not {shape}.")

@@ -64,10 +64,14 @@ def ringworld(
     episode_length: int = 128,
     beacons: Sequence[float] = (0, 90, 180, 270),
     initial: Any = None,
+    size: int = 12,
+    goals: Sequence[int] = (2, 3),
+    traps: Sequence[int] = (6, 11, 12),
 ) -> Environment:
-    """Paper B's game: 12 places on a ring, of which 2 and 3 are goals and 6, 11 and 12 are traps.
+    """Paper B's game: places on a ring, some of which are goals and some traps.
 
-    The first two arguments are the paper's. The defaults of the others are our reconstruction.
+    The defaults of the first two arguments and the last three are the paper's. The others are our
+    reconstruction. The book passes `episode_length=300`, which fits the paper's curves better.
 
     Args:
         slip: The probability that a move falls short.
@@ -77,19 +81,24 @@ def ringworld(
         beacons: Their angles in degrees, with place 1 at 0. Each is heard in proportion to the
             exponential of the cosine of its angle to the agent.
         initial: The distribution of the first place. The default is uniform.
+        size: The number of places.
+        goals: The places that pay, counted from 1.
+        traps: Those that cost.
     """
+    if size < 1 or not {*goals, *traps} <= set(range(1, size + 1)) or {*goals} & {*traps}:
+        raise InputError(f"Give goals and traps that are distinct places from 1 to {size}.")
     if min(slip, overshoot) < 0 or not slip + overshoot <= 1:
         raise InputError(f"slip is {slip} and overshoot {overshoot}. Keep their sum in [0, 1].")
     moves = {"CW1": 1, "CW2": 2, "CCW1": -1, "CCW2": -2}
     chances = (-miss_by, slip), (0, 1 - (slip + overshoot)), (miss_by, overshoot)
     transition = [
-        sum(p * np.roll(np.eye(12), move + np.sign(move) * miss, axis=1) for miss, p in chances)
+        sum(p * np.roll(np.eye(size), move + np.sign(move) * miss, axis=1) for miss, p in chances)
         for move in moves.values()
     ]
-    loudness = np.exp(np.cos(np.radians(np.subtract.outer(30 * np.arange(12), beacons))))
+    loudness = np.exp(np.cos(np.radians(np.subtract.outer(360 / size * np.arange(size), beacons))))
     emission = loudness / loudness.sum(1, keepdims=True)
-    initial = np.full(12, 1 / 12) if initial is None else initial
-    places = [str(place) for place in range(1, 13)]
+    initial = np.full(size, 1 / size) if initial is None else initial
+    places = [str(place) for place in range(1, size + 1)]
     hmm = HMM(transition, emission, initial, transition_first=True, states=places, actions=[*moves])
-    pay = np.array([0, 1, 1, 0, 0, -1, 0, 0, 0, 0, -1, -1])
+    pay = np.array([int(place in goals) - (place in traps) for place in range(1, size + 1)])
     return Environment(hmm, pay / max(episode_length, 1), episode_length)

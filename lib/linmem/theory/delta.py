@@ -12,7 +12,7 @@ from linmem.errors import InputError, NotApplicableError
 from linmem.memory.alf import ALF
 from linmem.memory.losses import mistakes
 from linmem.model.backbone import alf_fault, backbone
-from linmem.model.hmm import HMM, sample
+from linmem.model.hmm import HMM, Trajectories, sample
 
 SCHEDULES: dict[str, Callable[[float], float]] = {
     "log": lambda epsilon: 0.7 / math.log(1 / epsilon),
@@ -68,11 +68,16 @@ def best_delta(
     if length < 2:
         raise InputError(f"The length is {length}. Give 2 or more.")
     memory, paths = ALF(hmm, 1.0, strict=strict), sample(hmm, length, sequences, key=key)
-    low, best, high = 1 / length, 1.0, 1.0
+    return search_delta(memory, paths, np.ones(sequences))
+
+
+def search_delta(memory: ALF, paths: Trajectories, weights: np.ndarray) -> float:
+    """`best_delta` on given paths, each with a weight."""
+    low, best, high = 1 / len(paths.states), 1.0, 1.0
     for _ in range(2):
         grid = np.geomspace(low, high, 17)
         tried = (eqx.tree_at(lambda alf: alf.delta, memory, jnp.asarray(delta)) for delta in grid)
-        errors = np.array([np.sum(np.asarray(mistakes(alf, paths))) for alf in tried])
+        errors = np.array([np.asarray(mistakes(alf, paths, 0)) @ weights for alf in tried])
         tied = np.flatnonzero(errors == errors.min())
         index = tied[len(tied) // 2]
         low, best, high = grid[max(index - 1, 0)], grid[index], grid[min(index + 1, 16)]

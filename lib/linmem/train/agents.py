@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from linmem.errors import InputError
+from linmem.errors import InputError, expect
 from linmem.memory.base import Memory, check_takes, fresh, n_features, select
 from linmem.memory.numerics import finite, precision, softmax
 from linmem.memory.s5 import dense
-from linmem.model.environment import Environment, EnvironmentState
+from linmem.model.environment import Environment, EnvironmentState, check_game
 
 _HIDDEN = 128
 
@@ -45,6 +45,7 @@ class Agent(Policy):
     def __init__(
         self, memory: Memory, *, softmax: bool = False, gain: float = 2**0.5, key: PRNGKeyArray
     ) -> None:
+        expect(memory, Memory, "Give a memory, such as `BayesFilter(game.hmm)`.")
         if not memory.n_actions:
             raise InputError("An agent's memory must take actions. Build it for a model with some.")
         width = n_features(memory)
@@ -94,6 +95,8 @@ class Steps(NamedTuple):
 
 def play(environment: Environment, policy: Policy, episodes: int, *, key: PRNGKeyArray) -> Steps:
     """Play fresh episodes side by side. Their returns are `steps.rewards.sum(0)`."""
+    check_game(environment, "step")
+    expect(policy, Policy, "Give an `Agent(memory, key=key)` or a planner.")
     check_takes(policy.memory, environment.hmm, "The policy")
     if episodes < 1:
         raise InputError(f"episodes is {episodes}. Give a positive number.")

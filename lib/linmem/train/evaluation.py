@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from linmem.errors import InputError
+from linmem.errors import InputError, expect
 from linmem.memory.base import Memory, check_takes, run
 from linmem.memory.losses import bayes_predictor, kl_divergence, misdecoded, mistakes, surprisal
 from linmem.memory.readout import BeliefReadout, Predictor, predict
@@ -69,7 +69,9 @@ def evaluate(
     """
     if sequences < 1 or length < 2:
         raise InputError(f"Give at least 1 sequence of 2 symbols, not {sequences} of {length}.")
+    expect(predictors, Mapping, 'Give the predictors by name, like {"mine": predictor}.')
     for name, predictor in predictors.items():
+        expect(predictor, Predictor, "Give a `Predictor(memory, readout)`.")
         if name == "bayes":
             raise InputError('The name "bayes" is kept for the reference. Choose another.')
         check_takes(predictor.memory, hmm, repr(name))

@@ -74,7 +74,12 @@ def fit_linearization(
         guesses = [typical, 0.0, typical + 2 * direction, typical - 2 * direction][:starts]
         loss = kl_objective(hmm, paths, from_point=from_point)
         points = [np.asarray(LinearizedFilter(hmm, guess).point) for guess in guesses]
-        descents = tuple(_descend(loss, point, max_steps) for point in points)
+        return descend(loss, points, max_steps)
+
+
+def descend(loss: Callable, starts: list[np.ndarray], max_steps: int) -> Linearization:
+    """The best end of a descent from each start."""
+    descents = tuple(_descend(loss, start, max_steps) for start in starts)
     best = min(descents, key=lambda descent: descent.losses[-1])
     return Linearization(best.points[-1], float(best.losses[-1]), best.converged, descents)
 
@@ -83,25 +88,33 @@ def kl_objective(hmm: HMM, paths: Trajectories, *, from_point: bool = False) -> 
     """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
     truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
     memory = LinearizedFilter(hmm, 0.0, from_point=from_point)
-    return eqx.Partial(_mean_kl, memory, BeliefReadout(hmm), paths, truth)
+    return eqx.Partial(mean_kl, memory, BeliefReadout(hmm), paths, truth, None)
 
 
 @eqx.filter_jit
-def _mean_kl(
-    memory: LinearizedFilter, readout: BeliefReadout, paths: Trajectories, truth: Array, point: Any
+def mean_kl(
+    memory: LinearizedFilter,
+    readout: BeliefReadout,
+    paths: Trajectories,
+    truth: Array,
+    weights: Array | None,
+    point: Any,
 ) -> Array:
+    """The loss at a point, with perhaps a weight for each path."""
     predictor = Predictor(memory.at(jnp.asarray(point)), readout)
-    return kl_divergence(truth, predictor(paths.observations, paths.actions, check=False)).mean()
+    kls = kl_divergence(truth, predictor(paths.observations, paths.actions, check=False))
+    return (kls if weights is None else kls * weights[None]).mean()
 
 
 @eqx.filter_jit
-def _with_gradient(loss: Callable, point: Any) -> tuple[Array, Array]:
+def with_gradient(loss: Callable, point: Any) -> tuple[Array, Array]:
+    """A loss and its gradient, compiled once for all losses of the same shapes."""
     return jax.value_and_grad(loss)(point)
 
 
 def _descend(loss: Callable, start: np.ndarray, max_steps: int) -> Descent:
     def evaluate(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = _with_gradient(loss, flat.reshape(start.shape))
+        value, gradient = with_gradient(loss, flat.reshape(start.shape))
         if not (np.isfinite(value) and np.isfinite(gradient).all()):  # A belief underflowed.
             return _HOPELESS, np.zeros(flat.size)
         return float(value), np.ravel(gradient)

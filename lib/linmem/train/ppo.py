@@ -12,10 +12,10 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from linmem.errors import DivergenceError, InputError
+from linmem.errors import DivergenceError, InputError, expect
 from linmem.memory.base import Memory, check_takes, run
 from linmem.memory.numerics import precision
-from linmem.model.environment import Environment
+from linmem.model.environment import Environment, check_game
 from linmem.progress import progress_bar
 from linmem.train.agents import Agent, Games, Steps, log_probability, opening, unroll
 from linmem.train.loops import Resumable, learnable
@@ -43,6 +43,7 @@ class PPOConfig:
         max_gradient_norm: Longer gradients are shortened to this.
         adam_eps: Adam's ε.
         scale_rewards: Whether rewards are scaled for learning, so that values lie within ±1.
+        entropy_bonus: The weight of the policy's entropy, which keeps it exploring.
     """
 
     updates: int = 30_000_000 // (64 * 1_024)
@@ -59,10 +60,11 @@ class PPOConfig:
     max_gradient_norm: float = 0.5
     adam_eps: float = 1e-5
     scale_rewards: bool = False
+    entropy_bonus: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
-            if name in ("discount", "gae_lambda"):
+            if name in ("discount", "gae_lambda", "entropy_bonus"):
                 if not 0 <= value <= 1:
                     raise InputError(f"{name} is {value}. Give a number from 0 to 1.")
             elif not isinstance(value, bool) and not value > 0:
@@ -145,6 +147,8 @@ def train_together(
 
     All the work is in `begin` and `advance`. This only stops to show progress and to save it.
     """
+    check_game(game, "step", "reset")
+    expect(agents[0], Agent, "Give an `Agent(memory, key=key)`.")
     check_takes(agents[0].memory, game.hmm, "The agent")
     agent, key, start, go_on = agents[0], keys[0], begin, advance
     if together := len(agents) > 1:
@@ -271,12 +275,15 @@ def loss(
     steps = batch.steps
     features = _replay(agent.memory, batch.start, steps) if agent.memory.learns else steps.features
     features = features.reshape(-1, features.shape[-1])
-    chosen = log_probability(agent.logits(features), steps.actions.ravel())
+    logits = agent.logits(features)
+    chosen = log_probability(logits, steps.actions.ravel())
     ratio = jnp.exp(chosen - steps.log_probabilities.ravel())
     advantage, old = batch.advantages.ravel(), batch.values.ravel()
     among = (whole or batch).advantages
     standard = (advantage - among.mean()) / (among.std() + 1e-8)
     gain = jnp.minimum(ratio * standard, ratio.clip(1 - config.clip, 1 + config.clip) * standard)
+    if config.entropy_bonus:
+        gain -= config.entropy_bonus * (jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(1)
 
     move = agent.values(features) - old
     clipped = move.clip(-config.clip, config.clip)

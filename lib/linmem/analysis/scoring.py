@@ -1,0 +1,72 @@
+"""Filters scored on the same sequences or episodes, so that their differences are precise."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from linmem.analysis.sampling import Weights, weighted_sample
+from linmem.memory.base import Memory
+from linmem.memory.losses import kl_divergence
+from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.model.environment import Environment
+from linmem.model.hmm import HMM
+from linmem.train.agents import Policy, play
+from linmem.train.evaluation import Estimate, batch_size, predictions
+
+_mean_kl = jax.jit(lambda truth, log_q: kl_divergence(truth, log_q).mean(0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Samples:
+    """One metric: each filter's score on each sequence, and the sequences' weights."""
+
+    scores: dict[str, np.ndarray]
+    weights: Weights
+
+    def __add__(self, more: "Samples") -> "Samples":
+        scores = {n: np.concatenate([own, more.scores[n]]) for n, own in self.scores.items()}
+        return Samples(scores, np.concatenate([self.weights, more.weights]))
+
+    def mean(self, **factors: float) -> Estimate:
+        """The mean of a sum of some filters' scores, each times its factor."""
+        values = sum(factor * self.scores[name] for name, factor in factors.items())
+        if not np.isfinite(values).all():
+            return Estimate(float(np.mean(values)))
+        shares = self.weights / self.weights.sum()
+        mean, count = float(shares @ values), len(shares)
+        squares = (values - mean) ** 2 * count / (count - 1)
+        return Estimate(mean, float(shares**2 @ squares) ** 0.5, float(shares @ squares) ** 0.5)
+
+
+def prediction_samples(
+    hmm: HMM, filters: Mapping[str, Memory], count: int, length: int, key: PRNGKeyArray
+) -> dict[str, Samples]:
+    """The `kl` and the `decoding_error` on at least this many sequences. Bayes must come first."""
+    batch, parts, readout = max(2, batch_size(hmm, count, length) // 2 * 2), [], BeliefReadout(hmm)
+    for index in range(-(-count // batch)):
+        paths, weights = weighted_sample(hmm, length, batch, jax.random.fold_in(key, index))
+        kls, errors, truth = {}, {}, None
+        for name, memory in filters.items():
+            log_q, wrong = predictions(Predictor(memory, readout), *paths)
+            truth = log_q if truth is None else truth
+            kls[name], errors[name] = np.asarray(_mean_kl(truth, log_q)), np.asarray(wrong)
+        parts.append((Samples(kls, weights), Samples(errors, weights)))
+    kl, error = (sum(own[1:], own[0]) for own in zip(*parts, strict=True))
+    return {"kl": kl, "decoding_error": error}
+
+
+def return_samples(
+    game: Environment, planner: Policy, filters: Mapping[str, Memory], key: PRNGKeyArray
+) -> dict[str, Samples]:
+    """The `return` of a planner on each filter's beliefs, in one batch of episodes."""
+    count = int(np.clip(2**23 // (game.episode_length * game.hmm.n_states), 16, 512))
+    count = min(count, max(16, 2**22 // game.hmm.n_states**2))
+    scores = {}
+    for name, memory in filters.items():
+        policy = eqx.tree_at(lambda it: it.memory, planner, memory)
+        scores[name] = np.asarray(play(game, policy, count, key=key).rewards).sum(0)
+    return {"return": Samples(scores, np.ones(count))}
