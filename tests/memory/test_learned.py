@@ -96,6 +96,6 @@ def test_the_reference_form_starts_at_the_scales_of_lecun_normal():
     agent = linmem.Agent(S5(4, 4, width=64, reference=True, key=KEY), gain=2, key=KEY)
     layer = agent.memory.layers[0]
     fan_in_of_c = jax.nn.initializers.lecun_normal()(KEY, (64, 64, 2)).std()
-    assert layer.out_of.std() == pytest.approx(fan_in_of_c, rel=0.05)
+    assert layer.out_of.std() == pytest.approx(float(fan_in_of_c), rel=0.05)
     assert layer.gated.weight.std() == pytest.approx(1 / 8, rel=0.05)
     np.testing.assert_allclose(scipy.linalg.svdvals(agent.critic[1].weight), 2, rtol=1e-4)

@@ -24,7 +24,7 @@ def test_a_model_is_built_under_jit_vmap_and_grad(x64):
         return log_likelihood(chain(p))
 
     np.testing.assert_allclose(jax.jit(jax.vmap(of))(jnp.array([0.1, 0.4])), [of(0.1), of(0.4)])
-    assert jax.grad(of)(0.1) == pytest.approx((of(0.10001) - of(0.09999)) / 2e-5, rel=1e-6)
+    assert jax.grad(of)(0.1) == pytest.approx(float(of(0.10001) - of(0.09999)) / 2e-5, rel=1e-6)
 
 
 def test_a_model_is_passed_through_them(x64):

@@ -1,6 +1,7 @@
 """Filters scored on the same sequences or episodes, so that their differences are precise."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 
 import equinox as eqx
@@ -55,7 +56,7 @@ def prediction_samples(
             truth = log_q if truth is None else truth
             kls[name], errors[name] = np.asarray(_mean_kl(truth, log_q)), np.asarray(wrong)
         parts.append((Samples(kls, weights), Samples(errors, weights)))
-    kl, error = (sum(own[1:], own[0]) for own in zip(*parts, strict=True))
+    kl, error = (functools.reduce(Samples.__add__, own) for own in zip(*parts, strict=True))
     return {"kl": kl, "decoding_error": error}
 
 
