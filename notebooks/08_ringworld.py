@@ -694,13 +694,16 @@ page.figure(
 page.judge(8)
 if len(distances) > 1:
     nearest, at_45 = distances.idxmin(), means[45]
-    within = at_45.index[abs(at_45 - target[45]) <= 0.07]
+    within, wider = (
+        at_45.index[abs(at_45 - target[45]) <= s] for s in (0.07, 0.1)
+    )
     page.verdict(
         "At the nearest episode length, raw LOF's mean at update 45 is the paper's.",
         nearest in within,
         f"With $K = {nearest}$ it is {number(at_45[nearest], 2)}, against the published {target[45]:.2f}, whose spread "
         "over seeds is 0.07 to 0.10. We ask for the narrower of those. We tried $K$ = "
-        f"{', '.join(map(str, at_45.index))}, and those within it are: {', '.join(map(str, within)) or 'none'}.",
+        f"{', '.join(map(str, at_45.index))}, and those within it are: {', '.join(map(str, within)) or 'none'}. "
+        f"Those within the wider are: {', '.join(map(str, wider)) or 'none'}.",
     )
 last = early.query("step == 45 and K == 512").groupby("method")["value"].mean()
 if len(last) == 2:
