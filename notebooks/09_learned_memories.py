@@ -266,6 +266,10 @@ if len(early):
         alt="The returns of Deep ALF and of S5 at two depths over 45 updates, beside the published points.",
     )
 
+# %% [markdown] tags=["finding"]
+# So early, all three earn about what an agent without memory does, so this point cannot tell S5's two depths apart. Our Deep ALF is well
+# ahead of the paper's. That is a difference, and it may come from how we draw its random start, which is our reconstruction, or from the one seed.
+
 
 # %% [markdown]
 # ## What each costs
