@@ -135,3 +135,13 @@ def test_samples_that_would_not_fit_in_memory_are_cut(monkeypatch):
     monkeypatch.setattr(assessment, "longest", lambda hmm: 128)
     with pytest.warns(UserWarning, match="cut to 128"):
         assert linmem.assess(linmem.casino(1), length=10**7).sampled[1] == 128
+
+
+def test_a_planner_that_loses_to_random_actions_settles_nothing():
+    # Waiting pays 1 at once. Moving on pays 10 a step later, which this discount cannot see.
+    hmm = HMM([[[1, 0], [1, 0]], [[0, 1], [1, 0]]], COINS, [1, 0], transition_first=True)
+    rewards = np.array([[[1, 1], [10, 10]], [[0, 0], [10, 10]]])
+    found = linmem.assess(linmem.Environment(hmm, rewards, 16, discount=0.01), length=16)
+    assert found.returns["bayes"].value < found.returns["random"].value
+    assert found.recommendation.startswith("Undecided: the planner")
+    assert not found.settled

@@ -3,11 +3,13 @@
 import gzip
 import io
 import json
+import pickle
 import types
 
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.io
 from hmmlearn.hmm import CategoricalHMM
@@ -50,6 +52,20 @@ def score(write):
         ("u,0,1\nv,1,0", {"wide": True, "sequence_column": 1}),
         ("0,1\n0,1\n1,0", {"header": True}),
         (pd.DataFrame(BOTH).to_csv(), {}),
+        ("id,t10,t2\nu,1,0\nv,0,1", {}),
+        ("sep=;\nOur weather;;\n\nid;t1;t2\nu;0;1\nv;1;0", {}),
+        ("id,2019,2020\nu,0,1\nv,1,0", {}),
+        ("u,0,1\nv,1,0", {"wide": True}),
+        ('"subject" "y"\n"1" "u" 0\n"2" "u" 1\n"3" "v" 1\n"4" "v" 0', {}),
+        (saved(np.savez, sequences=[0, 1, 1, 0], lengths=[2, 2]), {}),
+        ({0: [0, 1], 1: [1, 0]}, {}),
+        ({"symbols": [[0, 1, 1], [1, 0, 0]], "lengths": [2, 2]}, {}),
+        (pl.DataFrame({"subject": list("uuvv"), "y": [0, 1, 1, 0]}), {}),
+        (pd.Series([0, 1, 1, 0], pd.Index(list("uuvv"), name="subject")), {}),
+        (
+            pd.DataFrame({"id": list("uuvv"), "y": [0, 1, 1, 0]}).set_index("id", drop=False),
+            {},
+        ),
         (saved(np.savetxt, BOTH, delimiter=",", header="two runs"), {}),
         (saved(np.savetxt, BOTH), {}),
         (saved(np.save, BOTH), {}),
@@ -105,6 +121,7 @@ def test_quoted_names_in_a_wide_table(score, write):
     [
         "0\t\t1",
         "t1,t2,t3\n0,,1",
+        pl.DataFrame({"y": [0.0, np.nan, 1.0]}),
         np.ma.array([0, 0, 1], mask=[0, 1, 0]),
         np.array([0, np.nan, 1]),
         [0, None, 1],
@@ -148,6 +165,14 @@ def test_doubtful_readings_draw_a_note_that_names_the_way_out(score, write):
         ("u,0,1\nv,1,0", "--sequence-column and --wide"),
         ("0,1;1,0", "both commas and semicolons"),
         (np.zeros((5, 2), int), "--wide"),
+        (pd.DataFrame(np.zeros((5, 2), int)), "--wide"),
+        ("y,truth\n0,1\n1,1\n1,0\n7,0", "'y', 'truth' could each hold"),
+        ("??\n0\n1\n0x", "line 4"),
+        (">u\n0 -1", "'-' is not a number"),
+        ([0, [1, 0]], "uneven"),
+        ([linmem.Observed("u", [0, 1])], "uneven"),
+        ({"s1": [0], "s2": [1], "lengths": [1, 1]}, "Keep one way"),
+        (pickle.dumps(BOTH), "pickle"),
         (saved(np.savez, y=[0], truth=[1]), "--symbol-column"),
         (saved(np.savez, X=[0, 1], lengths=[3]), "add up to 2"),
         (np.array([0, 1, 2.5]), "position 3.*2.5"),
@@ -159,6 +184,34 @@ def test_doubtful_readings_draw_a_note_that_names_the_way_out(score, write):
 def test_where_two_readings_differ_it_asks(score, data, message):
     with pytest.raises(InputError, match=message):
         score(data)
+
+
+def test_a_clock_does_not_split_sequences(score):
+    days = "date,time,symbol\nMon,am,0\nMon,pm,1\nTue,am,1\nTue,pm,0"
+    assert score(days) == score("0110").expected
+    with pytest.warns(UserWarning, match="'t' goes back.*--sequence-column"):
+        assert score("trial,t,symbol\n1,1,0\n1,2,1\n2,1,1\n2,2,0") == score("0110").expected
+    with pytest.warns(UserWarning, match="only number the rows, use --join"):
+        score("id,symbol\n" + "".join(f"{row},0\n" for row in (1, 2, 2, 3, 4, 5, 6, 7, 8)))
+
+
+def test_a_bad_first_symbol_is_not_a_header(score):
+    with pytest.raises(InputError, match=r"line 1.*'Dyr' is not a symbol"):
+        score("Dyr\nwet\ndry", NAMED)
+    with pytest.warns(UserWarning, match="taken for pandas' header.*--no-header"):
+        assert score("0,1,2\n0,1,1") == [RISE]
+    with pytest.warns(UserWarning, match="Missing observations: 1"):
+        assert score("y\nNA\n1") == score("?1").expected
+
+
+def test_numbers_in_arrays_are_indices_of_named_symbols(score):
+    assert score({"symbol": [0, 1, 1, 0], "sequence": list("uuvv")}, NAMED) == [UP, DOWN]
+    assert score(np.array([[7, 0], [7, 1]]), NAMED, symbol_column=2) == [UP]
+    assert score({"X": [0, 1, 1], "symbols": ["dry", "wet"]}, NAMED) == [RISE]
+    with pytest.warns(UserWarning, match="Missing observations: 1"):
+        assert score([0, None, 1], NAMED) == [GAP]
+    with pytest.raises(InputError, match="no array 'usr'"):
+        score({"symbol": [0, 1], "user": [1, 2]}, sequence_column="usr")
 
 
 def test_actions_by_another_name_and_in_arrays(write):
@@ -236,6 +289,50 @@ def test_a_folder_of_matrices(tmp_path, style):
             case _:
                 labeled.to_csv(path, **{"sep": ";", "decimal": ","} if style == "german" else {})
     assert likelihood(linmem.read_model(tmp_path)) == UP
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        (
+            '"","V1","V2"\n"1",.9,.1\n"2",.2,.8',
+            '"V1" "V2"\n"1" .8 .2\n"2" .3 .7',
+            '"","x"\n"1",.5\n"2",.5',
+        ),
+        (".9,.1,\n.2,.8,\n", ".8;.2;;\n.3;.7;;\n;;;", ".5,.5,"),
+    ],
+    ids=["r", "trailing"],
+)
+def test_a_folder_as_r_and_spreadsheets_save_it(tmp_path, write, files):
+    for name, content in zip(("transition", "emission", "initial"), files, strict=True):
+        write(content, f"{name}.csv")
+    write("high pressure\nlow pressure", "states.csv")
+    hmm = linmem.read_model(tmp_path)
+    assert (hmm.states, hmm.symbols, likelihood(hmm)) == (
+        ("high pressure", "low pressure"),
+        None,
+        UP,
+    )
+    write("\n", "initial.csv")
+    with pytest.raises(InputError, match=r"initial\.csv: the file is blank"):
+        linmem.read_model(tmp_path)
+
+
+def test_names_beside_plain_lists():
+    plain = {"transition": T, "emission": E}
+    assert likelihood(linmem.convert_model(plain | {"initial": {1: 1, 0: 0}})) == -1.714798
+    with pytest.warns(UserWarning, match="taken in the order 'b', 'a'"):
+        linmem.convert_model(plain | {"initial": {"b": 1, "a": 0}})
+
+
+def test_a_workspace_holds_more_than_the_model(write):
+    path = [1, 2, 2, 1]
+    workspace = {"A": T, "B": E, "pi": [0.5, 0.5], "T": 4, "O": path, "states": path}
+    with pytest.warns(UserWarning, match="not used: 'T', 'O', 'states', 'status'"):
+        hmm = linmem.read_model(write(saved(scipy.io.savemat, workspace | {"status": "draft"})))
+    assert likelihood(hmm) == UP
+    with pytest.raises(InputError, match="'A' and 'estTR' mean the same"):
+        linmem.read_model(write(saved(scipy.io.savemat, workspace | {"estTR": T, "estE": E})))
 
 
 def test_what_a_model_leaves_out_or_adds_is_said(write):

@@ -96,6 +96,22 @@ _HEADLINES = {
 }
 
 
+FAILED_PLANNER = (
+    "Undecided: the planner earns less with the exact belief than without memory or at random, so "
+    "its returns cannot rank the filters. Its discount may be too short-sighted for these episodes."
+)
+
+
+def planner_failed(evidence: Evidence, random: float) -> bool:
+    """Whether the planner, on the Bayes filter, clearly earns less than a baseline does."""
+    own = evidence.samples["return"]
+    leads = (own.mean(bayes=1, memoryless=-1), 0), (own.mean(bayes=1), random)
+    return any(
+        lead.value + STANDARD_ERRORS * (lead.stderr or 0) < base - evidence.negligible["return"]
+        for lead, base in leads
+    )
+
+
 def _headline(verdict: Verdict) -> str:
     return _HEADLINES[verdict.kind] + "".join(f" for {_TASKS[m]} only" for m in verdict.metrics)
 
@@ -126,6 +142,8 @@ def recommend(evidence: Evidence) -> str:
             reason = f"at best, {linear}" if kind == "bayes" else linear
             has_record = _RECORD in evidence.samples[metrics[0]].scores
             reason += ", with no record of which states are possible" if has_record else ""
+            if has_record and kind == "bayes":
+                reason += f". With that nonlinear record, {closes('linearized')}"
     if len(possible) == 1:
         return f"{_headline(verdict)}: {reason}."
     choices = " and ".join(f'"{headline}"' for headline in sorted(map(_headline, possible)))

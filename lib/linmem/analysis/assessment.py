@@ -10,7 +10,14 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from linmem.analysis.advice import ENOUGH, TITLES, Evidence, recommend
+from linmem.analysis.advice import (
+    ENOUGH,
+    FAILED_PLANNER,
+    TITLES,
+    Evidence,
+    planner_failed,
+    recommend,
+)
 from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
 from linmem.analysis.sampling import LENGTH, affordable, longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
@@ -116,7 +123,8 @@ def assess(
     settled, or its budget is spent.
 
     Args:
-        hmm: The model. For an `Environment`, the advice goes by the return of a planner.
+        hmm: The model. For an `Environment`, the advice goes by the return of a planner, and the
+            filters are tuned for the length of an episode.
         sequences: Observed sequences on which to score the filters too.
         length: Symbols in each sampled sequence. Make it like your own: a model that is absorbed
             early looks easy over a long run, and one that mixes slowly over a short one.
@@ -132,8 +140,9 @@ def assess(
     if game and game.episode_length > longest(hmm):
         raise InputError(f"To fit in memory, give episodes of at most {longest(hmm):,} steps.")
     with jax.enable_x64():
-        linearized, fit = tuned_linearization(hmm, length, seed)
-        delta, theorems = tuned_delta(hmm, length, seed), _theorems(hmm)
+        horizon = game.episode_length if game else length
+        linearized, fit = tuned_linearization(hmm, horizon, seed)
+        delta, theorems = tuned_delta(hmm, horizon, seed), _theorems(hmm)
         _, inexact, fault = theorems.values()
         exact = None if inexact else ExactLinearFilter(hmm)
         alf = None if delta is None else ALF(hmm, delta, rescaled=True, strict=False)
@@ -143,9 +152,9 @@ def assess(
             "linearized": (True, _how_linear(linearized), linearized),
             "exact": (not inexact, inexact or "the transitions are deterministic", exact),
             "alf": (not fault, fault or promise, alf),
-            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, length)),
+            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, horizon)),
         }
-        extra = {} if linearized.is_linear else _ablations(hmm, length, seed)
+        extra = {} if linearized.is_linear else _ablations(hmm, horizon, seed)
         filters = {name: memory for name, (*_, memory) in (entries | extra).items() if memory}
         key, count = jax.random.fold_in(jax.random.key(seed), 3), 2 * affordable(hmm, length, 1_024)
         predict = functools.partial(prediction_samples, hmm, filters, count, length)
@@ -171,6 +180,7 @@ def assess(
             name: FilterAssessment(*entry, *scores.get(name, [])) for name, entry in own.items()
         }
 
+    failed = bool(game) and planner_failed(evidence, returns["random"].value)
     limit = None if fault or hmm.n_actions else xi(hmm)
     given = {n: filters[n] for n in entries if n in filters}
     return Assessment(
@@ -183,8 +193,8 @@ def assess(
         limit,
         sampled=(len(samples["kl"].weights), length),
         on_sequences=_on_sequences(hmm, sequences, given) if sequences else {},
-        recommendation=recommend(evidence),
-        settled=len(evidence.possible_verdicts()) == 1,
+        recommendation=FAILED_PLANNER if failed else recommend(evidence),
+        settled=not failed and len(evidence.possible_verdicts()) == 1,
         ablations=scored(extra),
         returns=returns,
         played=played,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from linmem.files import text, trees
+from linmem.files.headers import counting
 from linmem.files.keys import meaning
-from linmem.files.tables import counting
 from linmem.files.text import NUMBER, Fault
 
 _MOST_BYTES = 32_000_000
@@ -28,8 +28,12 @@ def from_folder(folder: Path) -> dict[str, Any]:
 def _table(path: Path, key: str) -> Any:
     """Rows of cells or, if its rows or columns have names, a dictionary by them."""
     lines = text.decoded(text.contents(path, _MOST_BYTES)).splitlines()
-    lines = [line for line in lines if line.strip(" \t,;") and not line.startswith("#")] or [""]
-    separator = next((mark for mark in ";\t," if mark in lines[-1]), " ")
+    lines = [line.rstrip(" \t,;") for line in lines if not line.startswith("#")]
+    if not (lines := list(filter(None, lines))):
+        raise Fault("the file is blank. Fill it or remove it.")
+    has_numbers = key in ("transition", "emission", "initial")
+    otherwise = " " if has_numbers or len(lines) == 1 else ","  # A name may have spaces in it.
+    separator = next((mark for mark in ";\t," if mark in lines[-1]), otherwise)
     try:
         reader = csv.reader(
             (x.strip(" ") for x in lines), delimiter=separator, skipinitialspace=True
@@ -37,8 +41,10 @@ def _table(path: Path, key: str) -> Any:
         rows = [[cell.strip() for cell in row] for row in reader]
     except csv.Error as error:
         raise Fault(f"this is not valid CSV ({error}). Check its quotes.") from None
-    if key not in ("transition", "emission", "initial"):
+    if not has_numbers:
         return [cell for row in rows for cell in row]
+    if rows[0][-1] in (f"V{len(rows[-1]) - 1}", "x") and rows[-1][0] == str(len(rows) - 1):
+        rows = [row[1:] for row in rows[1:]] or rows  # R numbers what has no names.
     rows = [[re.sub(r"^(\d+),(\d+)$", r"\1.\2", cell) for cell in row] for row in rows]
     # pandas numbers the columns from 0. Two of them look like a row of probabilities, and then the
     # row too many is refused.

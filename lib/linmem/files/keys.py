@@ -15,7 +15,7 @@ WANTED = (
     f"files, or a .POMDP file. {FIT_ONE}"
 )
 _OF = "(p|probs?|probability|probabilities|mat|matrix|dist|distribution|vector|model)"
-# For each key: its plainest spellings, other usual ones, and letters. The first kind found is used.
+# For each key: its plainest spellings, which come before all others; other usual ones; and letters.
 _SPELLINGS = {
     "transition": (
         "transitions?|transmat|transitionmatrix", f"(state)?trans(itions?)?{_OF}?|tpm|(est)?tr",
@@ -23,7 +23,8 @@ _SPELLINGS = {
     ),
     "emission": (
         "emissions?|emissionprobs?",
-        f"(est)?(emis|emit|emissions?){_OF}?|(obs|observation|output){_OF}", "b|e|o",
+        f"(est)?(emis|emit|emissions?){_OF}?|(obs|observation|output){_OF}|este",
+        "b|e|o",
     ),
     "initial": (
         "initial|start|startprob|initialprobs",
@@ -64,9 +65,16 @@ def from_mapping(content: Any) -> HMM:
         note(f"These keys of the model are not used: {listed(others)}.")
 
     found |= {key: _names(key, found[key]) for key in _NAMED if key in found}
+    has_order, unnamed = "states" in found, []
     for key, last in ("transition", "states"), ("emission", "symbols"), ("initial", "states"):
         if key in found:
+            unnamed += [] if isinstance(found[key], dict) else [key]
             found[key] = _numbers(key, _in_order(key, found[key], last, found))
+    if unnamed and not has_order and not "".join(found.get("states", "0")).isdigit():
+        note(
+            f"`{unnamed[0]}` names no states, so they were taken in the order "
+            f"{listed(found['states'])}. To set the order, list them in `states`."
+        )
     if "transition_first" in found:
         found["transition_first"] = _flag("transition_first", found["transition_first"])
     is_dynamax = spelled["emission"].lower().rstrip("_") == "emission_probs"
@@ -84,18 +92,29 @@ def _spellings(content: Mapping) -> dict[str, str]:
     """How the file spells each key that it has."""
     spelled = {}
     for key in _SPELLINGS:
-        ranks = {given: rank for given in content if (rank := _rank(given, key)) is not None}
-        best = [given for given, rank in ranks.items() if rank == min(ranks.values())]
-        if len(best) > 1:
-            raise Fault(f"{shown(best[0])} and {shown(best[1])} mean the same. Keep one.")
-        if best:
-            spelled[key] = best[0]
-    for given in content.keys() - spelled.values():
-        is_count = re.fullmatch(r"[\d.]+", str(content[given])[:20])
+        found = [given for given, value in content.items() if _could_be(key, given, value)]
+        found = [given for given in found if _rank(given, key) == 0] or found
+        if len(found) > 1:
+            raise Fault(f"{shown(found[0])} and {shown(found[1])} mean the same. Keep one.")
+        if found:
+            spelled[key] = found[0]
+    for given in [given for given in content if not meaning(given)]:
         for near in difflib.get_close_matches(given.lower()[:40], _NEAR, 1, 0.7):
-            if meaning(near) not in spelled and not is_count:
+            has_its_form = _depth(content[given]) or near == "transition_first"
+            if meaning(near) not in spelled and has_its_form:
                 raise Fault(f"the key {shown(given)} is not known. Did you mean {near!r}?")
     return spelled
+
+
+def _could_be(key: str, given: str, value: Any) -> bool:
+    """Whether an entry is this key's. Beside a model, `T` may be a length and `states` a path."""
+    if (rank := _rank(given, key)) is None:
+        return False
+    depth = _depth(value)
+    may_be_data = rank > 0 or isinstance(value, np.ndarray) or given.lower() == "observations"
+    if key in _NAMED and may_be_data and depth == 1:
+        return len(set(map(str, value))) == len(value)
+    return rank == 0 or depth >= (2 if key in ("transition", "emission") else 1)
 
 
 def _depth(value: Any) -> int:
@@ -107,13 +126,15 @@ def _depth(value: Any) -> int:
 def _in_order(key: str, value: Any, last: str, found: dict[str, Any]) -> Any:
     """Dictionaries by name as lists, with 0 for a number that is left out.
 
-    Names that `found` lacks are added to it, in the order in which they first appear.
+    Names that `found` lacks are added to it, in the order in which they first appear, or in
+    their own if they are numbers.
     """
     if (depth := _depth(value)) > 3:
         return value
     axes, level = ["actions", "states", last][3 - depth :], [value]
     for axis in axes:
         names = list(dict.fromkeys(name for x in level if isinstance(x, dict) for name in x))
+        names = sorted(names, key=float) if all(map(str.isdecimal, names)) else names
         known = found.setdefault(axis, names) if names else []
         if strangers := set(names) - set(known):
             raise Fault(f"{key} names {shown(min(strangers))}, but the {axis} are {listed(known)}.")

@@ -46,11 +46,22 @@ def role(name: str) -> str | None:
     return _ROLES.get(name.strip().lower().removesuffix("s"))
 
 
+def names_an_id(name: str) -> bool:
+    """Whether a column is named like one that tells sequences apart."""
+    return bool(_ID.fullmatch(name.strip().lower()))
+
+
 def numbered_alike(names: Sequence[str]) -> list[int]:
-    """The places of the largest family of names like t1, t2, t3, if it has two or more."""
+    """The places of the largest family of names like t1, t2, t3, if it has two or more.
+
+    Names with one number each are put in its order, since programs sort t10 before t2.
+    """
     stems = [re.sub(r"\d+", "\0", name) if re.search(r"\d", name) else "" for name in names]
     stem, count = next(iter(Counter(filter(None, stems)).most_common(1)), ("", 0))
-    return [i for i, own in enumerate(stems) if own == stem and count > 1]
+    places = [i for i, own in enumerate(stems) if own == stem and count > 1]
+    if stem.count("\0") != 1 or "-\0" in stem:  # A date or a lag: the file's order is kept.
+        return places
+    return sorted(places, key=lambda i: float(re.sub(r"\D", "", names[i])))
 
 
 def find_layout(
@@ -65,8 +76,9 @@ def find_layout(
         raise Fault("one column was given two jobs. Give each option a column of its own.")
     free = [i for i in range(len(names)) if i not in chosen]
     plain = [name.strip().lower() for name in names]
-    is_id = [bool(_ID.fullmatch(name) or (any(plain) and not name)) for name in plain]
-    fits = [i for i in free if not is_id[i] and _holds_symbols(columns[i], symbols)]
+    is_id = [names_an_id(name) or (any(plain) and not name) for name in plain]
+    shares = {i: _share_of_symbols(columns[i], symbols) for i in free if not is_id[i]}
+    fits = [i for i, share in shares.items() if share == 1]
 
     steps = numbered_alike(names)
     if given.wide or (found["symbol"] is None and set(steps) & set(fits)):
@@ -75,8 +87,10 @@ def find_layout(
         sequence = next(iter(labels[-1:]), None) if found["sequence"] is None else found["sequence"]
         return Layout([i for i in steps if i != sequence], sequence, None, True)
     if (symbol := found["symbol"]) is None:
-        if len(fits := [i for i in fits if not _TIME.fullmatch(plain[i])]) != 1:
-            fault = f"the columns {listed(names[i] for i in fits)} could each hold"
+        # A column with a few bad cells is a rival too, or a typo would change the column read.
+        rivals = [i for i, x in shares.items() if x > 0.5 and not _TIME.fullmatch(plain[i])]
+        if not (fits := [i for i in fits if i in rivals]) or len(rivals) > 1:
+            fault = f"the columns {listed(names[i] for i in rivals)} could each hold"
             raise Fault(
                 f"{fault if fits else f'none of {listed(names)} holds only'} the model's symbols. "
                 "Name one with --symbol-column or, if each row is a sequence, give --wide."
@@ -85,9 +99,11 @@ def find_layout(
     clocks = [i for i in free if _TIME.fullmatch(plain[i])]
     if (sequence := found["sequence"]) is None and not given.join:
         sequence = _id_column(names, columns, free, clocks)
-    for clock in clocks[-1:] if not given.join else []:
-        _note_disorder(
-            names[clock], columns[clock], None if sequence is None else columns[sequence]
+    ids = [""] * len(rows) if sequence is None else columns[sequence]
+    if clocks and not given.join and _goes_back(columns[clocks[-1]], ids):
+        note(
+            f"The column {shown(names[clocks[-1]])} goes back within a sequence, whose rows were "
+            "taken in the file's order. Sort them, or split them with --sequence-column."
         )
     return Layout([symbol], sequence, found["action"], False)
 
@@ -111,19 +127,22 @@ def _place(names: list[str], kind: str, given: Options) -> int | None:
     return places[0] if places else None
 
 
-def _holds_symbols(column: list[str], symbols: Alphabet) -> bool:
-    found = set(map(symbols.find, set(column)))
-    return None not in found and found != {MISSING}
+def _share_of_symbols(column: list[str], symbols: Alphabet) -> float:
+    """How many of the cells that are not missing hold a symbol."""
+    seen = [index for index in map(symbols.find, column) if index != MISSING]
+    return 1 - seen.count(None) / len(seen) if seen else 0
 
 
 def _id_column(names: list[str], columns: list, free: list[int], clocks: list[int]) -> int | None:
     """One that is named like an id, or that tells apart the rows which share a time."""
     rows = len(columns[0])
     repeating = [i for i in free if len(set(columns[i])) < rows and any(columns[i])]
-    found = [i for i in repeating if _ID.fullmatch(names[i].strip().lower())] or [
+    found = [i for i in repeating if names_an_id(names[i])] or [
         i
         for i, clock in itertools.product(repeating, set(clocks) & set(repeating))
-        if not _NO_ID.fullmatch(names[i].lower())
+        if i not in clocks
+        and not _NO_ID.fullmatch(names[i].lower())
+        and not _goes_back(columns[clock], columns[i])
         and len(set(zip(columns[i], columns[clock], strict=True))) == rows
         and len(set(columns[i])) <= rows / 2
     ]
@@ -141,13 +160,11 @@ def _split(column: list[str]) -> tuple[int, ...]:
     return tuple(seen.setdefault(cell, len(seen)) for cell in column)
 
 
-def _note_disorder(name: str, times: list[str], ids: list[str] | None) -> None:
+def _goes_back(times: list[str], ids: list[str]) -> bool:
     last: dict[str, float] = {}
-    for time, own in zip(times, ids or itertools.repeat(""), strict=False):
+    for time, own in zip(times, ids, strict=True):
         if NUMBER.fullmatch(time):
             if float(time) < last.get(own, float(time)):
-                return note(
-                    f"The column {shown(name)} goes back within a sequence, whose rows were taken "
-                    "in the file's order. Sort them, or split them with --sequence-column."
-                )
+                return True
             last[own] = float(time)
+    return False

@@ -10,8 +10,9 @@ import numpy as np
 
 from linmem.analysis.filtering import Observed
 from linmem.files.alphabet import DECIMAL_COMMA, Alphabet
+from linmem.files.headers import counting
 from linmem.files.layout import Options
-from linmem.files.tables import Found, counting
+from linmem.files.tables import Found
 from linmem.files.text import Fault, Lines, note, shown
 
 
@@ -33,7 +34,8 @@ def from_text(lines: Lines, symbols: Alphabet, given: Options) -> Found:
     if not ends:
         return [], ""
     flat, lengths = np.frombuffer(indices, np.int32), np.diff(ends, prepend=0)
-    if len(ends) > 1 and given.header is None and first.split(",") == counting(max(lengths[0], 3)):
+    counts_up = re.split("[,;\t]", first[:100_000]) == counting(max(lengths[0], 3))
+    if len(ends) > 1 and given.header is None and counts_up:
         note(
             "The first line looks like pandas' header, but was read as symbols. Say which it is "
             "with --header or --no-header."
@@ -105,7 +107,8 @@ def _words(text: str, symbols: Alphabet, line: int) -> Iterable[str]:
 def from_fasta(lines: Lines, symbols: Alphabet) -> Found:
     """A sequence to a record, without an alignment's gaps."""
     records: list[tuple[str, array, int]] = []
-    marks = [mark for mark in "-." if symbols.one_character and symbols.find(mark) is None]
+    letters = symbols.one_character and not any(map(str.isdigit, symbols.names))
+    marks = [mark for mark in "-." if letters and symbols.find(mark) is None]
     gaps, no_gaps = 0, str.maketrans("", "", "".join(marks))
     for number, line in lines:
         text = line.strip()

@@ -14,9 +14,10 @@ from linmem.errors import InputError
 from linmem.files import text
 from linmem.files.alphabet import Alphabet
 from linmem.files.arrays import from_arrays, from_frame
+from linmem.files.headers import table_in
 from linmem.files.layout import Column, Options
 from linmem.files.lines import from_fasta, from_text
-from linmem.files.tables import Found, from_table, table_in
+from linmem.files.tables import Found, from_table
 from linmem.files.text import Fault, note, shown
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked
@@ -45,8 +46,8 @@ def read_sequences(
 
     Args:
         path: A text, FASTA, CSV, TSV, `.npy` or `.npz` file, perhaps gzipped, or `-` for standard
-            input. Its format is told from what is in it. Or a pandas frame, an array, a masked
-            array, or a list of sequences.
+            input. Its format is told from what is in it. Or a pandas or Polars frame, an array,
+            a masked array, or a list of sequences.
         hmm: The model, which alone decides the alphabet.
         join: Whether to read everything as one sequence, as when lines are wrapped.
         symbol_column: The name of the symbols' column, or its place counted from 1.
@@ -70,12 +71,11 @@ def read_sequences(
     with text.naming(name):
         if is_file:
             found, source = _from_file(path, symbols, hmm, given)
-        elif hasattr(path, "itertuples"):
+        elif hasattr(path, "columns") or any(getattr(getattr(path, "index", 0), "names", ())):
             found, source = from_frame(path, symbols, hmm, given)
         else:
-            found, source = from_arrays(
-                path if isinstance(path, Mapping) else {"": path}, symbols, hmm, given
-            )
+            arrays = path if isinstance(path, Mapping) else {"": path}
+            found, source = from_arrays({str(n): arrays[n] for n in arrays}, symbols, hmm, given)
         if not found:
             raise Fault("it is empty of symbols. Give a sequence.")
         if hmm.n_actions and found[0].actions is None:

@@ -1,108 +1,22 @@
 """Sequences from long and wide tables: CSV and TSV files, and data frames."""
 
-import csv
 import itertools
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from unicodedata import normalize
 
 import numpy as np
 
 from linmem.analysis.filtering import Observed
 from linmem.files.alphabet import Alphabet
-from linmem.files.layout import Layout, Options, find_layout, role
-from linmem.files.text import NUMBER, Fault, Lines, listed, note, shown
-from linmem.model.checks import MISSING
+from linmem.files.headers import Rows
+from linmem.files.layout import Layout, Options, find_layout
+from linmem.files.text import Fault, listed, note, shown
 from linmem.model.hmm import HMM
 
-Rows = Iterator[tuple[int, list[str]]]  # Cells, after the number of their line.
 Found = tuple[list[Observed], str]  # Sequences, and in words where they came from.
 _ROWS_TO_LOOK_AT = 10_000
-_SEPARATORS = ",;\t|"
-
-
-def table_in(
-    head: list, rest: Lines, symbols: Alphabet, given: Options
-) -> tuple[list, Rows] | None:
-    """A table's column names, which are empty without a header, and its rows. None if it is none.
-
-    `head` has the file's first lines that are not blank.
-    """
-    short = [(number, text) for number, text in head if not text.startswith("# ")]
-    short = [(number, text[:100_000]) for number, text in short]
-    if given.header is not False and (found := _named_header(short, symbols, given)):
-        start, separator = found
-    elif short := [line for line in short if line[1][0] != "#"]:
-        start, line = short[0]
-        separator = max(_SEPARATORS, key=line.count) if set(line) & set(_SEPARATORS) else " "
-        first, *below = (_cells(text, separator) for _, text in short)
-        if not (_is_header(first, below, symbols) if given.header is None else given.header):
-            if (given.symbol, given.sequence, given.action) == (None, None, None):
-                return None
-            lines = itertools.chain((line for line in head if line[0] >= start), rest)
-            return [""] * len(first), _rows(lines, separator)
-    else:
-        return None
-    rows = _rows(itertools.chain((line for line in head if line[0] >= start), rest), separator)
-    return next(rows)[1], rows
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-
-
-def _named_header(head: Lines, symbols: Alphabet, given: Options) -> tuple[int, str] | None:
-    """The line that names the symbols' column, and its separator: the fullest, then the last."""
-    wanted, found = str(given.symbol or "").lower(), {}
-    for (number, line), separator in itertools.product(head, _SEPARATORS):
-        cells = _cells(line, separator)
-        words = [cell.strip().lower() for cell in cells if symbols.find(cell) is None]
-        roles = [
-            "symbol" if word == wanted and not word.isdigit() else role(word) for word in words
-        ]
-        if "symbol" in roles:
-            found.setdefault((sum(map(bool, roles)), sum(map(bool, cells)), number), separator)
-    return (max(found)[-1], found[max(found)]) if found else None
-
-
-def _is_header(cells: list[str], below: list[list[str]], symbols: Alphabet) -> bool:
-    """Whether a first line that does not name the symbols' column is a header all the same."""
-    if not any(symbols.find(cell) not in (None, MISSING) for row in below[:1] for cell in row):
-        return False
-    if cells[0] == "" and [row[0] for row in below] == counting(len(below)):  # As pandas writes.
-        return cells[1:] == counting(len(cells) - 1) or symbols.find(cells[1]) is None
-    if cells == counting(len(cells)):
-        return symbols.find(cells[-1]) is None and len(cells) == len(below[0]) > 2
-    words = [cell for cell in cells if cell.strip()]
-    is_data = (
-        symbols.find(w) is not None or NUMBER.fullmatch(w) or symbols.spells(w) for w in words
-    )
-    return len(cells) >= len(below[0]) and bool(words) and not any(is_data)
-
-
-def counting(count: int) -> list[str]:
-    """The names that pandas gives to columns and rows by default."""
-    return list(map(str, range(count)))
-
-
-def _rows(lines: Lines, separator: str) -> Rows:
-    number = 0
-
-    def texts() -> Iterator[str]:
-        nonlocal number
-        for number, text in lines:  # noqa: B007
-            if not text.isspace():
-                yield text.strip() + "\n" if separator == " " else text
-
-    try:
-        for row in csv.reader(texts(), delimiter=separator, skipinitialspace=True):
-            if row[-1].endswith("\n"):
-                raise csv.Error("a quotation mark is never closed")
-            yield number, row
-    except csv.Error as error:
-        raise Fault(f"this is not valid CSV ({error}). Check its quotes.", number) from None
 
 
 def from_table(names: list[str], rows: Rows, symbols: Alphabet, hmm: HMM, given: Options) -> Found:
@@ -116,6 +30,10 @@ def from_table(names: list[str], rows: Rows, symbols: Alphabet, hmm: HMM, given:
     rows, labels = itertools.chain(first, rows), [n.strip() or i + 1 for i, n in enumerate(names)]
     read = _wide if layout.wide else _long
     found = read(rows, len(names), layout, symbols, actions)
+
+    singles = sum(len(each.observations) == 1 for each in found)
+    if given.sequence is None and not (layout.wide or given.join) and singles > 2 + len(found) / 2:
+        note("Most sequences have one symbol. If their names only number the rows, use --join.")
 
     several = "the rows, in columns" if layout.wide else "the column"
     source = f"from {several} {listed(labels[i] for i in layout.symbols)}"
@@ -163,7 +81,11 @@ def _long(
         name = "1" if sequence is None else normalize("NFC", row[sequence].strip())
         if name not in found:
             if not name:
-                raise Fault("the `sequence` cell is empty. Fill it in on every row.", number)
+                raise Fault(
+                    "the `sequence` cell is empty. Fill it in on every row, choose another column "
+                    "with --sequence-column, or read one sequence with --join.",
+                    number,
+                )
             found[name] = array("i"), array("i")
         try:
             found[name][0].append(symbols[row[symbol]])

@@ -71,6 +71,8 @@ def decoded(data: bytes) -> str:
 
     if data.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
         raise Fault("this is a zip or Excel file. Unpack it, or save it as CSV.")
+    if re.match(rb"\x80[\x02-\x05]|MATLAB \d\.\d MAT-file", data):
+        raise Fault("this is a pickle or a .mat file. Save its arrays as CSV, or with numpy.savez.")
     text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup
     return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -76,7 +76,7 @@ def _settings(value: Any, path: str = "model") -> dict[str, str]:
     elif isinstance(value, dict | list | tuple):
         parts, found = value if isinstance(value, dict) else dict(enumerate(value)), {}
     elif isinstance(value, bool | int | float | str | None):
-        return {path: repr(value)}
+        return {path: repr(value) if isinstance(value, str) else str(value).removesuffix(".0")}
     else:  # A function is known by its name.
         return {path: value.__name__} if hasattr(value, "__name__") else {}
     for name, part in parts.items():

@@ -118,7 +118,8 @@ def run(
     if within is not None:
         pick = jnp.where if checks.traced(within, observations, actions) else np.where
         observations = pick(within, checks.unmasked(observations), 0)
-        actions = pick(within, actions, 0) if np.shape(actions) == within.shape else actions
+        if np.shape(actions) == within.shape:
+            actions = pick(within, checks.unmasked(actions), 0)
     if check:
         observations = checks.indices("symbol", observations, memory.n_symbols, may_miss=True)
         if len(shape := observations.shape) not in (1, 2) or 0 in shape:

@@ -170,8 +170,8 @@ def train_together(
                 )
             if checkpoints:
                 checkpoints.save(progress)
-            latest = np.asarray(progress.returns)[..., done - 1].mean()
-            bar.set_postfix_str(f"return {latest:.3f}", False)
+            if np.isfinite(latest := np.asarray(progress.returns)[..., done - 1].mean()):
+                bar.set_postfix_str(f"return {latest:.3f}", False)
             bar.update(done - bar.n)
     found = TrainedAgent(eqx.combine(progress.weights, agent), np.asarray(progress.returns))
     return [jax.tree.map(itemgetter(i), found) for i in range(len(agents))] if together else [found]
