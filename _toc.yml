@@ -19,6 +19,12 @@ parts:
   - caption: Beyond the papers
     chapters:
       - file: notebooks/10_your_own_model
+  - caption: How much structure?
+    chapters:
+      - file: notebooks/11_ladder
+      - file: notebooks/12_belief_geometry
+  - caption: Findings
+    chapters:
       - file: book/new
       - file: book/errata
   - caption: Manual

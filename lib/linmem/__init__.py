@@ -9,6 +9,7 @@ import pathlib
 import types
 
 from linmem.analysis.assessment import assess
+from linmem.analysis.datasets import Dataset
 from linmem.analysis.filtering import Observed, filter_sequences
 from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
@@ -20,6 +21,15 @@ from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.deep_alf import DeepALF
 from linmem.memory.exact import ExactLinearFilter
+from linmem.memory.kalman import KalmanFilter
+from linmem.memory.ladder import (
+    GRU,
+    DenseRecurrence,
+    FixedRecurrence,
+    GatedRecurrence,
+    HouseholderRecurrence,
+    SignedRecurrence,
+)
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.networks import LSTM, LinearRNN
@@ -29,6 +39,7 @@ from linmem.model.backbone import backbone
 from linmem.model.checks import MISSING
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM, sample
+from linmem.model.suite import suite, t_maze
 from linmem.model.worlds import casino, random_hmm, ringworld, two_state
 from linmem.runs.plans import Run, Search, key_for
 from linmem.runs.store import stored
@@ -42,6 +53,7 @@ from linmem.train.linearization import fit_linearization, kl_objective
 from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
 from linmem.train.point_based import PointBasedPlanner
 from linmem.train.ppo import PPOConfig, train_agent
+from linmem.train.rungs import rung, rung_training
 from linmem.train.yardsticks import Planner, random_return, visible_return
 
 __all__ = [  # noqa: RUF022
@@ -52,6 +64,10 @@ __all__ = [  # noqa: RUF022
     # Memories
     "Memory", "run", "BayesFilter", "LinearizedFilter", "ExactLinearFilter", "ALF",
     "MemorylessFilter", "LinearRNN", "LSTM", "S5", "DeepALF",
+    # The ladder
+    "KalmanFilter", "FixedRecurrence", "GatedRecurrence", "SignedRecurrence",
+    "HouseholderRecurrence", "DenseRecurrence", "GRU", "rung", "rung_training", "suite", "t_maze",
+    "Dataset",
     # Prediction
     "Predictor", "BeliefReadout", "LinearReadout", "MixtureReadout", "evaluate", "Estimate",
     "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",

@@ -125,6 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
     add("--episode-length", type=int, default=128, metavar="K", help="of a game (default: 128)")
     add("--seed", type=int, default=0, help="decides the samples (default: 0)")
+    add("--train", action="store_true", help="train the ladder's rungs too; takes minutes")
+    add("--keep", type=float, default=0.9, metavar="SHARE", help="of the gain (default: 0.9)")
 
     add = sync.add_mutually_exclusive_group().add_argument
     add("--keep", choices=["py", "ipynb"], help="overwrite the other twin, even if it was edited")
@@ -227,7 +229,8 @@ def _filter(options: argparse.Namespace) -> None:
 def _assess(options: argparse.Namespace) -> None:
     _use_device(options.device)
     task, sequences = _read(options, lambda path: read_task(path, options.episode_length))
-    found = assess(task, sequences, length=options.length, seed=options.seed)
+    settings = {name: getattr(options, name) for name in ("length", "seed", "train", "keep")}
+    found = assess(task, sequences, **settings)
     print(json.dumps(report_data(found), indent=2) if options.json else report(found))
 
 

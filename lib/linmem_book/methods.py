@@ -56,6 +56,14 @@ METHODS: dict[str, tuple[str, ...]] = {
     "possible_states": ("Possible states alone", SAND),
     "linearized_alone": ("Linearized, without them", SKY),
     "memoryless": ("No memory", GRAY),
+    "none": ("No memory", GRAY),
+    "kalman": ("Kalman", SAND),
+    "fixed": ("Fixed", BLUE),
+    "gated": ("Gated", ORANGE),
+    "signed": ("Signed", GREEN),
+    "householder": ("Householder", PINK),
+    "dense": ("Dense", RED),
+    "gru": ("GRU", BLACK),
 }
 METHODS["linearized"] = METHODS["linear_filter"]  # As `linmem assess` and `--memory` spell it.
 

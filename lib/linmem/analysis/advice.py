@@ -13,6 +13,7 @@ TITLES = {
     "linearized": "the linearized filter",
     "exact": "the exact linear filter",
     "alf": "ALF",
+    "kalman": "the Kalman filter",
     "memoryless": "no memory",
     "possible_states": "the record of possible states alone",
     "linearized_alone": "the linearized filter without that record",
@@ -35,6 +36,7 @@ class Evidence(NamedTuple):
 
     samples: Mapping[str, Samples]
     negligible: Mapping[str, float]
+    enough: float = ENOUGH
 
     def share(self, name: str, metric: str, baseline: str = "memoryless") -> float:
         """How much of the gap between a baseline and the Bayes filter a filter closes."""
@@ -50,7 +52,8 @@ class Evidence(NamedTuple):
 
     def closes(self, name: str, metric: str, lean: float, baseline: str = "memoryless") -> bool:
         """Whether a filter closes enough of the gap, judged in the same way."""
-        return self._lead(metric, lean, **{name: 1, "bayes": -ENOUGH, baseline: ENOUGH - 1}) >= 0
+        factors = {name: 1, "bayes": -self.enough, baseline: self.enough - 1}
+        return self._lead(metric, lean, **factors) >= 0
 
     def _lead(self, metric: str, lean: float, **factors: float) -> float:
         value, stderr, _ = self.samples[metric].mean(**factors)
@@ -59,7 +62,7 @@ class Evidence(NamedTuple):
     def best_linear(self, metrics: list[str], lean: float = 0) -> tuple[str, tuple[str, ...]]:
         """The best filter that is linear and no more, and the metrics on which it is enough."""
         names = self.samples[metrics[0]].scores
-        linear = ["linearized_alone" if _RECORD in names else "linearized", "alf"]
+        linear = ["linearized_alone" if _RECORD in names else "linearized", "alf", "kalman"]
         passed = {n: [m for m in metrics if self.closes(n, m, lean)] for n in linear if n in names}
         best = max(passed, key=lambda n: (len(passed[n]), min(self.share(n, m) for m in metrics)))
         return best, tuple(passed[best])

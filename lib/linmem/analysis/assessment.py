@@ -19,6 +19,7 @@ from linmem.analysis.advice import (
     recommend,
 )
 from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
+from linmem.analysis.ladder import Ladder, check_trainable, climb
 from linmem.analysis.sampling import LENGTH, affordable, longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
@@ -27,6 +28,7 @@ from linmem.memory.alf import ALF
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
+from linmem.memory.kalman import KalmanFilter
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter, PossibleStates
 from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
@@ -71,7 +73,7 @@ class Assessment:
         hmm: The model.
         backbone: Its nearest deterministic transitions, and ε.
         theorems: For each, the condition that the model fails, or None if it applies.
-        memories: An entry for "bayes", "linearized", "exact", "alf" and "memoryless".
+        memories: An entry for "bayes", "linearized", "exact", "alf", "kalman" and "memoryless".
         linearization: α*, and whether its search converged.
         delta: ALF's best δ, if ALF can run.
         xi: ξ, where it is defined.
@@ -83,6 +85,7 @@ class Assessment:
             "linearized_alone" (the linearized filter without it).
         returns: For a game, a planner's return on each filter, and the "random" and "visible" ones.
         played: The number and the length of the episodes that those come from.
+        ladder: How the trained rungs did, if they were asked for.
     """
 
     hmm: HMM
@@ -99,6 +102,7 @@ class Assessment:
     ablations: dict[str, FilterAssessment]
     returns: dict[str, Estimate]
     played: tuple[int, int] | None
+    ladder: Ladder | None = None
 
     def kept(self, name: str, metric: str) -> float | None:
         """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
@@ -115,6 +119,8 @@ def assess(
     *,
     length: int = LENGTH,
     seed: int = 0,
+    train: bool = False,
+    keep: float = ENOUGH,
 ) -> Assessment:
     """Tune each linear filter for a model, and score it beside the Bayes filter and no memory.
 
@@ -129,11 +135,18 @@ def assess(
         length: Symbols in each sampled sequence. Make it like your own: a model that is absorbed
             early looks easy over a long run, and one that mixes slowly over a short one.
         seed: Decides the samples.
+        train: Whether to train the ladder's rungs too, in JAX's precision: as predictors, which
+            takes a minute or two, or as agents in a game, which takes some more.
+        keep: The share of the Bayes filter's gain over no memory that counts as enough.
     """
     game, hmm = (hmm, hmm.hmm) if isinstance(hmm, Environment) else (None, checked(hmm))
     typical_length(sequences)  # Refuses anything else, before the work.
     if length < 2 or not 0 <= seed < 2**32:
         raise InputError(f"Give a length of 2 or more and a seed from 0, not {length} and {seed}.")
+    if not 0 < keep < 1:
+        raise InputError(f"keep is {keep}. Give a share between 0 and 1, such as 0.9.")
+    if train:
+        check_trainable(hmm)
     if length > longest(hmm):
         length = longest(hmm)
         warnings.warn(f"To fit in memory, sampled sequences are cut to {length:,}.", stacklevel=2)
@@ -152,6 +165,7 @@ def assess(
             "linearized": (True, _how_linear(linearized), linearized),
             "exact": (not inexact, inexact or "the transitions are deterministic", exact),
             "alf": (not fault, fault or promise, alf),
+            "kalman": (True, "it is the best linear estimate", KalmanFilter(hmm, horizon)),
             "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, horizon)),
         }
         extra = {} if linearized.is_linear else _ablations(hmm, horizon, seed)
@@ -164,14 +178,14 @@ def assess(
             low, high = random_return(game), visible_return(game)
             play = functools.partial(return_samples, game, planner, filters)
             evidence = _until_settled(
-                play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, key
+                play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, keep, key
             )
             found = evidence.samples["return"]
             returns = {name: found.mean(**{name: 1}) for name in filters}
             returns |= {"random": Estimate(low), "visible": Estimate(high)}
             played = len(found.weights), game.episode_length
         else:
-            samples = (evidence := _until_settled(predict, _NEGLIGIBLE, key)).samples
+            samples = (evidence := _until_settled(predict, _NEGLIGIBLE, keep, key)).samples
 
     def scored(own: dict[str, tuple]) -> dict[str, FilterAssessment]:
         metrics = "decoding_error", "kl"
@@ -181,6 +195,7 @@ def assess(
         }
 
     failed = bool(game) and planner_failed(evidence, returns["random"].value)
+    negligible = evidence.negligible["return" if game else "kl"]
     limit = None if fault or hmm.n_actions else xi(hmm)
     given = {n: filters[n] for n in entries if n in filters}
     return Assessment(
@@ -198,6 +213,7 @@ def assess(
         ablations=scored(extra),
         returns=returns,
         played=played,
+        ladder=climb(game or hmm, length, keep, negligible, seed) if train else None,
     )
 
 
@@ -209,15 +225,20 @@ def _ablations(hmm: HMM, length: int, seed: int) -> dict[str, tuple]:
     }
 
 
-def _until_settled(draw: Callable, negligible: dict[str, float], key: PRNGKeyArray) -> Evidence:
+def _until_settled(
+    draw: Callable, negligible: dict[str, float], keep: float, key: PRNGKeyArray
+) -> Evidence:
     """Draw samples, and look at them each time that their number has doubled."""
     samples: dict[str, Samples] = {}
     for done in range(1, _MOST_ROUNDS + 1):
         more = draw(jax.random.fold_in(key, 2**20 + done))
         samples = {m: samples[m] + own if samples else own for m, own in more.items()}
-        if done.bit_count() == 1 and len(Evidence(samples, negligible).possible_verdicts()) == 1:
+        if (
+            done.bit_count() == 1
+            and len(Evidence(samples, negligible, keep).possible_verdicts()) == 1
+        ):
             break
-    return Evidence(samples, negligible)
+    return Evidence(samples, negligible, keep)
 
 
 def _theorems(hmm: HMM) -> dict[str, str | None]:

@@ -16,12 +16,13 @@ from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, check_takes, fresh, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
+from linmem.memory.kalman import KalmanFilter
 from linmem.memory.numerics import finite, host_log, logsumexp
 from linmem.model import checks
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked
 
-MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf")
+MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf", "kalman")
 _NUMBERS_AT_ONCE = 2**17
 
 
@@ -67,7 +68,7 @@ def filter_sequences(
     Args:
         hmm: The model.
         sequences: As `read_sequences` gives them.
-        memory: "bayes", "linearized", "exact" or "alf"; or any filter of your own.
+        memory: "bayes", "linearized", "exact", "alf" or "kalman"; or any filter of your own.
     """
     hmm = checked(hmm)
     found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory, typical_length(sequences)))
@@ -103,6 +104,8 @@ def make_filter(hmm: HMM, name: str | Memory, length: int = LENGTH) -> Memory:
                 return tuned_linearization(hmm, length, 0)[0]
             case "exact":
                 return ExactLinearFilter(hmm)
+            case "kalman":
+                return KalmanFilter(hmm, length)
             case "alf":
                 ALF(hmm, 1.0)  # Refuses a model outside the theorems, before the search.
                 return ALF(hmm, tuned_delta(hmm, length, 0) or 1.0, rescaled=True)

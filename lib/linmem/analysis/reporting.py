@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linmem.analysis.assessment import TITLES, Assessment
+from linmem.analysis.ladder import STEPS, UNITS, UPDATES, Ladder
 from linmem.errors import expect
 from linmem.train.evaluation import Estimate
 
@@ -22,11 +23,15 @@ def report(found: Assessment) -> str:
     """The text that `linmem assess` prints."""
     expect(found, Assessment, "Give what `assess` returns.")
     parts = [_wrapped(found.recommendation), _wrapped(summary(found))]
+    if found.ladder:
+        parts.insert(1, _wrapped(f"With training: {found.ladder.recommendation}"))
     for lines in theorem_lines(found), tuning_lines(found):
         parts.append("\n".join(_wrapped(line, "- ", "  ") for line in lines))
     if found.returns:
         parts += [_wrapped(return_caption(found)), _table(return_rows(found))]
     parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
+    if found.ladder:
+        parts += [_wrapped(_ladder_caption(found.ladder)), _table(_ladder_rows(found.ladder))]
     if found.on_sequences:
         parts += ["On your sequences:", _table(sequence_rows(found))]
     return "\n\n".join(parts)
@@ -62,6 +67,7 @@ def report_data(found: Assessment) -> dict[str, Any]:
         "ablations": {name: memories[name] for name in found.ablations},
         "played": found.played and dict(zip(("episodes", "length"), found.played, strict=True)),
         "returns": {n: {"value": e.value, "stderr": e.stderr} for n, e in found.returns.items()},
+        "ladder": found.ladder and _ladder_data(found.ladder),
     }
 
 
@@ -143,6 +149,35 @@ def sequence_rows(found: Assessment) -> list[dict[str, str]]:
         row = {"Memory": _title(name), "Log-likelihood": f"{total:.3f}".replace("inf", "∞")}
         rows.append(row | {"Decodes as Bayes does": f"{agreement:.1%}"})
     return rows
+
+
+def _ladder_caption(ladder: Ladder) -> str:
+    budget = f"{STEPS:,} steps" if ladder.metric == "kl" else f"{UPDATES} updates of PPO"
+    agents = "" if ladder.metric == "kl" else " Each filter has a trained agent too."
+    return (
+        f"The ladder, cheapest first: {UNITS} units each, after {budget} from one seed.{agents} "
+        "The standard errors leave out the chance in training. The GRU is not linear."
+    )
+
+
+def _ladder_rows(ladder: Ladder) -> list[dict[str, str]]:
+    return [
+        {
+            "Rung": "none" if name == "memoryless" else name,
+            "KL" if ladder.metric == "kl" else "Return": _estimate(score),
+            "Gain kept": f"{ladder.kept[name]:.1%}" if ladder.kept else "",
+        }
+        for name, score in ladder.scores.items()
+    ]
+
+
+def _ladder_data(ladder: Ladder) -> dict[str, Any]:
+    rungs = {
+        name: {"value": _finite(value), "stderr": stderr, "kept": ladder.kept.get(name)}
+        for name, (value, stderr, _) in ladder.scores.items()
+    }
+    fields = "metric", "keep", "cheapest", "recommendation"
+    return {name: getattr(ladder, name) for name in fields} | {"rungs": rungs}
 
 
 def _title(name: str) -> str:

@@ -44,7 +44,7 @@ class Samples:
 
 
 def prediction_samples(
-    hmm: HMM, filters: Mapping[str, Memory], count: int, length: int, key: PRNGKeyArray
+    hmm: HMM, filters: Mapping[str, Memory | Predictor], count: int, length: int, key: PRNGKeyArray
 ) -> dict[str, Samples]:
     """The `kl` and the `decoding_error` on at least this many sequences. Bayes must come first."""
     batch, parts, readout = max(2, batch_size(hmm, count, length) // 2 * 2), [], BeliefReadout(hmm)
@@ -52,9 +52,11 @@ def prediction_samples(
         paths, weights = weighted_sample(hmm, length, batch, jax.random.fold_in(key, index))
         kls, errors, truth = {}, {}, None
         for name, memory in filters.items():
-            log_q, wrong = predictions(Predictor(memory, readout), *paths)
+            predictor = memory if isinstance(memory, Predictor) else Predictor(memory, readout)
+            log_q, wrong = predictions(predictor, *paths)
             truth = log_q if truth is None else truth
-            kls[name], errors[name] = np.asarray(_mean_kl(truth, log_q)), np.asarray(wrong)
+            kls[name] = np.asarray(_mean_kl(truth, log_q), float)
+            errors |= {} if wrong is None else {name: np.asarray(wrong)}
         parts.append((Samples(kls, weights), Samples(errors, weights)))
     kl, error = (functools.reduce(Samples.__add__, own) for own in zip(*parts, strict=True))
     return {"kl": kl, "decoding_error": error}

@@ -23,7 +23,7 @@ class MemorylessFilter(Filter[Array]):
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
         hmm = checked(hmm)
-        self.log_prior = jnp.asarray(host_log(_prior(hmm, length)))
+        self.log_prior = jnp.asarray(host_log(mean_prior(hmm, length)))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
 
     def init(self) -> Array:
@@ -45,7 +45,7 @@ class PossibleStates(Filter[FilterState]):
 
     def __init__(self, hmm: HMM, length: int) -> None:
         # A state that is possible needs some weight, even if the sampled length never reaches it.
-        self.log_prior = jnp.asarray(host_log(_prior(hmm, length)).clip(-700))
+        self.log_prior = jnp.asarray(host_log(mean_prior(hmm, length)).clip(-700))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.can_follow = jnp.asarray(hmm.transition.mT > 0, float)
         self.start = FilterState(*map(jnp.asarray, (host_log(hmm.initial), hmm.transition_first)))
@@ -63,7 +63,8 @@ class PossibleStates(Filter[FilterState]):
         return state.logits
 
 
-def _prior(hmm: HMM, length: int | None) -> Float64[np.ndarray, "*actions states"]:
+def mean_prior(hmm: HMM, length: int | None) -> Float64[np.ndarray, "*actions states"]:
+    """The state's distribution after each action, averaged over a length or in the long run."""
     if length is None:
         return hmm.stationary() @ hmm.transition
     chain = hmm.transition.mean(0) if hmm.n_actions else hmm.transition

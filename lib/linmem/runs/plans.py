@@ -71,6 +71,7 @@ class Run:
         estimates: Its test score for each metric.
         seconds: The wall time of its training and scoring, when they were done.
         device: The kind of device that they ran on.
+        long_length: Symbols in each sequence of a second test, if there is one.
     """
 
     task: Task
@@ -85,6 +86,7 @@ class Run:
     estimates: dict[str, Estimate] = dataclasses.field(default_factory=dict)
     seconds: float = 0.0
     device: str = ""
+    long_length: int | None = None
 
     def __repr__(self) -> str:
         return f"<Run of {type(self.trained.memory).__name__}>"
@@ -102,12 +104,14 @@ class Experiment:
     seeds: Sequence[int]
     length: int
     test_size: int
+    long_length: int | None = None
 
     def start(self, seed: int) -> Run:
         """A run that is still to be done. Its `training` may be a `Search`."""
         model = build(self.method_name, self.method, self.task, seed)
         training = _training_for(self.method_name, model, self.training)
-        return Run(self.task, seed, self.length, self.test_size, training, model, model)
+        sizes = self.length, self.test_size
+        return Run(self.task, seed, *sizes, training, model, model, long_length=self.long_length)
 
 
 def experiments(
@@ -118,10 +122,16 @@ def experiments(
     seeds: Any = 1,
     length: int = 512,
     test_size: int = 2_048,
+    long_length: int | None = None,
 ) -> list[Experiment]:
     """What `sweep` would run, given these arguments."""
     seeds = [int(seed) for seed in (range(seeds) if isinstance(seeds, int | np.integer) else seeds)]
-    if not seeds or len(set(seeds)) < len(seeds) or test_size < 1 or length < 2:
+    if (
+        not seeds
+        or len(set(seeds)) < len(seeds)
+        or test_size < 1
+        or min(length, long_length or 2) < 2
+    ):
         raise InputError("Give distinct seeds, a positive test_size, and a length of 2 or more.")
     if not (isinstance(tasks, Mapping) and isinstance(methods, Mapping)):
         raise InputError('Give the tasks and the methods as dictionaries, like {"name": task}.')
@@ -133,7 +143,7 @@ def experiments(
     for pair in set(plan) - set(pairs):
         raise unknown("pair of task and method", str(pair), map(str, pairs))
     return [
-        Experiment(t, m, tasks[t], methods[m], plan[t, m], seeds, length, test_size)
+        Experiment(t, m, tasks[t], methods[m], plan[t, m], seeds, length, test_size, long_length)
         for t, m in pairs
         if (t, m) in plan
     ]

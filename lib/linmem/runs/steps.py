@@ -1,5 +1,6 @@
 """Training and scoring, as separate entries of the store: a larger test set trains nothing."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,17 @@ def score(run: Run) -> None:
     """Fill in a run's scores on its seed's test data."""
     run.estimates, seconds, run.device = _fetch("scores", _score, [run], run.test_size)
     run.seconds += seconds
+    if run.long_length and not isinstance(run.task, Environment):
+        count = max(2, run.test_size * run.length // run.long_length)
+        score(
+            longer := dataclasses.replace(
+                run, length=run.long_length, test_size=count, long_length=None
+            )
+        )
+        run.estimates, run.seconds = (
+            run.estimates | {"long_kl": longer.estimates["kl"]},
+            longer.seconds,
+        )
 
 
 def needs_tracing(task: Any, model: Any) -> bool:

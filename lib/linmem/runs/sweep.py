@@ -25,6 +25,7 @@ def sweep(
     seeds: int | Iterable[int] = 1,
     length: int = 512,
     test_size: int = 2_048,
+    long_length: int | None = None,
     scheduler: str | None = None,
 ) -> "pd.DataFrame":
     """Train and score each method on each task from each seed.
@@ -43,6 +44,8 @@ def sweep(
         seeds: The seeds, or how many of them, from 0.
         length: Symbols in each sequence of an HMM.
         test_size: Fresh sequences or episodes to score on.
+        long_length: Also scores predictors on sequences of this length, with about as many symbols
+            in all, as `long_kl`.
         scheduler: Sends runs to Dask: "local" for a worker on each core or GPU, or a scheduler's
             address. The default is `$LINMEM_SCHEDULER`, and without that, this process.
 
@@ -58,6 +61,7 @@ def sweep(
     import pandas as pd
 
     sizes: Any = {"seeds": seeds, "length": length, "test_size": test_size}
+    sizes["long_length"] = long_length
     experiments, rows = plans.experiments(tasks, methods, training, **sizes), []
     with cluster.using(scheduler):
         done = perform(experiments)

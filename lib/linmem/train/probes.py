@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from jaxtyping import Complex, Float64
 
-__all__ = ["principal_axes", "probe", "rows", "strongest_modes"]
+__all__ = ["principal_axes", "probe", "probed", "rows", "strongest_modes"]
 
 Rows = Float64[np.ndarray, "steps features"]
 
@@ -23,10 +23,15 @@ def principal_axes(hidden: Rows) -> tuple[np.ndarray, np.ndarray]:
     return variances[::-1] / variances.sum(), axes[:, ::-1]
 
 
+def probed(fit: tuple[Rows, Rows], features: Rows) -> Rows:
+    """Regress targets on features by least squares, and give its guesses for other features."""
+    known, new = (np.c_[each, np.ones(len(each))] for each in (fit[0], features))
+    return new @ np.linalg.lstsq(known, fit[1])[0]
+
+
 def probe(fit: tuple[Rows, Rows], held_out: tuple[Rows, Rows]) -> float:
-    """Regress targets on features by least squares, and give R² on other features and targets."""
-    known, new = (np.c_[features, np.ones(len(features))] for features, _ in (fit, held_out))
-    residuals = new @ np.linalg.lstsq(known, fit[1])[0] - held_out[1]
+    """The R² of those guesses, on other features and their targets."""
+    residuals = probed(fit, held_out[0]) - held_out[1]
     return float(1 - (residuals**2).mean(0).sum() / held_out[1].var(0).sum())
 
 

@@ -13,7 +13,14 @@ from linmem_book.records.summaries import result_id
 
 __all__ = ["published_curve", "theirs"]
 
-Verdict = Literal["reproduced", "reproduced with a difference", "not reproduced", "not run"]
+Verdict = Literal[
+    "reproduced",
+    "reproduced with a difference",
+    "not reproduced",
+    "holds",
+    "does not hold",
+    "not run",
+]
 Ruling = tuple[Verdict, str]  # A verdict, and our side of the evidence in a few words.
 Names = str | Sequence[str]
 Changed = Collection[tuple[str, str | None]]  # Tasks and methods (None for all) that were edited.
@@ -68,7 +75,7 @@ class Evidence:
         ids, listed = [], np.ravel(tasks).tolist()
         for method in np.ravel(methods).tolist():
             if any((t, method) in self._changed or (t, None) in self._changed for t in listed):
-                raise NotRun("Its task or model is not the paper's, so there is no verdict")
+                raise NotRun("Its task or model is not the usual one, so there is no verdict")
             wanted = [result_id(task, method, metric) for task in listed]
             if not (found := [name for name in wanted if name in self._results]):
                 raise NotRun
@@ -92,9 +99,9 @@ class Claim:
     """A row of the scoreboard."""
 
     chapter: int  # The one that computes it.
-    source: str  # Where the paper makes it.
+    source: str  # Where the paper makes it, or what one of our own is about.
     statement: str
-    published: str  # The paper's side of the evidence.
+    published: str  # The paper's side of the evidence; empty for one of our own.
     rule: Callable[[Evidence], Ruling]  # Its docstring is the rule as the reader sees it.
     protocol: bool = False  # Whether only runs on the published protocol count.
 

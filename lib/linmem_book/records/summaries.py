@@ -9,7 +9,7 @@ import pandas as pd
 
 from linmem import Environment, Estimate, LinearizedFilter, Run
 
-METRICS = ("kl", "perplexity", "decoding_error", "return")
+METRICS = ("kl", "long_kl", "perplexity", "decoding_error", "return")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,8 +17,9 @@ class Summary:
     """The runs of one method on one task.
 
     Among the `curves`, a trained predictor has its validation `steps` and `kls`, and after a search
-    its `pilot_decays` and `pilot_kls`. A policy has each seed's `final` return, and `returns` if it
-    was trained. A linearized filter has its `point`.
+    its `pilot_decays` and `pilot_kls`, or the `rates` that were chosen. `final` has each seed's
+    return or, with several seeds, KL. A trained policy has `returns`. A linearized filter has
+    its `point`.
     """
 
     estimates: dict[str, Estimate]  # By metric.
@@ -44,6 +45,7 @@ def settings(run: Run, seeds: int) -> dict[str, Any]:
     config = dataclasses.asdict(run.training) if run.training else {}
     if isinstance(run.task, Environment):
         return config | {"seeds": seeds, "episodes": run.test_size}
+    config |= {"long_length": run.long_length} if run.long_length else {}
     return config | {"test_sequences": run.test_size}
 
 
@@ -66,13 +68,16 @@ def of_runs(runs: Sequence[Run]) -> Summary:
     if "return" in estimates:
         curves["final"] = np.array([run.estimates["return"].value for run in runs])
         estimates["return"] = estimates["return"]._replace(spread=Estimate.of(curves["final"])[2])
+    elif len(runs) > 1:
+        curves["final"] = [run.estimates["kl"].value for run in runs]
     if "return" in first.curve:
         curves["returns"] = [run.curve["return"] for run in runs]
     if "kl" in first.curve:  # A seed that stopped early is padded with NaN.
         curves["steps"] = max((run.curve["step"] for run in runs), key=len)
         curves["kls"] = pd.DataFrame([run.curve["kl"] for run in runs]).to_numpy()
-    if first.pilots:
-        decays = [config.weight_decay for config in first.pilots]
+    if len({config.learning_rate for config in first.pilots}) > 1:
+        curves["rates"] = [run.training.learning_rate for run in runs]
+    if len(set(decays := [config.weight_decay for config in first.pilots])) > 1:
         curves |= {"pilot_decays": decays, "pilot_kls": list(first.pilots.values())}
         estimates["weight_decay"] = Estimate(decays[np.argmin(curves["pilot_kls"])])
     if isinstance(first.trained.memory, LinearizedFilter):

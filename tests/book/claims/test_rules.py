@@ -116,7 +116,7 @@ def test_a_claim_about_every_casino_needs_all_six(key):
     assert judge(CLAIMS[key], rows(five)).verdict == "not run"
 
 
-@pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
+@pytest.mark.parametrize("claim", [c for c in CLAIMS.values() if c.published], ids=lambda c: c.key)
 def test_results_that_earn_a_verdict_earn_none_under_smoke(claim):
     earned, smoke = (judge(claim, rows(AS_PUBLISHED, profile)) for profile in ("paper", "smoke"))
     assert earned.verdict == ("not run" if claim.key == "weight-decays" else "reproduced")
@@ -133,7 +133,7 @@ def test_a_fault_in_a_rule_is_not_taken_for_a_missing_result():
 @pytest.mark.parametrize("changed", [("ringworld", "alf"), ("ringworld", None)])
 def test_no_claim_is_judged_on_a_changed_model(changed):
     found = judge(CLAIMS["returns"], rows(AS_PUBLISHED), [changed])
-    assert (found.verdict, "not the paper's" in found.ours) == ("not run", True)
+    assert (found.verdict, "not the usual one" in found.ours) == ("not run", True)
     assert judge(CLAIMS["xi"], rows(AS_PUBLISHED), [changed]).verdict == "reproduced"
 
 

@@ -1,0 +1,180 @@
+"""The learned rungs of the ladder, from a fixed diagonal matrix to a dense one, and a GRU."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from linmem.errors import InputError, NotApplicableError
+from linmem.memory.base import Action, Index, Memory, encode
+from linmem.memory.numerics import host_log, log
+from linmem.memory.recurrence import Blocks, Offsets, Recurrence
+from linmem.model.hmm import HMM, checked
+
+_HEAD, _REFLECTIONS = 4, 2
+
+
+def _time_scales(count: int) -> Array:
+    """Logits of decays from 0.27 to 0.98."""
+    return jnp.linspace(-1, 4, count) if count > 1 else jnp.full(1, 2.0)
+
+
+def _diagonal(decays: Array, values: Array) -> tuple[Blocks, Offsets]:
+    """The offset shrinks as the decay nears ±1, so that slow units are no larger than fast ones."""
+    return decays[..., None, None], (values * jnp.sqrt(1.0001 - decays**2))[..., None]
+
+
+class FixedRecurrence(Recurrence):
+    """A ignores the input. It is a complex diagonal, as in an LRU: pairs of units fade and turn."""
+
+    decays: Float[Array, " pairs"]
+    angles: Float[Array, " pairs"]
+    values: Float[Array, "inputs pairs 2"]
+
+    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
+        if self.units % 2:
+            raise InputError(f"The units come in pairs. Give an even number, not {self.units}.")
+        pairs = self.units // 2
+        # Half of the pairs start still, and the others at up to half a turn a step.
+        angles = (jnp.arange(pairs) + 1) * (jnp.arange(pairs) % 2) * jnp.pi / pairs
+        values = jax.random.normal(key, (inputs, pairs, 2))
+        return {"decays": _time_scales(pairs), "angles": angles, "values": values}
+
+    def tables(self) -> tuple[Blocks, Offsets]:
+        radii, cos, sin = jax.nn.sigmoid(self.decays), jnp.cos(self.angles), jnp.sin(self.angles)
+        turns = radii[:, None, None] * jnp.stack([cos, -sin, sin, cos], -1).reshape(-1, 2, 2)
+        offsets = self.values * jnp.sqrt(1.0001 - radii**2)[None, :, None]
+        return jnp.broadcast_to(turns, (*offsets.shape, 2)), offsets
+
+
+class GatedRecurrence(Recurrence):
+    """A is diagonal, and the input sets each entry in [0, 1], as in Mamba and minGRU."""
+
+    gates: Float[Array, "inputs units"]
+    values: Float[Array, "inputs units"]
+
+    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
+        noise, values = jax.random.normal(key, (2, inputs, self.units))
+        return {"gates": _time_scales(self.units)[None] + noise, "values": values}
+
+    def tables(self) -> tuple[Blocks, Offsets]:
+        return _diagonal(jax.nn.sigmoid(self.gates), self.values)
+
+
+class SignedRecurrence(Recurrence):
+    """A is diagonal, and the input sets each entry in [−1, 1] (Grazzi et al.)."""
+
+    gates: Float[Array, "inputs units"]
+    values: Float[Array, "inputs units"]
+
+    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
+        gates, values = jax.random.normal(key, (2, inputs, self.units))
+        return {"gates": jnp.linspace(-1, 1.5, self.units)[None] + 0.5 * gates, "values": values}
+
+    def tables(self) -> tuple[Blocks, Offsets]:
+        return _diagonal(jnp.tanh(self.gates), self.values)
+
+
+class HouseholderRecurrence(Recurrence):
+    """In each head of four units, two steps of the delta rule, as in DeltaProduct.
+
+    A step is `h ← h − β k (k·h − v)`, for a unit vector k and a β in [0, 2] that the input sets.
+    """
+
+    directions: Float[Array, "steps inputs heads size"]
+    strengths: Float[Array, "steps inputs heads 1"]
+    values: Float[Array, "steps inputs heads 1"]
+
+    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
+        heads, rest = divmod(self.units, size := min(self.units, _HEAD))
+        if rest:
+            raise InputError(f"Give up to {_HEAD} units or a multiple of that, not {self.units}.")
+        noise = jax.random.normal(key, (_REFLECTIONS, inputs, heads, size + 2))
+        parts = jnp.split(noise, [size, size + 1], axis=-1)
+        return dict(zip(("directions", "strengths", "values"), parts, strict=True))
+
+    def tables(self) -> tuple[Blocks, Offsets]:
+        keys = self.directions / jnp.linalg.norm(self.directions, axis=-1, keepdims=True)
+        writes, offsets = 2 * jax.nn.sigmoid(self.strengths) * keys, jnp.zeros_like(keys[0])
+        matrices = jnp.eye(keys.shape[-1])[None, None]
+        for key, write, value in zip(keys, writes, self.values, strict=True):
+            matrices -= write[..., None] * (key[..., None] * matrices).sum(-2, keepdims=True)
+            offsets -= write * ((key * offsets).sum(-1, keepdims=True) - value)
+        return matrices, offsets
+
+
+class DenseRecurrence(Recurrence):
+    """A is full and not negative, and b is 0. It reads the logs of the state over the state's sum.
+
+    That is the form of the Bayes filter before normalization, and `from_model` sets it to be one.
+    """
+
+    log_start: Float[Array, " units"]
+    log_matrices: Float[Array, "inputs units units"]
+
+    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
+        noise = jax.random.normal(key, (inputs, self.units, self.units))
+        # Half of the units start out sticky. With all or none so, some tasks are seldom learned.
+        staying = jnp.diag(jnp.linspace(-5, 5, self.units).clip(0))
+        return {"log_start": jnp.zeros(self.units), "log_matrices": noise + staying[None]}
+
+    @staticmethod
+    def from_model(hmm: HMM) -> "DenseRecurrence":
+        """The Bayes filter as a dense recurrence, with a unit for each state.
+
+        Raises:
+            NotApplicableError: The model's first symbol comes before any transition, from a start
+                that a transition would change.
+        """
+        hmm = checked(hmm)
+        moved = hmm.initial @ hmm.transition
+        if not (hmm.transition_first or np.allclose(moved, hmm.initial, rtol=1e-12, atol=0)):
+            raise NotApplicableError(
+                "A dense recurrence moves at every step. Give a model with `transition_first`, or "
+                "one that starts from its stationary distribution."
+            )
+        seen = np.concatenate([hmm.emission, np.ones_like(hmm.emission[..., :1])], axis=-1)
+        matrices = np.einsum("...ij,...jy->...yji", hmm.transition, seen)
+        sizes = hmm.n_symbols, hmm.n_actions
+        blank = DenseRecurrence(*sizes, units=hmm.n_states, key=jax.random.key(0))
+        logs = hmm.initial, matrices.reshape(blank.log_matrices.shape)
+        return eqx.tree_at(jax.tree.leaves, blank, [jnp.asarray(host_log(x)) for x in logs])
+
+    def tables(self) -> tuple[Blocks, Offsets]:
+        matrices = jnp.exp(self.log_matrices)[:, None]
+        return matrices, jnp.zeros_like(matrices[..., 0])
+
+    def rescale(self, state: Array) -> Array:
+        return state / jnp.where((total := state.sum()) > 0, total, 1)
+
+    def init(self) -> Float[Array, " units"]:
+        return jax.nn.softmax(self.log_start)
+
+    def read(self, state: Array) -> Float[Array, " units"]:
+        return log(state * self.units)
+
+
+class GRU(Memory[Array]):
+    """Equinox's gated recurrent unit on one-hot inputs: the ladder's nonlinear reference."""
+
+    cell: eqx.nn.GRUCell
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+
+    def __init__(
+        self, n_symbols: int, n_actions: int = 0, *, units: int = 16, key: PRNGKeyArray
+    ) -> None:
+        if n_symbols < 1 or units < 1 or n_actions < 0:
+            raise InputError(f"Give a symbol and a unit at least, not {n_symbols} and {units}.")
+        self.cell = eqx.nn.GRUCell(n_symbols + n_actions, units, key=key)
+        self.n_symbols, self.n_actions = n_symbols, n_actions
+
+    def init(self) -> Float[Array, " units"]:
+        return jnp.zeros(self.cell.hidden_size)
+
+    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
+        return self.cell(encode(self, observation, action), state)
+
+    def read(self, state: Array) -> Float[Array, " units"]:
+        return state

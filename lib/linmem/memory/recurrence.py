@@ -1,0 +1,142 @@
+"""What the ladder's linear recurrences share: `h ← A(x) h + b(x)`, in steps or all at once."""
+
+import abc
+import functools
+from collections.abc import Callable
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from linmem.errors import InputError
+from linmem.memory.base import Action, Index, Inputs, Memory, Output, encode
+
+Blocks = Float[Array, "inputs blocks size size"]
+Offsets = Float[Array, "inputs blocks size"]
+
+
+class Recurrence(Memory[Array]):
+    """A linear recurrence with a block-diagonal matrix A and an offset b for each input.
+
+    An input is a symbol, or a missing one, together with the action before it. A subclass writes
+    `tables`, and gets `step` and a `scan` that is parallel in time.
+
+    Args:
+        n_symbols: The model's.
+        n_actions: The model's, or 0.
+        units: Real numbers in the state.
+        parallel: Whether whole sequences run as an associative scan. The default is to do so
+            except on a CPU, where steps are faster.
+        key: Draws the initial weights.
+    """
+
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+    units: int = eqx.field(static=True)
+    parallel: bool | None = eqx.field(static=True)
+
+    def __init__(
+        self,
+        n_symbols: int,
+        n_actions: int = 0,
+        *,
+        units: int = 16,
+        parallel: bool | None = None,
+        key: Array,
+    ) -> None:
+        if n_symbols < 1 or units < 1 or n_actions < 0:
+            raise InputError(f"Give a symbol and a unit at least, not {n_symbols} and {units}.")
+        self.n_symbols, self.n_actions, self.units = n_symbols, n_actions, units
+        self.parallel = parallel
+        for name, weights in self.draw(max(n_actions, 1) * (n_symbols + 1), key).items():
+            setattr(self, name, weights)
+
+    @abc.abstractmethod
+    def draw(self, inputs: int, key: Array) -> dict[str, Array]:
+        """The initial weights by field, for this many inputs."""
+
+    @abc.abstractmethod
+    def tables(self) -> tuple[Blocks, Offsets]:
+        """A and b. Under each action in turn come the symbols, and then the missing symbol."""
+
+    def rescale(self, state: Array) -> Array:
+        """A multiple of the state that reads the same and is safe from underflow."""
+        return state
+
+    def init(self) -> Float[Array, " units"]:
+        return jnp.zeros(self.units)
+
+    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
+        return self._step(self.tables(), state, self._one_hot(observation, action))
+
+    def read(self, state: Array) -> Float[Array, " units"]:
+        return state
+
+    def scan(self, state: Array, inputs: Inputs) -> Output:
+        """The tables are worked out once, and not at each step."""
+        tables, start = self.tables(), self.init()
+        over_batch = functools.partial(jax.vmap, in_axes=-1, out_axes=-1)
+        hot = jax.vmap(over_batch(self._one_hot))(inputs.observations, inputs.actions)
+
+        def step(state: Array, now: tuple) -> tuple[Array, Array]:
+            hot, reset = now
+            state = state if reset is None else jnp.where(reset, start, state)
+            return (state := self._step(tables, state, hot)), state
+
+        def whole(state: Array, hot: Array, resets: Array | None) -> Array:
+            chosen = (jnp.tensordot(hot, table, 1) for table in tables)
+            return affine_scan(*chosen, state, start, resets, self.rescale)
+
+        if in_parallel(self.parallel):
+            states = over_batch(whole)(state, hot, inputs.resets)
+        else:
+            states = jax.lax.scan(over_batch(step), state, (hot, inputs.resets))[1]
+        return Output(jax.vmap(over_batch(self.read))(states), states[-1])
+
+    def _one_hot(self, observation: Index, action: Action) -> Float[Array, " inputs"]:
+        symbol, acted = jnp.split(encode(self, observation, action), [self.n_symbols])
+        symbol = jnp.append(symbol, 1 - symbol.sum())
+        return jnp.outer(acted, symbol).ravel() if self.n_actions else symbol
+
+    def _step(self, tables: tuple[Blocks, Offsets], state: Array, hot: Array) -> Array:
+        matrices, offsets = tables[0], jnp.tensordot(hot, tables[1], 1)
+        if matrices.shape[1] == 1:  # Every input's product costs less than a matrix for each state.
+            moved = (hot[:, None] * (matrices[:, 0] @ state)).sum(0)
+        else:
+            moved = _times(jnp.tensordot(hot, matrices, 1), state.reshape(offsets.shape))
+        return self.rescale(moved.ravel() + offsets.ravel())
+
+
+def in_parallel(wanted: bool | None) -> bool:
+    """Whether to scan in parallel, given a memory's `parallel`."""
+    return jax.default_backend() != "cpu" if wanted is None else wanted
+
+
+def affine_scan(
+    matrices: Float[Array, "time blocks size size"],
+    offsets: Float[Array, "time blocks size"],
+    state: Float[Array, " units"],
+    start: Float[Array, " units"],
+    resets: Bool[Array, " time"] | None,
+    rescale: Callable[[Array], Array] = lambda state: state,
+) -> Float[Array, "time units"]:
+    """Every state of one sequence, by composing the steps in pairs. A reset goes back to `start`.
+
+    A step is the matrix [A | b]. One that begins an episode has A = 0, and its result as b.
+    """
+    begins = jnp.zeros(len(offsets), bool) if resets is None else resets
+    before = jnp.where(begins[:, None], start[None], state[None]).reshape(offsets.shape)
+    begins = begins.at[0].set(True)[:, None, None]
+    offsets = offsets + jnp.where(begins, _times(matrices, before), 0)
+    steps = jnp.concatenate([jnp.where(begins[..., None], 0, matrices), offsets[..., None]], -1)
+
+    def compose(early: Array, late: Array) -> Array:
+        return jax.vmap(rescale)((late[..., :-1] @ early).at[..., -1].add(late[..., -1]))
+
+    states = jax.lax.associative_scan(compose, steps)[..., -1]
+    return jax.vmap(rescale)(states.reshape(len(states), -1))
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return (matrices * vectors[..., None, :]).sum(-1)
