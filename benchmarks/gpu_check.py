@@ -79,6 +79,8 @@ def kernels() -> dict[str, float]:
         "linear_rnn": linmem.LinearRNN(6, key=KEY),
         "lstm": linmem.LSTM(6, key=KEY),
         "s5_12": linmem.S5(6, width=12, key=KEY),
+        "signed": linmem.SignedRecurrence(6, key=KEY),
+        "dense": linmem.DenseRecurrence(6, key=KEY),
     }
     sample = functools.partial(linmem.sample, hmm, 512, 1_024, key=KEY)
     found["sample"], batch = seconds(sample, 3), sample().observations

@@ -151,7 +151,7 @@ page.figure(
 #
 # The **decoding error** is how often a filter's likeliest state is wrong. The **KL** is the log-likelihood that it loses on each
 # next symbol, against the Bayes filter. The linearized filter is tuned by its point $\alpha^*$, and ALF by its rate of forgetting
-# $\delta$.
+# $\delta$. The [Kalman filter](11_ladder.ipynb#the-rungs) is the best linear estimate of the state, and needs no tuning.
 #
 # Real models often rule states out, and a log ratio to an impossible state is infinite. The linearized filter then takes its tangent
 # among the states that are still possible, and tracks that set exactly. With actions it takes one tangent for each. Both extensions
@@ -243,7 +243,8 @@ if observed:
 # %% [markdown]
 # ## Learning the memory instead
 #
-# The filters above are built from the model. With `-p train_rnn true`, we also train [the linear RNN](04_tables.ipynb) on sampled
+# The filters above are built from the model. `linmem assess --train` also trains every rung of [the next chapter's ladder](11_ladder.ipynb)
+# on it, and names the cheapest that is enough. Here, with `-p train_rnn true`, we also train [the linear RNN](04_tables.ipynb) on sampled
 # sequences alone, under the paper's plain readout and under [the mixture](05_inside_the_networks.ipynb).
 
 

@@ -34,6 +34,7 @@ from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.networks import LSTM, LinearRNN
 from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
+from linmem.memory.recurrence import Recurrence
 from linmem.memory.s5 import S5
 from linmem.model.backbone import backbone
 from linmem.model.checks import MISSING
@@ -67,7 +68,7 @@ __all__ = [  # noqa: RUF022
     # The ladder
     "KalmanFilter", "FixedRecurrence", "GatedRecurrence", "SignedRecurrence",
     "HouseholderRecurrence", "DenseRecurrence", "GRU", "rung", "rung_training", "suite", "t_maze",
-    "Dataset",
+    "Recurrence", "Dataset",
     # Prediction
     "Predictor", "BeliefReadout", "LinearReadout", "MixtureReadout", "evaluate", "Estimate",
     "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",

@@ -92,8 +92,9 @@ def edited(monkeypatch):
 
 def with_a_mingru(chapter):
     """The manual's class in a new cell, and its line in the chapter's dictionary."""
-    source = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
     line = re.search(rf"`{chapter}` \| `(.*)` \|", MANUAL)[1]
+    heading = f"class {re.search('MinGRU(Rung)?', line)[0]}("
+    source = next(x for x in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL) if heading in x)
     return ("sizes = page.sizes\n", f"sizes = page.sizes\n\n# %%\n{source}\n"), (
         "\nmethods = {\n",
         f"\nmethods = {{\n{line}\n",
@@ -128,3 +129,16 @@ def test_chapter_9_takes_a_new_agent_and_another_game(edited):
     assert_it_is_shown(scope, ["Real parameters", "Final returns"], ["**Figures 3 and 10"])
     assert {run.task.hmm.transition[0, 0, 0] for run in scope["results"]["run"]} == {0.3}
     assert scope["recorded"].empty
+
+
+def test_chapter_11_gives_a_new_memory_a_row_in_under_20_lines(edited):
+    edits = with_a_mingru("11_ladder")
+    assert sum(new.count("\n") - old.count("\n") for old, new in edits) < 20
+    text = CHAPTERS["11_ladder"].script.read_text("utf-8")
+    others = re.search(r'(    "\w+": linmem\.rung.*\n)+', text)[0], ""
+    rest = text[text.index("# %% [markdown]\n# ## Longer sequences") :], ""
+    scope = edited("11_ladder", others, rest, *edits)
+    ((figure, _),) = scope["shown"]["figures"]
+    assert figure.axes[0].get_yticklabels()[0].get_text().startswith("mingru")
+    (kl,) = scope["results"].query("method == 'mingru'")["kl"]
+    assert any(list(line.get_xdata()) == [kl] for axes in figure.axes for line in axes.lines)

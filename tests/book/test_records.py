@@ -29,6 +29,7 @@ KINDS = [
     ("long", "ringworld.s5_12"),
     ("long", "ringworld.deep_alf_random"),
     ("long", "random_square.h1.fit_two_steps"),
+    ("long", "ladder.swap.dense"),
     ("paper", "ringworld.k300.lof"),
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
@@ -64,7 +65,7 @@ def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
 
 def test_every_experiment_of_long_is_recorded():
     assert defined("long").keys() == COMMITTED["long"].keys()
-    assert {r.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 8}
+    assert {r.settings.get("seeds") for r in COMMITTED["long"].values()} == {None, 2, 3, 8}
 
 
 @pytest.mark.parametrize("n", range(1, 7))
@@ -78,6 +79,14 @@ def test_the_recorded_filters_give_tables_2_and_3(n):
     assert ours["kl"].spread == pytest.approx(theirs.spread, rel=0.02)
     bayes = long[f"casino.n{n}.bayes"].estimates["perplexity"].value
     assert bayes == pytest.approx(paper[f"casino.n{n}.bayes.perplexity"].value, abs=0.002)
+
+
+def test_every_task_and_rung_is_recorded_over_three_seeds():
+    rungs = "none", "kalman", "fixed", "gated", "signed", "householder", "dense", "gru"
+    found = [
+        COMMITTED["long"][f"ladder.{task}.{rung}"] for task in linmem.suite() for rung in rungs
+    ]
+    assert {len(record.curves["final"]) for record in found} == {3}
 
 
 def test_the_paper_profile_is_the_published_protocol():

@@ -1,5 +1,7 @@
 """The learned rungs of the ladder, from a fixed diagonal matrix to a dense one, and a GRU."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -136,8 +138,8 @@ class DenseRecurrence(Recurrence):
             )
         seen = np.concatenate([hmm.emission, np.ones_like(hmm.emission[..., :1])], axis=-1)
         matrices = np.einsum("...ij,...jy->...yji", hmm.transition, seen)
-        sizes = hmm.n_symbols, hmm.n_actions
-        blank = DenseRecurrence(*sizes, units=hmm.n_states, key=jax.random.key(0))
+        make: Any = DenseRecurrence  # Type checkers do not see that it inherits its arguments.
+        blank = make(hmm.n_symbols, hmm.n_actions, units=hmm.n_states, key=jax.random.key(0))
         logs = hmm.initial, matrices.reshape(blank.log_matrices.shape)
         return eqx.tree_at(jax.tree.leaves, blank, [jnp.asarray(host_log(x)) for x in logs])
 

@@ -20,7 +20,7 @@ class Recurrence(Memory[Array]):
     """A linear recurrence with a block-diagonal matrix A and an offset b for each input.
 
     An input is a symbol, or a missing one, together with the action before it. A subclass writes
-    `tables`, and gets `step` and a `scan` that is parallel in time.
+    `draw` and `tables`, and gets `step` and a `scan` that is parallel in time.
 
     Args:
         n_symbols: The model's.
@@ -58,7 +58,10 @@ class Recurrence(Memory[Array]):
 
     @abc.abstractmethod
     def tables(self) -> tuple[Blocks, Offsets]:
-        """A and b. Under each action in turn come the symbols, and then the missing symbol."""
+        """A, shaped `(inputs, blocks, size, size)`, and b, shaped `(inputs, blocks, size)`.
+
+        The inputs are the symbols and then the missing symbol, under each action in turn.
+        """
 
     def rescale(self, state: Array) -> Array:
         """A multiple of the state that reads the same and is safe from underflow."""
@@ -85,8 +88,8 @@ class Recurrence(Memory[Array]):
             return (state := self._step(tables, state, hot)), state
 
         def whole(state: Array, hot: Array, resets: Array | None) -> Array:
-            chosen = (jnp.tensordot(hot, table, 1) for table in tables)
-            return affine_scan(*chosen, state, start, resets, self.rescale)
+            matrices, offsets = (jnp.tensordot(hot, table, 1) for table in tables)
+            return affine_scan(matrices, offsets, state, start, resets, self.rescale)
 
         if in_parallel(self.parallel):
             states = over_batch(whole)(state, hot, inputs.resets)

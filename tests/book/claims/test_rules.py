@@ -3,8 +3,9 @@ import dataclasses
 import pytest
 
 from linmem_book import claims
+from linmem_book.claims import ladder
 from linmem_book.claims.paper_a import CASINOS
-from linmem_book.claims.rules import judge, published
+from linmem_book.claims.rules import judge, published, published_curve
 
 CLAIMS = {claim.key: claim for own in claims.CLAIMS.values() for claim in own}
 AS_PUBLISHED = {name: found.value for name, found in published().items()}
@@ -46,6 +47,9 @@ for method in "lof", "alf_log", "alf_sqrt", "alf_square", "alf_zero", "alf_one":
     AS_PUBLISHED[f"two_state.inv200.{method}.drift"] = 0
     for k in 30, 200, 250:
         AS_PUBLISHED[f"two_state.inv{k}.{method}.error"] = 1 / k if valid else 0.1
+for agent in "softmax_lof", "alf", "softmax_alf", "deep_alf_random", "s5_12":
+    for update, value in published_curve(agent).items():
+        AS_PUBLISHED[f"ringworld.k300.{agent}.return_at_{update}"] = value
 DIFFERENT, FAILED = "reproduced with a difference", "not reproduced"
 
 
@@ -110,6 +114,12 @@ def test_a_result_too_high_or_too_low_is_a_difference(key, name, stderr, allowed
         assert judge(CLAIMS[key], [*rows(AS_PUBLISHED), row | {"stderr": stderr}])[0] == verdict
 
 
+@pytest.mark.parametrize("value", [0.4, 0.6])
+def test_a_curve_too_high_or_too_low_is_not_reproduced(value):
+    found = AS_PUBLISHED | {"ringworld.k300.softmax_alf.return_at_45": value}
+    assert judge(CLAIMS["filter-curves"], rows(found, "paper")).verdict != "reproduced"
+
+
 @pytest.mark.parametrize("key", ["by-hand", "filter-kls", "belief-copy"])
 def test_a_claim_about_every_casino_needs_all_six(key):
     five = {name: value for name, value in AS_PUBLISHED.items() if "casino.n4" not in name}
@@ -154,3 +164,43 @@ def test_only_the_published_protocol_speaks_for_itself():
     assert judge(CLAIMS["protocol-kls"], short).verdict == "not run"
     assert judge(CLAIMS["protocol-kls"], letter).verdict == "reproduced"
     assert judge(CLAIMS["linear-rnn-kls"], letter).verdict == "not run"
+
+
+# Results under which each of our own findings holds.
+OURS = {"mess3.dense.trained_probe_r2": 0.999, "mess3.dense.untrained_probe_r2": 0.9}
+OURS |= {"mess3.linear_filter.near_error": 0.1, "mess3.linear_filter.far_error": 0.5}
+OURS |= {f"ringworld.{rung}.return": 0.57 for rung in ("householder", "dense")}
+OURS |= {
+    "ringworld.fixed.return": 0.5,
+    "t_maze.c32.fixed.return": 0.5,
+    "t_maze.c32.gated.return": 1,
+}
+for task in ladder.TASKS:
+    OURS |= {f"{task}.dense_by_hand.largest_difference": 0, f"{task}.none.kl": 0.1}
+    for rung in [*ladder.LINEAR, "gru"]:
+        OURS |= {f"{task}.{rung}.kl": 1e-4, f"{task}.{rung}.long_kl": 1e-4}
+FAILING = "swap.gated", "parity.fixed", "parity.gated", "flipflop.fixed"
+OURS |= {f"ladder.{pair}.kl": 0.05 for pair in (*FAILING, "s3.fixed", "s3.gated", "s3.signed")}
+
+
+@pytest.mark.parametrize(
+    ("key", "wrong"),
+    [
+        ("dense-is-exact", {"ladder.s3.dense_by_hand.largest_difference": 1e-9}),
+        ("dense-is-learned", {"ladder.casino6.dense.kl": 2.1e-4}),
+        ("swap-needs-a-sign", {"ladder.swap.gated.kl": 0.02}),
+        ("parity-needs-a-chosen-sign", {"ladder.parity.signed.kl": 0.004}),
+        ("flipflop-needs-a-gate", {"ladder.flipflop.fixed.kl": 1.5e-4}),
+        ("s3-needs-more", {"ladder.s3.signed.kl": 0.009}),
+        ("rrxor-is-learned", {f"ladder.rrxor.{rung}.kl": 0.011 for rung in ladder.LINEAR}),
+        ("all-beat-none", {"ladder.mess3.gru.kl": 0.11}),
+        ("length-holds", {"ladder.sticky.householder.long_kl": 3e-4}),
+        ("turning-pays", {"ringworld.fixed.return": 0.56}),
+        ("gate-carries", {"t_maze.c32.fixed.return": 0.95}),
+        ("dense-holds-the-belief", {"mess3.dense.untrained_probe_r2": 0.998}),
+        ("bends-far-away", {"mess3.linear_filter.near_error": 0.3}),
+    ],
+)
+def test_each_of_our_findings_can_fail(key, wrong):
+    assert judge(CLAIMS[key], rows(OURS)).verdict == "holds"
+    assert judge(CLAIMS[key], rows(OURS | wrong)).verdict == "does not hold"
