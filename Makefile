@@ -1,10 +1,10 @@
-# Each target sets up .venv by itself, from any Python 3.11 or later.
+# Each target sets up .venv by itself, with only what it needs, from Python 3.11 to 3.13.
 PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: book figures test test-slow lint sync bench bench-ppo gpu-wheels gpu-check constraints
 
-book: .venv/.installed  ## Pass options like this: make book ARGS="error_bound --profile smoke"
+book: .venv/.book  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
 
 figures: book  ## The README's.
@@ -22,10 +22,10 @@ lint: .venv/.installed
 	$(BIN)/pyright
 	$(BIN)/linmem sync --check
 
-sync: .venv/.installed
+sync: .venv/.book
 	$(BIN)/linmem sync $(ARGS)
 
-bench: .venv/.installed  ## OTHER=path also times the commands of another checkout.
+bench: .venv/.book  ## OTHER=path also times the commands of another checkout.
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
 	$(BIN)/python benchmarks/filtering.py
 	$(BIN)/python benchmarks/evaluation.py
@@ -33,7 +33,7 @@ bench: .venv/.installed  ## OTHER=path also times the commands of another checko
 	$(BIN)/python benchmarks/streaming.py $(OTHER)
 	$(BIN)/python benchmarks/commands.py $(OTHER)
 
-bench-ppo: .venv/.installed  ## The peer needs PyTorch, so it gets an environment of its own.
+bench-ppo: .venv/.book  ## The peer needs PyTorch, so it gets an environment of its own.
 	$(PYTHON) -m venv .venv/peer
 	.venv/peer/bin/pip install --quiet torch==2.13.0 stable-baselines3
 	$(BIN)/python benchmarks/ppo.py .venv/peer/bin/python
@@ -54,10 +54,14 @@ constraints:  ## Needs uv.
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev --extra bench pyproject.toml -o constraints.txt
 
-.venv/.installed: pyproject.toml constraints.txt
+.venv/.installed: .venv/.book  # With the tools for tests and lint.
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	@touch $@
+
+.venv/.book: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"linmem needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv; the first time takes a few minutes."
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install --quiet -c constraints.txt -e .
 	@touch $@

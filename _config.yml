@@ -5,6 +5,10 @@ copyright: "2026"
 only_build_toc_files: true
 exclude_patterns: [_build, .venv, "**.ipynb_checkpoints"]
 
+# With the address of the sources on GitHub, each chapter gets buttons for Colab and Binder.
+# repository:
+#   url: https://github.com/OWNER/linmem
+
 execute:
   execute_notebooks: "off"
 
@@ -14,25 +18,27 @@ parse:
 bibtex_bibfiles: [book/references.bib]
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
   local_extensions:
     no_thebe: book/_extensions
   recursive_update: true
   config:
     autodoc_member_order: bysource
-    autodoc_typehints: none
+    autodoc_typehints: description
+    python_use_unqualified_type_names: true
     autodoc_inherit_docstrings: false
     napoleon_use_ivar: true
     default_role: code
     toc_object_entries: false
     bibtex_default_style: plain
     html_copy_source: false # Each chapter offers a notebook that is made for Jupyter.
-    html_show_search_summary: false # Summaries are fetched, which fails without a server.
+    templates_path: [book/_templates] # A search of the whole text, which needs no server.
+    html_js_files: [fit_formulas.js]
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_favicon: book/_static/favicon.svg
     html_context:
-      default_mode: light
+      default_mode: auto
     html_theme_options:
       navbar_persistent: [] # Without this, the menu does not open on a phone.
       use_fullscreen_button: false

@@ -2,6 +2,7 @@ format: jb-book
 root: book/index
 parts:
   - chapters:
+      - file: book/start
       - file: book/scoreboard
   - caption: Linearizing the filter (Paper A)
     chapters:

@@ -42,6 +42,9 @@ from linmem_book.page import Page
 page = Page(profile, n_loaded=n_loaded, seed=seed)
 
 # %% [markdown]
+# Every chapter begins so. Its `profile` says how much to compute, and `page` is what it shows figures, tables and checks through.
+# You can skip the code and still follow the text.
+#
 # ## The dishonest casino
 #
 # A casino rolls a fair die most of the time. Now and then it switches, unseen, to a loaded die that
@@ -51,6 +54,10 @@ page = Page(profile, n_loaded=n_loaded, seed=seed)
 # probability $T_{ij}$ that state $i$ is followed by state $j$. The emission matrix $E$ holds the
 # probability $E_{ix}$ that state $i$ shows symbol $x$. Each row sums to 1. States count from 0, and
 # state 0 is the fair die.
+#
+# Later chapters use $N$ loaded dice, up to six. The first favors sixes, the second fives, and so on, and each shows its other faces with probability
+# 0.1. The fair die stays with probability 0.95, and otherwise gives way to any loaded one alike. A loaded die stays with 0.9, and otherwise
+# gives way to the fair one.
 
 # %%
 casino = linmem.casino(n_loaded, uniform_start=True)
@@ -308,3 +315,10 @@ last = np.exp(
     linmem.run(linmem.BayesFilter(coins), [0] * 2000 + [1] * 2000).features[-1]
 )
 page.check("The last belief is (0.5, 0.5)", abs(last - 0.5).max(), 1e-3)
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# The filter is the forward algorithm of hidden Markov models, for which Rabiner's tutorial {cite}`rabiner1989` is the usual
+# introduction. The dishonest casino comes from the textbook of Durbin et al. {cite}`durbin1998`. Its form in log ratios is
+# from Paper A {cite}`paper_a`.

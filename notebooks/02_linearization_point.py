@@ -101,7 +101,7 @@ page.check("The library's `LinearizedFilter` equals these lines", gap, 1e-10)
 # \mathrm{KL} = \operatorname{mean}_t \sum_x p_t(x) \log \frac{p_t(x)}{q_t(x)}.
 # $$
 #
-# It is the log-likelihood that each roll loses, in nats, and it is 0 only for a perfect match.
+# It is the log-likelihood that each roll loses, in **nats** (natural logarithms; a nat is 1.44 bits), and it is 0 only for a perfect match.
 # Paper A chooses $\alpha^*$ to minimize the cross-entropy, which is this plus a constant.
 #
 # Two guesses come to mind. One is $\alpha^* = 0$, where all dice are equally likely. The other is
@@ -174,7 +174,25 @@ page.glue(
 # range is flatter, and an S has a tangent of that slope on *each* side of its middle. The
 # optimizer's starts end at {glue:text}`valleys`. It pays to have more than one.
 #
-# Here is the best of them at work.
+# Try it: drag $\alpha^*$ along the curve, and look for the two valleys.
+
+# %% tags=["hide-input"]
+rolls = linmem.sample(
+    one, 5_000, key=linmem.key_for(seed, "illustration")
+).observations
+data = {
+    "T": one.transition.tolist(),
+    "E": one.emission.tolist(),
+    "rolls": rolls.tolist(),
+}
+page.interactive(
+    "tangent",
+    data | {"color": plots.color("linear_filter")},
+    "The tangent, the beliefs that it gives, and its KL over 5,000 rolls. A steep tangent overshoots, and a flat one forgets too soon.",
+)
+
+# %% [markdown]
+# Here is the optimizer's best point at work.
 
 # %% tags=["hide-input"]
 dice, rolls, _ = linmem.sample(one, 300, key=linmem.key_for(seed, "illustration"))
@@ -325,19 +343,15 @@ page.figure(
 # better. (The paper's formula omits the logarithm; its numbers do not.)
 
 # %% tags=["hide-input"]
-shown = scores.query("method in ['bayes', 'linear_filter']").sort_values(
-    "N", kind="stable"
-)
-linear, layout = shown.query("method != 'bayes'"), (["N", "source"], "method")
-parts = {
-    "Perplexity": tables.pivot(shown, *layout, "perplexity", 3),
-    "KL × 10⁴": tables.pivot(linear, *layout, "kl", 2, 1e-4),
-}
+shown = scores.query("method in ['bayes', 'linear_filter']")
 page.table(
-    pd.concat(parts, axis=1),
-    "**Tables 2 and 3, the filters' columns.** After ± is the standard deviation: over sequences for "
-    "perplexity, and over rolls for KL. The paper does not say what its ± is over; these readings "
-    "match its sizes. Our standard errors are in brackets.",
+    tables.beside_published(shown, "N", "perplexity", 3, places=4),
+    "**Table 2, the filters' columns.** Perplexity, ± its standard deviation over sequences. Ours is the recorded one.",
+)
+page.table(
+    tables.beside_published(shown.query("method != 'bayes'"), "N", "kl", 2, 1e-4),
+    "**Table 3, the filter's column.** KL in units of 10⁻⁴ nats, ± its standard deviation over rolls. The paper does not say "
+    "what its ± is over; these readings match its sizes. Standard errors are in `results.csv`.",
 )
 
 # %%
@@ -472,3 +486,10 @@ for name, point in (
     print(
         f"At {name}, J = {J:.2f} and the half-life is {np.log(0.5) / np.log(J):.1f} rolls."
     )
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# The filter and its tables are Paper A's {cite}`paper_a`. Kalman's filter {cite}`kalman1960` is the classic linear one, and is
+# exact when the model is linear and Gaussian. Its extended form takes a new tangent at every step; taking just one is what keeps
+# this filter linear. [Chapter 11](11_ladder.ipynb) tries Kalman's on the casinos.

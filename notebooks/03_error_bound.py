@@ -309,6 +309,39 @@ page.figure(
 )
 
 # %% [markdown]
+# Try it on a casino whose two dice each stay with the same probability. The stickier they are, the longer the filter's memory, and the larger $\|J\|$.
+
+# %%
+by_stickiness, dice = {}, linmem.casino(1).emission
+for stay in 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.84, 0.86, 0.88, 0.9, 0.95, 0.99:
+    hmm = linmem.HMM([[stay, 1 - stay], [1 - stay, stay]], dice)
+    path = linmem.sample(hmm, 151, key=linmem.key_for(seed, "illustration"))
+    by_stickiness[stay] = linmem.error_bounds(hmm, 0.0, path.observations)
+
+# %% tags=["hide-input"]
+models = [
+    {"stay": stay, "J": 2 * stay - 1}
+    | {
+        name: np.log10(values.clip(1e-5, 1e6)).round(2).tolist()
+        for name, values in found._asdict().items()
+    }
+    for stay, found in by_stickiness.items()
+]
+page.interactive(
+    "bounds",
+    {
+        "models": models,
+        "colors": {
+            "printed": plots.RED,
+            "sharper": plots.GREEN,
+            "error": plots.BLUE,
+        },
+    },
+    "The error (blue) under Theorem C.1's bound (red) and the sharper one (green), over 150 steps. The tangent is at "
+    "$\\alpha^* = 0$, where its slope is twice the probability of staying, less 1.",
+)
+
+# %% [markdown]
 # In other models $\|J\|$ can exceed 1 while the powers $J^k$ still die out, and then the sharper
 # form explodes too. The remedy is to unroll Step 1 *before* taking norms. Both filters start from
 # the same $\alpha_1$, so
@@ -441,3 +474,9 @@ least = ((e[1:] ** 2 - 2 * norm(J, 2) ** 2 * e[:-1] ** 2) / d[:-1] ** 4).max()
 print(
     f"The least C is {least:.2g}, against {C:.3g} for every model of this size."
 )
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# The theorem is from the appendix of Paper A {cite}`paper_a`. It bounds a distance between two filters. For the error of the best filter
+# itself when the state seldom changes, read Khasminskii and Zeitouni {cite}`khasminskii1996`, and then [chapter 7](07_state_decoding.ipynb).

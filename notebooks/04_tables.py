@@ -359,10 +359,8 @@ page.table(
 stderrs = scores.groupby("source")["perplexity_stderr"].median().dropna()
 about = " and ".join(f"{number(e, 1)} {source}" for source, e in stderrs.items())
 page.table(
-    tables.pivot(
-        scores, ["N", "source"], "method", "perplexity", 3, stderr=False
-    ),
-    f"**Table 2.** Mean perplexity ± its standard deviation over sequences. Our standard errors are about {about}.",
+    tables.beside_published(scores, "N", "perplexity", 3, places=4),
+    f"**Table 2.** Mean perplexity ± its standard deviation over sequences. Ours is the recorded one, where there is a record. Our standard errors are about {about}.",
 )
 
 # %% [markdown]
@@ -373,9 +371,9 @@ page.table(
 # %% tags=["hide-input"]
 compared = scores[scores["method"] != "bayes"]
 page.table(
-    tables.pivot(compared, ["N", "source"], "method", "kl", 2, 1e-4),
-    "**Table 3.** Mean KL in units of 10⁻⁴ nats ± its standard deviation over rolls, with our standard "
-    "error in brackets. For a network that was trained from one seed, that error is only the test set's.",
+    tables.beside_published(compared, "N", "kl", 2, 1e-4),
+    "**Table 3.** Mean KL in units of 10⁻⁴ nats ± its standard deviation over rolls. Ours is the recorded one; a first build "
+    "trains for half as long. Each network is from one seed, and the test set's standard errors are in `results.csv`.",
 )
 
 # %% tags=["hide-input"]
@@ -469,23 +467,33 @@ random_recorded = page.recorded(
 # %% tags=["hide-input"]
 papers_draws = [f"random.h{k}" for k in range(1, 6)]
 random_paper = tables.published(papers_draws, cheap)
-ours = pd.concat([random_recorded, random_live])
-ours["source"] += np.where(ours["task"].isin(stated), ", as stated", ", swapped")
-everything = pd.concat([random_paper, ours])
-everything["draw"] = everything.groupby("source")["task"].transform(
-    lambda t: t.factorize()[0] + 1
+ours = pd.concat([random_recorded, random_live]).drop_duplicates(
+    ["task", "method"]
 )
-layout, plain = (["source", "draw"], "method"), {"spread": False, "stderr": False}
-parts = {
-    "Perplexity": tables.pivot(everything, *layout, "perplexity", 3, **plain),
-    "KL × 10⁴": tables.pivot(
-        everything.query("method != 'bayes'"), *layout, "kl", 2, 1e-4, **plain
-    ),
-}
+wanted = [("Perplexity", "bayes", "perplexity", 1, 3)]
+wanted += [("KL × 10⁴", name, "kl", 1e4, 2) for name in cheap if name != "bayes"]
+table = {}
+for title, method, metric, unit, digits in wanted:
+    paper = unit * random_paper.loc[random_paper["method"] == method, metric]
+    for reading, own in ("As stated", stated), ("Swapped", swapped):
+        found = (
+            unit
+            * ours.loc[
+                (ours["method"] == method) & ours["task"].isin(own), metric
+            ]
+        )
+        row = table[f"{title}, {plots.label(method)}", reading] = {
+            "Ours": span(found, digits)
+        }
+        if len(paper):
+            row |= {
+                "Published": span(paper, digits),
+                "Ratio": f"{found.mean() / paper.mean():.2f}",
+            }
 page.table(
-    pd.concat(parts, axis=1),
-    "**Table 4**, and our draws under each reading of its sizes. In our copy of the paper, the "
-    "Bayes perplexity of model 3 repeats a KL from the same row; its neighbors give its true size.",
+    pd.DataFrame(table).T.rename_axis(["Score", "Sizes"]),
+    "**Table 4**: the range over the draws under each reading of its sizes, and the ratio of the means. Ours are recorded, where "
+    "there are records. In our copy of the paper, the Bayes perplexity of model 3 repeats a KL; its neighbors give its true size.",
 )
 page.table(
     pilots(
@@ -727,3 +735,9 @@ changed[100] = (seen[100] + 1) % 6
 moved = abs(trained(changed) - trained(seen)).max(axis=1)
 page.check("No prediction up to that roll's own moves", moved[:100].max(), 1e-6)
 print(f"The next one moves by {moved[100]:.2f}.")
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# The experiments are Paper A's {cite}`paper_a`. Orvieto et al. {cite}`orvieto2023` show how to initialize and stabilize linear recurrences
+# so that deep stacks of them train well. Feng et al. {cite}`feng2024` strip the LSTM down until its recurrence is linear too.

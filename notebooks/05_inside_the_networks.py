@@ -462,3 +462,9 @@ print(
 for method, predictor in pair.items():
     said = np.exp(predictor([5] * 31)[-1, 5])
     print(f"{plots.label(method)}: {said:.2f}")
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# That probes need controls is argued by Hewitt and Liang {cite}`hewitt2019`. The reduction to a small system is Ho and Kalman's {cite}`ho1966`.
+# Yang et al. {cite}`yang2018` find a related limit of a single softmax in language models, and also lift it with a mixture.

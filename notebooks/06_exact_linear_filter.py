@@ -147,8 +147,8 @@ page.figure(
 #
 # ## When paths merge
 #
-# A deterministic $T$ need not be a permutation. In the chain $1 \to 2 \to 3 \to 3$, two states lead to
-# state 3, so the sum has two terms again. But not for long. States 1 and 2 are **transient**: after
+# A deterministic $T$ need not be a permutation. In the chain $0 \to 1 \to 2 \to 2$, two states lead to
+# state 2, so the sum has two terms again. But not for long. States 0 and 1 are **transient**: after
 # $L = 2$ steps they are empty for good. Every deterministic map is like this. It drains its transient
 # states within some $L$ steps, and permutes the rest, the **recurrent** states (Lemma 4.2).
 #
@@ -180,7 +180,7 @@ page.report(
 )
 
 # %% [markdown]
-# After one step state 1 is empty, and its logit is $-\infty$. At the second, its correction is
+# After one step state 0 is empty, and its logit is $-\infty$. At the second, its correction is
 # $(-\infty) - (-\infty)$, which is not a number. The repair (ours) is to keep every logit finite, and to
 # track the **support**, the set of states that are still possible, beside them. A logit outside the
 # support is read as $-\infty$ and never enters a subtraction. That handles zeros in $\pi_0$ and $E$ too.
@@ -196,12 +196,12 @@ versions = {
 }
 steps = pd.Index([1, 2, 3, 4], name="k")
 table = pd.concat(
-    {name: pd.DataFrame(w, steps, [1, 2, 3]) for name, w in versions.items()},
+    {name: pd.DataFrame(w, steps, [0, 1, 2]) for name, w in versions.items()},
     axis=1,
 )
 page.table(
     table.map(number).replace("undefined", "NaN"),
-    "The logits of states 1, 2 and 3. One NaN is enough to spoil the softmax over all of them.",
+    "The logits of states 0, 1 and 2. One NaN is enough to spoil the softmax over all of them.",
 )
 
 # %% [markdown]
@@ -376,3 +376,9 @@ page.check(
     abs(total - state.log_likelihood),
     1e-3,
 )
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# The theorems are Paper B's {cite}`zhao2026`. Following a permutation is known elsewhere as *state tracking*. Grazzi et al.
+# {cite}`grazzi2025` show which matrices a linear recurrence needs for it, and [chapter 11](11_ladder.ipynb) measures that under noise.

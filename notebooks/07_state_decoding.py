@@ -130,11 +130,10 @@ for rate in rates:
 # %% tags=["hide-input"]
 colors = {"state": plots.ORANGE, "wrong": plots.RED}
 colors["filters"] = [plots.color(method) for method in ("lof", "alf")]
-draws = np.random.default_rng(seed).random((1_000, 2)).round(5).tolist()
 page.interactive(
     "sliders",
-    {"accuracy": 0.8, "colors": colors, "draws": draws},
-    "Each panel is a logit difference over 1,000 steps, scaled to fit. Shading marks state 1, and red marks "
+    {"accuracy": 0.8, "colors": colors},
+    "Each panel is a logit difference over 1,000 steps around a slip, scaled to fit. Shading marks state 1, and red marks "
     "on the zero line are mistakes.",
 )
 
@@ -143,6 +142,8 @@ page.interactive(
 #
 # ALF errs in two ways. After a slip, it takes about $1/\delta$ steps to notice, which costs
 # $\varepsilon/\delta$. Between slips, noise can fool it, which gets exponentially rarer as $1/\delta$ grows.
+# So $\delta$ should shrink with $\varepsilon$, but slowly. The theorem takes $\delta = \lambda / \log(1/\varepsilon)$ for a constant
+# $\lambda$. That constant must stay under a limit $\xi$, which is larger the more the states' emissions differ.
 #
 # ```{admonition} Theorem 5.7 (Paper B)
 # Suppose that the recurrent states of $D$ have positive emissions, and that any two of them differ in their
@@ -152,7 +153,7 @@ page.interactive(
 # $0 < \lambda < \xi$, it is $O(\varepsilon \log(1/\varepsilon))$.
 # ```
 #
-# The constant $\xi$ says how easily the two most similar states are told apart. Let $M$ be the number of steps
+# More exactly, $\xi$ says how easily the two most similar states are told apart. Let $M$ be the number of steps
 # after which $D$ repeats, and $p$ and $q$ a pair of states' emissions after $m$ steps. Then
 #
 # $$
@@ -321,6 +322,14 @@ page.table(
 
 
 # %% [markdown]
+# ## Choosing δ
+#
+# 1. **With a model,** search: `linmem.best_delta(hmm, key=key)` tries values on sampled paths, and `linmem assess` prints the result.
+# 2. **With only a rough idea of the slips,** start from $\delta = \xi / \log(1/\varepsilon)$, where $\xi$ is `linmem.xi(hmm)`. Then try values up to
+#    twice that, since the table above shows that the best one is larger.
+# 3. **Check that $1/\delta$ is far below $1/\varepsilon$.** If the memory is as long as the time between slips, ALF is the wrong filter:
+#    try [the linearized one](#what-links-the-two-papers).
+#
 # ## Beyond two states
 #
 # The theorem covers more than the paper's experiment tries. In our first model, two **transient** states lead into
@@ -572,3 +581,9 @@ try:
     linmem.ALF(slipping([1, 2, 3, 0], 2 * [[0.1, 0.9], [0.9, 0.1]], 0.01), 0.1)
 except linmem.NotApplicableError as refusal:
     page.note(str(refusal))
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# ALF and its theorem are Paper B's {cite}`zhao2026`. Khasminskii and Zeitouni {cite}`khasminskii1996` studied how the optimal filter's
+# error vanishes as switches get rare. Eberhard et al. {cite}`eberhard2025` study moving averages of observations as memories for reinforcement learning.

@@ -28,9 +28,7 @@ slip = 0.05  # The probability that a move falls short.
 overshoot = 0.05  # The probability that it goes too far.
 episode_length = 300
 delta = 0.1  # ALF's rate of forgetting.
-seeds = (
-    None  # How many seeds each agent is trained from. None takes the profile's.
-)
+seeds = None  # How many seeds for each agent. None takes the profile's.
 seed = 0
 
 # %%
@@ -59,7 +57,7 @@ seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 # %% [markdown]
 # ## RingWorld
 #
-# The agent stands on one of 12 places in a ring, and does not know which. At each step it must move one or two
+# The agent stands on one of 12 places in a ring, and does not know which. (The places are named 1 to 12, as in the paper; in code they are states 0 to 11.) At each step it must move one or two
 # places, clockwise (CW) or counterclockwise (CCW). A move may overshoot or slip short; in the paper, each happens one time in twenty.
 # Arriving on a goal pays, and arriving on a trap costs. The agent is not told its rewards. All it gets is a signal
 # from one of four beacons, more often from a near one.
@@ -153,6 +151,9 @@ episode = linmem.play(game, planner, 1, key=linmem.key_for(seed, "illustration")
 steps = jax.tree.map(lambda x: np.array(x[:, 0]), episode)
 heard = steps.observations, steps.actions
 beliefs = np.exp(linmem.run(planner.memory, *heard).features).astype(float)
+# The linear filter of the next section watches too.
+watcher = linmem.ALF(ring, delta, rescaled=delta > 0, strict=False)
+rough = np.array(jax.nn.softmax(linmem.run(watcher, *heard).features), float)
 
 # %% tags=["hide-input"]
 frames = [
@@ -160,12 +161,13 @@ frames = [
         "state": int(steps.states[k]),
         "heard": int(steps.observations[k]),
         "belief": beliefs[k].round(3).tolist(),
+        "alf": rough[k].round(3).tolist(),
         "text": f"Step {k + 1}: moved {ring.actions[steps.actions[k]]}, reached place {steps.states[k] + 1} and heard "
         f"beacon {beacons[steps.observations[k]]}. Return so far: {steps.rewards[: k + 1].sum():.3f}.",
     }
     for k in range(game.episode_length)
 ]
-colors = {"belief": plots.BLUE, "heard": plots.ORANGE}
+colors = {"belief": plots.GRAY, "alf": plots.color("alf"), "heard": plots.ORANGE}
 page.interactive(
     "episode",
     {
@@ -174,8 +176,8 @@ page.interactive(
         "colors": colors,
         "steps": frames,
     },
-    "One episode. The thick circle is the true place, the bars inside the ring are the belief, and the lit square is the "
-    "beacon just heard. Goals are green and traps are red.",
+    "One episode. The thick circle is the true place, and the lit square is the beacon just heard. Inside the ring, gray bars are the "
+    "exact belief, and purple ones are ALF's: the softmax of its logits over δ. Goals are green and traps are red.",
 )
 
 # %% [markdown]
@@ -282,6 +284,7 @@ page.table(
 # An agent is two small networks that read the memory: an actor, which picks the action, and a critic, which predicts
 # the return. Both are trained by **PPO**, which alternates between playing and nudging the actor toward actions that
 # turned out better than the critic expected. The paper feeds each filter to the networks both raw and after a softmax.
+# So **raw LOF** is the last chapter's filter with its logits read as they are, and **softmax LOF** is the same filter read as a belief.
 #
 # The published protocol takes 30 million steps a run, and the `paper` profile follows it. The others **depart from it**
 # for a much shorter schedule. Every memory gets the same one.
@@ -653,37 +656,31 @@ by_delta = by_delta.assign(
 
 figure, (left, right) = plots.panels(1, 2, height=4)
 plots.scores(left, by_delta, "delta", "return")
-left.axhline(
-    yardsticks["planner"], color=plots.color("planner_softmax_lof"), lw=1
-)
+left.axhline(yardsticks["planner"], lw=1, **plots.style("planner_softmax_lof"))
 plots.scores(right, by_slip, "slip", "return")
-for one, other, source, marker in zip(
-    agents_by_delta, agents_by_slip, ("live", "recorded"), "xs", strict=True
-):
-    dots = {"marker": marker, "ms": 7, "ls": "", "mfc": "none"}
-    left.plot(
-        one["method"].map(agent_rates),
-        one["return"],
-        color=plots.color("alf"),
-        **dots,
-    )
-    for method, found in other.groupby("method"):
-        right.plot(
-            found["task"].map(slip_of),
-            found["return"],
-            color=plots.color(method),
-            **dots,
-        )
-    if len(one) or len(other):
-        right.plot([], [], color=plots.GRAY, label=f"PPO, {source}", **dots)
+# A record is drawn where there is one, and otherwise this build's run.
+one, other = (
+    pd.concat(both[::-1]).drop_duplicates(["task", "method"])
+    for both in (agents_by_delta, agents_by_slip)
+)
+dots = {"marker": "s", "ms": 7, "ls": "", "mfc": "none"}
+left.plot(
+    one["method"].map(agent_rates),
+    one["return"],
+    color=plots.color("alf"),
+    **dots,
+)
+for method, found in other.groupby("method"):
+    look = {"color": plots.color(method), "label": f"PPO, {plots.label(method)}"}
+    right.plot(found["task"].map(slip_of), found["return"], **look, **dots)
 left.set(xlabel="ALF's δ", ylabel="Return", xscale="log")
 right.set(xlabel="P(slip), and P(overshoot)")
-plots.legend(figure)
+plots.legend(figure, 2)
 page.figure(
     figure,
     "The planner's return, with bars of two standard errors. Left: against δ, in this chapter's game; the level line is the "
     f"exact belief's. Right: against the noise of the moves, where the paper has 0.05, with δ = {delta:g} or the best δ. "
-    "Unjoined markers are trained agents, in the color of their memory.",
+    "Squares are trained agents, as recorded.",
     alt="Return against delta, and against the probability of a slip, for planners and trained agents.",
 )
 
@@ -759,3 +756,9 @@ for memory in linmem.ExactLinearFilter(still.hmm), linmem.BayesFilter(still.hmm)
         still, linmem.Planner(still, memory), sizes.episodes, key=test_key
     )
     print(f"{type(memory).__name__} earns {played.rewards.sum(0).mean():.3f}.")
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# RingWorld is Paper B's {cite}`zhao2026`, and PPO is from Schulman et al. {cite}`schulman2017`. Kaelbling et al. {cite}`kaelbling1998` is
+# the place to start on acting from beliefs. Our planner is the QMDP of Littman et al. {cite}`littman1995`.

@@ -28,9 +28,7 @@ overshoot = 0.05  # The probability that it goes too far.
 episode_length = 300
 delta = 0.1  # ALF's rate of forgetting, and Deep ALF's at first.
 depth = 1  # S5's layers.
-seeds = (
-    None  # How many seeds each agent is trained from. None takes the profile's.
-)
+seeds = None  # How many seeds for each agent. None takes the profile's.
 seed = 0
 
 # %%
@@ -221,9 +219,38 @@ page.figure(
 )
 
 # %% tags=["hide-input"]
+fullest = tables.curves(ours.drop_duplicates("method", keep="last"))
+figure, grid = plots.panels(2, 3, height=4.8, sharex=True, sharey=True)
+for axes, name in zip(grid.flat, [*starts, "deep_alf_random"], strict=False):
+    for method, color in ("alf", plots.GRAY), (name, plots.color(name)):
+        returns = fullest[fullest["method"] == method].groupby("step")["value"]
+        axes.plot(
+            returns.mean(),
+            color=color,
+            lw=1.3,
+            label="ALF" if method == "alf" else None,
+        )
+    axes.fill_between(
+        returns.min().index,
+        returns.min(),
+        returns.max(),
+        color=color,
+        alpha=0.2,
+        lw=0,
+    )
+    axes.set(
+        title=plots.label(name).removeprefix("Deep ALF, "),
+        xlabel="PPO update",
+        ylim=(0.3, 0.62),
+    )
+for axes in grid[:, 0]:
+    axes.set(ylabel="Return")
+grid[1, 2].axis("off")
+plots.legend(figure)
 page.figure(
-    curves(["alf", *starts, "deep_alf_random"]),
-    "**Figure 9: Deep ALF's starts.** Shading runs from the worst seed to the best.",
+    figure,
+    "**Figure 9: Deep ALF's starts**, each beside the hand-built ALF, and from a return of 0.3 up. These are the records where "
+    "there are any, shaded from the worst seed to the best.",
     alt="The return of Deep ALF from each start, and of ALF, against PPO's updates.",
 )
 
@@ -349,6 +376,38 @@ page.table(
     "Final returns on fresh episodes, ± the standard deviation over seeds where there are several. The "
     "standard error, in brackets, is over seeds or over episodes, whichever is larger. Published returns are for the paper's own game, and are read off its plots to about 0.01. "
     "Times are rough: they include compilation and scoring, on a shared CPU core.",
+)
+
+# %% tags=["hide-input"]
+ranked = ours.drop_duplicates("method", keep="last").sort_values("return")
+paper = scores[scores["source"] == "published"].set_index("method")["return"]
+figure, axes = plots.panels(height=1.2 + 0.28 * len(ranked))
+for y, (name, summary) in enumerate(
+    zip(ranked["method"], ranked["summary"], strict=True)
+):
+    finals = summary.curves["final"]
+    axes.plot(finals, [y] * len(finals), "|", color=plots.GRAY, label="Our seeds")
+    axes.plot(finals.mean(), y, "o", color=plots.BLUE, label="Our mean")
+    axes.plot(
+        paper.get(name, np.nan),
+        y,
+        "s",
+        ms=9,
+        mfc="none",
+        color=plots.RED,
+        label="Published",
+    )
+axes.set_yticks(range(len(ranked)), map(plots.label, ranked["method"]))
+axes.set(
+    xlabel="Final return", xlim=(min(0.38, ranked["return"].min() - 0.03), None)
+)
+axes.grid(alpha=0.3)
+plots.legend(figure)
+page.figure(
+    figure,
+    "Every agent in RingWorld, ranked by our mean return on our short schedule, beside the paper's on its own.",
+    finding="One seed of raw LOF never learned, and is off the scale to the left.",
+    alt="A ranked dot chart of each agent's final return, ours and published.",
 )
 
 # %% [markdown]
@@ -524,3 +583,9 @@ if "deep_alf_true" in runs:
     memory = runs["deep_alf_true"].trained.memory
     kept = (1 - memory.delta) * np.hypot(*memory.eigenvalues[:, :, 1]).mean()
     print(f"It keeps {kept:.2f} a step, against {1 - delta:.2f}.")
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# Deep ALF is Paper B's {cite}`zhao2026`. S5 is from Smith et al. {cite}`smith2022`, and its initial poles from HiPPO {cite}`gu2020`.
+# Lu et al. {cite}`lu2023` made it resettable and trained it by PPO.

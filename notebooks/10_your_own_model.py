@@ -40,11 +40,13 @@ profile = "quick"
 model = ""  # A path. Without one, the example is used.
 sequences = ""  # A path, if you have observed sequences.
 join = False  # Whether to read them as one sequence.
-symbol_column = None  # For a table whose columns cannot be told apart: as the command's flags.
-sequence_column = None
-action_column = None
+symbol_column = (
+    ""  # For a table whose columns cannot be told apart: as the command's flags.
+)
+sequence_column = ""
+action_column = ""
 wide = False
-header = None
+header = ""  # True or False, if it cannot be told.
 length = 512  # Symbols in each sampled sequence.
 train_rnn = False  # Whether to train a linear RNN on the model.
 train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
@@ -77,7 +79,7 @@ page = Page(
 sizes = page.sizes
 # Bare papermill hands over `false` as text, which Python would take for true.
 join, wide, header, train_rnn, train_agents = (
-    None if flag is None else str(flag).lower() in ("true", "1")
+    None if flag == "" else str(flag).lower() in ("true", "1")
     for flag in (join, wide, header, train_rnn, train_agents)
 )
 path = model or sources() / "book" / "examples" / "machine.yaml"
@@ -92,15 +94,17 @@ path = model or sources() / "book" / "examples" / "machine.yaml"
 
 # %%
 layout = {"join": join, "wide": wide, "header": header}
-layout |= {"symbol_column": symbol_column, "action_column": action_column}
-layout |= {"sequence_column": sequence_column}
+layout |= {
+    "symbol_column": symbol_column or None,
+    "action_column": action_column or None,
+}
+layout |= {"sequence_column": sequence_column or None}
 with (  # What the readers say is kept for the page.
     warnings.catch_warnings(record=True) as notes,
     contextlib.redirect_stderr(io.StringIO()) as said,
 ):
-    task = linmem.read_task(
-        path
-    )  # A game if the file has rewards, and else an HMM.
+    # A game if the file has rewards, and else an HMM.
+    task = linmem.read_task(path)
     hmm = getattr(task, "hmm", task)
     observed = (
         linmem.read_sequences(sequences, hmm, **layout) if sequences else []
@@ -123,6 +127,8 @@ page.text([*said.getvalue().splitlines(), *remarks], "run-note")
 # What decides the answer is mostly how the state moves. If it is [deterministic](06_exact_linear_filter.ipynb), a linear filter
 # is exact. If it [nearly is](07_state_decoding.ipynb), the adaptive logit filter (ALF) finds the state. If it
 # [mixes freely](02_linearization_point.ipynb), the belief stays moderate and the linearized filter follows it.
+# That Theorem 5.7 applies says only that ALF's error would vanish as slips got rare. At your own $\varepsilon$, go by the scores below. The
+# example slips too often for ALF, and too seldom for the belief to stay moderate.
 
 # %% tags=["hide-input"]
 page.text([reporting.summary(found), *reporting.theorem_lines(found)])
@@ -145,6 +151,12 @@ page.figure(
     f"The transition and emission matrices{averaged}. One dark square in each row on the left means nearly deterministic.",
     alt="Heat maps of the model's transition and emission probabilities.",
 )
+for kind, names in ("States", hmm.states), ("Symbols", hmm.symbols):
+    if names and len(names) <= 50 and not plots.can_draw(names):
+        key = ", ".join(f"{index} is {name}" for index, name in enumerate(names))
+        page.text(
+            [f"{kind} are numbered in the figures: {key}."], "figure-caption"
+        )
 
 # %% [markdown]
 # ## The scores
@@ -433,3 +445,9 @@ page.check(
     abs(one.log_likelihood - two.log_likelihood),
     1e-12,
 )
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# Rabiner {cite}`rabiner1989` explains how to fit a model to sequences. The planner is the point-based value iteration of Pineau et al.
+# {cite}`pineau2003`; for POMDPs in general, see Kaelbling et al. {cite}`kaelbling1998`.

@@ -23,12 +23,8 @@
 # %% tags=["parameters"]
 profile = "quick"
 units = 16  # Real numbers in each rung's state: a multiple of 4.
-train_on = (
-    None  # Tasks to train on, such as "flipflop,s3". None takes the profile's.
-)
-seeds = (
-    None  # How many seeds each rung is trained from. None takes the profile's.
-)
+train_on = ""  # Such as "flipflop,s3". Empty takes the profile's tasks.
+seeds = None  # How many seeds for each rung. None takes the profile's.
 seed = 0
 
 # %%
@@ -43,7 +39,9 @@ from linmem_book import plots, tables
 from linmem_book.page import Page
 from linmem_book.prose import number
 
-page = Page(profile, units=units, train_on=train_on, seeds=seeds, seed=seed)
+page = Page(
+    profile, units=units, train_on=train_on or None, seeds=seeds, seed=seed
+)
 sizes = page.sizes
 seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 
@@ -555,3 +553,10 @@ for row in fullest.query("name == 'parity' and method == 'signed'").itertuples()
     print(
         f"By hand {number(held['parity'].value, 2)}; trained {number(row.kl, 2)}."
     )
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# Writing the filter as one matrix for each symbol is the idea of Jaeger's observable operator models {cite}`jaeger2000`. Grazzi et al.
+# {cite}`grazzi2025` and Siems et al. {cite}`siems2025` prove what signs and Householder products let a recurrence track without noise. Read those next, and Mamba
+# {cite}`gu2023` for gates at scale.

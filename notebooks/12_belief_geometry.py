@@ -265,3 +265,9 @@ print(f"R² is {probe((last, known_beliefs), (new, beliefs)):.3f}.")
 # The next state is then independent of the last, so the belief depends on the last symbol alone. The fractal shrinks to three points, $f$ is
 # constant, and the linearized filter is exact.
 # ```
+
+# %% [markdown]
+# ## Sources and further reading
+#
+# Mess3 is from Marzen and Crutchfield {cite}`marzen2017`; our version emits from states, with probabilities of our own. Shai et al. {cite}`shai2024`
+# probe transformers for its beliefs. On controls for probes, see Hewitt and Liang {cite}`hewitt2019`.

@@ -19,20 +19,20 @@ jobs:
     env:
       LINMEM_BROWSER: google-chrome
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/linmem
           key: store-${{ hashFiles('constraints.txt') }}-${{ github.sha }}
           restore-keys: store-${{ hashFiles('constraints.txt') }}-
       - run: make book ARGS=--pdf
       - run: cp _build/book.pdf _build/results.csv _build/html
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -47,4 +47,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -12,7 +12,7 @@ _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 def show(data: dict[str, Any], text: str, metadata: dict | None = None) -> None:
     """Show an output, or its plain text where there is no notebook."""
-    if _in_a_notebook():
+    if in_a_notebook():
         hand_over(data | {"text/plain": text}, metadata)
     else:
         print(text, end="\n\n")
@@ -20,13 +20,14 @@ def show(data: dict[str, Any], text: str, metadata: dict | None = None) -> None:
 
 def hand_over(data: dict[str, Any], metadata: dict | None = None) -> None:
     """Add an output to the notebook, if there is one."""
-    if _in_a_notebook():
+    if in_a_notebook():
         from IPython.display import display
 
         display(data, raw=True, metadata=metadata or {})
 
 
-def _in_a_notebook() -> bool:
+def in_a_notebook() -> bool:
+    """Whether outputs go to a notebook, and not to a script's terminal."""
     return "IPython" in sys.modules and sys.modules["IPython"].get_ipython() is not None
 
 
@@ -41,14 +42,26 @@ def escape(text: str) -> str:
 
 
 def table(frame: pd.DataFrame) -> str:
-    """A frame as HTML. A named index becomes its first columns, and repeats in them are blanked."""
-    names = [name for name in frame.index.names if name]
-    rows = frame.index.to_frame(index=False).astype(object) if names else pd.DataFrame()
-    frame = frame.reset_index(drop=True).rename_axis(columns=[None] * frame.columns.nlevels)
-    frame.columns = pd.Index(list(frame.columns))  # Categories would refuse the new columns.
-    for place, name in enumerate(names):
-        repeated = rows[names[: place + 1]].duplicated() & (place + 1 < len(names))
-        heading = ("", name) if frame.columns.nlevels > 1 else name
-        frame.insert(place, heading, rows[name].mask(repeated, ""))
-    text = frame.to_html(index=False, border=0, na_rep="", justify="right")
-    return f'<div class="results {_NO_MATHEMATICS}">{text}</div>'
+    """A frame as HTML. The last level of a named index labels its rows, and the others group them.
+
+    So there is one column of labels, which can stay in view while a phone scrolls the rest.
+    """
+    *outer, last = frame.index.names
+    cells = frame.astype(object).where(frame.notna(), "").map(lambda x: html.escape(str(x)))
+    rows, before, columns = [], None, list(frame.columns)
+    for index, row in zip(frame.index, cells.to_numpy().tolist(), strict=True):
+        *group, label = index if outer else [index]
+        if group and group != before:
+            named = (
+                x if isinstance(x, str) else f"{n} = {x}" for n, x in zip(outer, group, strict=True)
+            )
+            rows.append([f"<b>{html.escape(', '.join(named))}</b>", *[""] * len(row)])
+        rows.append([html.escape(str(label)), *row] if last else row)
+        before = group
+    if last:
+        columns.insert(0, ("", last) if frame.columns.nlevels > 1 else last)
+    whole = pd.DataFrame(rows, columns=pd.Index(columns)).rename(
+        columns=lambda x: html.escape(str(x))
+    )
+    text = whole.to_html(index=False, border=0, justify="right", escape=False)
+    return f'<div class="results {_NO_MATHEMATICS}" tabindex="0">{text}</div>'

@@ -1,5 +1,6 @@
 """What a chapter shows and reports. In a plain script it prints text, and opens no window."""
 
+import base64
 import io
 import json
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 
 from linmem import Estimate, PPOConfig
 from linmem.runs import cluster, plans
-from linmem_book import display, plots
+from linmem_book import display, phones, plots
 from linmem_book.claims import CLAIMS
 from linmem_book.claims.rules import judge, published_curve
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
@@ -42,6 +43,7 @@ class Page:
         given = {name: "the profile's" if v is None else v for name, v in parameters.items()}
         listed = ", ".join(f"{name} = {v}" for name, v in {"profile": profile, **given}.items())
         text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
+        text += " (The profile says how much to compute.)"
         if cluster.address() not in ("", "local"):
             text += f" Its sweeps ran on workers with {' and '.join(cluster.device_kinds())}."
         if not self.sizes.earns_verdicts:
@@ -55,11 +57,13 @@ class Page:
 
         The `finding` ends the caption, unless the chapter's experiment has been changed.
         """
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=190)
+        image, about = _png(figure), {"figure": name}
+        if display.in_a_notebook():
+            phones.narrow(figure)
+            about["phone"] = base64.b64encode(_png(figure)).decode()
         plt.close(figure)
-        about = {"image/png": {"alt": alt, "width": 720}, "linmem": {"figure": name}}
-        show({"image/png": image.getvalue()}, f"[Figure: {alt}]", about)
+        metadata = {"image/png": {"alt": alt, "width": 720}, "linmem": about}
+        show({"image/png": image}, f"[Figure: {alt}]", metadata)
         block("figure-caption", caption if self._changed else f"{caption} {finding}".strip())
 
     def table(self, frame: pd.DataFrame, caption: str) -> None:
@@ -146,9 +150,9 @@ class Page:
                 sides[f"This build alone{differs}"] = found.live[1]
             evidence = "".join(f"\n- {side}: {text}." for side, text in sides.items() if text)
             title = f"{claim.source}. {claim.statement}"
-            self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
-            judged = found._asdict() if self.sizes.earns_verdicts else {"used": found.used}
+            judged = found._asdict() if self.sizes.earns_verdicts else {}
             hand_over({RESULTS_TYPE: {"claims": {claim.key: judged}}})
+            self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
 
     def verdict(self, claim: str, holds: Any, evidence: str) -> None:
         """Say whether a claim of our own passed its test, and on what evidence."""
@@ -197,6 +201,11 @@ class Page:
         word = word if self.sizes.earns_verdicts else "no verdict at this size"
         text = f"{title}\n\n**{word.capitalize()}.** {evidence}"
         block(f"verdict {word.replace(' ', '-')}", text)
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=190)
+    return image.getvalue()
 
 
 def _with_curve(method: str, summary: summaries.Summary) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
@@ -20,7 +21,7 @@ from linmem_book.methods import BLACK, BLUE, GRAY, GREEN, ORANGE, PINK, RED, SKY
 __all__ = [  # noqa: RUF022
     "BLACK", "BLUE", "GRAY", "GREEN", "ORANGE", "PALE_GREEN", "PALE_RED", "PINK", "RED", "SKY",
     "color", "label", "style", "blend", "panels", "legend", "shade", "band", "level", "name_ticks",
-    "scores", "learning_curves", "beside_published",
+    "can_draw", "scores", "learning_curves", "beside_published",
 ]  # fmt: skip
 
 PALE_GREEN, PALE_RED = "#B3E2D5", "#F2CFB3"
@@ -140,9 +141,15 @@ def level(figure: Figure, value: float, label: str) -> None:
     last.text(1.02, value, label, transform=last.get_yaxis_transform(), va="center", size=9)
 
 
+def can_draw(names: Sequence[str]) -> bool:
+    """Whether the figures' font has all of these characters. It lacks Chinese, for one."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return all(font.get_char_index(ord(character)) for character in set("".join(names)))
+
+
 def name_ticks(axis: Axis, names: Sequence[str] | None, count: int, most: int = 12) -> None:
-    """Label an axis with a user's names, which stay text; with numbers, if there are too many."""
-    if names is None or count > most:
+    """Label an axis with a user's names, which stay text; or from 0, if they cannot be drawn."""
+    if names is None or count > most or not can_draw(names):
         axis.set_major_locator(MaxNLocator(min(most, 6), integer=True, min_n_ticks=1))
         return
     short = [name if len(name) <= 14 else name[:13] + "…" for name in names]

@@ -12,7 +12,7 @@ from linmem_book.methods import style
 from linmem_book.prose import plus_minus
 from linmem_book.records import summaries
 
-__all__ = ["curves", "formatted", "pivot", "published", "settings"]
+__all__ = ["beside_published", "curves", "formatted", "pivot", "published", "settings"]
 
 
 def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
@@ -48,6 +48,34 @@ def pivot(
     table = table.sort_index(axis=1).fillna("")
     index = table.index.to_frame().astype(object).rename(columns=str.capitalize)
     return table.set_axis(list(table.columns), axis=1).set_index([index[n] for n in index])
+
+
+def beside_published(
+    scores: pd.DataFrame, by: str, metric: str, decimals: int, unit: float = 1, places: int = 3
+) -> pd.DataFrame:
+    """For each method and value of a column: ours, the published figure, and their ratio.
+
+    Ours is a record if there is one, and this build's own result then stands beside it. `decimals`
+    and `unit` are as for `prose.plus_minus`, and the ratio has `places` decimals.
+    """
+    texts, rows = formatted(scores, metric, decimals, unit, stderr=False), {}
+    scores = scores.assign(text=texts).dropna(subset=metric)
+    for method in scores["method"].unique():
+        groups: Any = scores[scores["method"] == method].groupby(by)
+        for key, group in groups:
+            found = {row["source"]: row for _, row in group.iterrows()}
+            if (ours := found.get("recorded", found.get("live"))) is None:
+                continue
+            row = rows[style(method)["label"], key] = {"Ours": ours["text"]}
+            if (theirs := found.get("published")) is not None:
+                row |= {
+                    "Published": theirs["text"],
+                    "Ratio": f"{ours[metric] / theirs[metric]:.{places}f}",
+                }
+            if "live" in found:
+                row["This build"] = found["live"]["text"].partition(" ")[0]
+    table = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["Method", by]))
+    return table[[name for name in ("Ours", "Published", "Ratio", "This build") if name in table]]
 
 
 def settings(scores: pd.DataFrame) -> pd.DataFrame:

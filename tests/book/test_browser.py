@@ -1,6 +1,7 @@
 """The built book in a real browser, with no network: that of `$LINMEM_BOOK`, or else `_build`."""
 
 import os
+import re
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -14,7 +15,27 @@ from linmem_book.build.pdf import find_browser
 NAMED = os.environ.get("LINMEM_BOOK")
 HTML = Path(NAMED or files.sources() / "_build").absolute() / "html"
 PAGES = sorted(path.relative_to(HTML).as_posix() for path in HTML.glob("[bn]*/**/*.html"))
-PHONE = {"width": 390, "height": 844}
+# Text whose contrast with what lies behind it is under WCAG's 4.5, with that contrast.
+FAINT = """() => {
+    const pixel = document.createElement("canvas").getContext("2d", { willReadFrequently: true }), known = {};
+    const light = (layers) => (known[layers] ??= (() => {
+        for (const color of ["white", ...layers]) (pixel.fillStyle = color), pixel.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...pixel.getImageData(0, 0, 1, 1).data].map((c) => ((c / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    })());
+    const behind = (e) => (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
+    const found = {};
+    for (const e of document.querySelectorAll("main *:not(svg *)")) {
+        if (![...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()) || !e.checkVisibility({ opacityProperty: true, visibilityProperty: true })) continue;
+        const layers = behind(e), ratio = light([...layers, getComputedStyle(e).color]) / light(layers);
+        if (Math.max(ratio, 1 / ratio) < 4.5) found[`${e.tagName}.${e.className}`] = Math.max(ratio, 1 / ratio);
+    }
+    return found;
+}"""
+CLIPPED = (
+    "boxes => boxes.filter((b) => b.scrollWidth > b.clientWidth + 2).map((b) => b.textContent)"
+)
+VISIBLE = "all => all.filter((e) => e.checkVisibility()).map((e) => e.className)"
 LEFT_RAW = r"""() => {
     const copy = (document.querySelector("article") ?? document.body).cloneNode(true);
     copy.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
@@ -37,7 +58,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page on a phone, and fails the test if anything goes wrong on it."""
-    context, faults = browser.new_context(viewport=PHONE, offline=True), []
+    context, faults = browser.new_context(viewport={"width": 390, "height": 844}, offline=True), []
     page = context.new_page()
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
     page.on("pageerror", lambda error: faults.append(error.message))
@@ -54,13 +75,24 @@ def visit(browser):
 
 
 @pytest.mark.parametrize("name", [*PAGES, "search.html", "genindex.html"])
-def test_a_page_is_whole_and_fits_a_phone(visit, name):
+def test_a_page_is_whole_and_legible_at_both_widths_in_both_themes(visit, name):
     page = visit(name)
     assert page.locator(".math:not(:has(mjx-container)), mjx-merror, [data-mjx-error]").count() == 0
     assert page.evaluate(LEFT_RAW) == []
     assert page.locator("article img:not([alt]), article img[alt^='../']").count() == 0
     page.evaluate("document.querySelectorAll('article details').forEach((d) => d.open = true)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    figures = page.locator("img.on-desks").count()
+    for width, kind in (390, "on-phones"), (1_280, "on-desks"):
+        page.set_viewport_size({"width": width, "height": 844})
+        page.evaluate("fitFormulas()")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.eval_on_selector_all("div.math", CLIPPED) == []
+        assert page.eval_on_selector_all("img[class*=on-]", VISIBLE) == [kind] * figures
+        page.add_style_tag(content="* { transition: none !important; }")
+        for theme in "dark", "light":
+            page.emulate_media(color_scheme=theme)
+            expect(page.locator("html")).to_have_attribute("data-theme", theme)
+            assert page.evaluate(FAINT) == {}, (width, theme)
     for link in set(page.eval_on_selector_all("a[href]", "links => links.map((a) => a.href)")):
         scheme, _, path, _, _, anchor = urllib.parse.urlparse(link)
         if scheme == "file":
@@ -69,12 +101,35 @@ def test_a_page_is_whole_and_fits_a_phone(visit, name):
             assert not anchor or f'id="{anchor}"' in target.read_text("utf-8"), link
 
 
-def test_search_finds_a_chapter(visit):
+def test_search_finds_a_phrase_in_the_text(visit):
     page = visit("book/index.html")
     page.locator(".search-button:visible").first.click()
-    page.keyboard.type("overshoot\n")
-    page.locator("#search-results a", has_text="Acting on a linear memory").click()
-    expect(page.locator("article h1")).to_contain_text("Acting on a linear memory")
+    page.keyboard.type("Theorem 2.2\n")
+    first = page.locator("#search-results li").first
+    expect(first.locator("mark")).to_have_text("Theorem 2.2")
+    first.locator("a").click()
+    expect(page.locator("section:target")).to_contain_text("Theorem 2.2")
+
+
+def test_a_scrolled_table_keeps_its_labels(visit):
+    tables = visit("notebooks/03_error_bound.html").locator(".results", has_text="Random, worst")
+    assert tables.evaluate("(table) => ((table.scrollLeft = 1000), table.scrollLeft)") > 0
+    assert tables.get_by_text("Random, worst").bounding_box()["x"] >= tables.bounding_box()["x"]
+
+
+def test_the_published_tables_fit_a_phone_up_to_their_ratios(visit):
+    ratios = visit("notebooks/04_tables.html").locator(".results th", has_text="Ratio").all()
+    assert len(ratios) == 3
+    assert all(box["x"] + box["width"] <= 390 for box in (each.bounding_box() for each in ratios))
+
+
+def test_every_scoreboard_link_lands_on_its_verdict(visit):
+    rows = "rows => rows.map((cell) => [cell.querySelector('a').href, cell.textContent.trim()])"
+    links = visit("book/scoreboard.html").eval_on_selector_all(".scoreboard td:first-child", rows)
+    assert len(links) > 40
+    for address, claim in sorted(links):
+        page = visit(address.removeprefix(f"{HTML.as_uri()}/"))
+        expect(page.locator(".cell:target .verdict").first).to_contain_text(claim)
 
 
 def test_the_phone_menu_leads_to_the_scoreboard_and_that_to_a_cell(visit):
@@ -85,7 +140,7 @@ def test_the_phone_menu_leads_to_the_scoreboard_and_that_to_a_cell(visit):
     entry.click()
     expect(page.locator("article h1")).to_contain_text("Scoreboard")
     page.get_by_role("link", name="Appendix D.2").click()
-    expect(page.locator(".cell", has_text="linmem.xi(linmem.two_state")).to_be_in_viewport()
+    expect(page.locator(".verdict", has_text="Published: 0.7206")).to_be_in_viewport()
 
 
 def test_the_sliders_change_what_they_should(visit):
@@ -101,8 +156,53 @@ def test_the_sliders_change_what_they_should(visit):
     assert rates()[0] != lof
 
 
+def test_the_sliders_show_slips_however_rare_and_survive_going_back(visit):
+    page = visit("notebooks/07_state_decoding.html")
+    sliders, errors = page.locator(".linmem-sliders"), []
+    sliders.locator("[name=epsilon]").fill("-3")
+    for delta in "-2.5", "-1", "0":
+        sliders.locator("[name=delta]").fill(delta)
+        errors.append(float(re.search(r"([\d.]+)%", sliders.locator("p").last.inner_text())[1]))
+    assert errors[0] > errors[1] < errors[2] == pytest.approx(20, abs=0.5)
+    states = sliders.locator("svg path").first
+    before = states.get_attribute("d")
+    assert 0 < before.count("M") < 1_000
+    line = sliders.locator("polyline").first.get_attribute("points")
+    sliders.get_by_role("button", name="New path").click()
+    assert sliders.locator("polyline").first.get_attribute("points") != line
+    visit("book/index.html").go_back()
+    for label in sliders.locator("label").all():
+        shown, value = label.locator("output").inner_text(), label.locator("input").input_value()
+        assert float(shown) == pytest.approx(10 ** float(value), rel=0.05)
+
+
+def test_dragging_the_tangent_finds_the_two_valleys(visit):
+    figure, kls = visit("notebooks/02_linearization_point.html").locator(".linmem-tangent"), []
+    box = figure.locator(".curve").bounding_box()
+    for point in -3.5, -1.7, -0.3, 1.1, 3:
+        figure.locator(".curve").click(position={"x": box["width"] * (point + 5) / 10, "y": 50})
+        kls.append(float(re.search(r"KL is ([\d.]+)", figure.inner_text())[1]))
+    assert kls[0] > kls[1] < kls[2] > kls[3] < kls[4]
+
+
+def test_a_stickier_model_makes_the_printed_bound_explode(visit):
+    figure = visit("notebooks/03_error_bound.html").locator(".linmem-bounds")
+
+    def last_heights():
+        lines = figure.locator("polyline").all()
+        return [-float(line.get_attribute("points").rpartition(",")[2]) for line in lines]
+
+    printed, sharper, error = last_heights()
+    assert 2 > printed > sharper > error
+    figure.locator("[name=stay]").fill("10")
+    assert last_heights()[0] > 5 > last_heights()[1]
+    figure.locator("[name=unrolled]").uncheck()
+    assert last_heights()[0] < 2
+
+
 def test_the_episode_plays_and_seeks(visit):
     player = visit("notebooks/08_ringworld.html").locator(".linmem-episode")
+    assert player.locator("rect.belief").count() == player.locator("rect.alf").count() == 12
     expect(player.locator("p")).to_contain_text("Step 1:")
     player.get_by_role("button", name="Play").click()
     expect(player.locator("p")).not_to_contain_text("Step 1:")

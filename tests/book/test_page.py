@@ -30,3 +30,26 @@ def test_verdicts(capsys, profile, holds, word):
 def test_a_failed_check_stops_the_chapter(gap):
     with pytest.raises(AssertionError, match="They agree"):
         page.Page("smoke").check("They agree", gap, 0.1)
+
+
+def test_names_that_the_font_lacks_become_numbers():
+    figure, axes = plots.panels()
+    plots.name_ticks(axes.xaxis, ["晴", "雨"], 2)
+    plots.name_ticks(axes.yaxis, ["sonnig", "дождь"], 2)
+    figure.canvas.draw()  # A missing glyph would warn, and so fail.
+    assert "晴" not in [label.get_text() for label in axes.get_xticklabels()]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["sonnig", "дождь"]
+
+
+def test_a_grouped_table_keeps_text_as_text():
+    index = pd.MultiIndex.from_tuples([("<i>", 1), ("<i>", 2)], names=["Group", "N"])
+    cells = BeautifulSoup(display.table(pd.DataFrame({"<u>": ["<s>", None]}, index)), "html.parser")
+    texts = [[cell.text for cell in row.select("th, td")] for row in cells.select("tr")]
+    assert texts == [["N", "<u>"], ["<i>", ""], ["1", "<s>"], ["2", ""]]
+
+
+def test_no_bar_is_drawn_into_a_file(capsys, monkeypatch):
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
+    with progress_bar("Training", 3) as bar:
+        bar.update(3)
+    assert capsys.readouterr().err == ""

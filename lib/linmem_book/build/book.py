@@ -65,7 +65,7 @@ def build(
     columns = ["id", "value", "stderr", "profile", "origin", "spread"]
     table = pd.DataFrame(outputs.results(executed.values()), columns=columns)
     contents["results.csv"] = table.to_csv(index=False, lineterminator="\n").encode()
-    for name, (image, _) in outputs.figures(executed.values()).items():
+    for name, (image, *_) in outputs.figures(executed.values()).items():
         contents[f"figures/{name}.png"] = image
 
     print("Rendering the pages" + (" and the PDF" if browser else ""), flush=True)

@@ -79,8 +79,11 @@ def assign(chapters: Sequence[Chapter], given: Mapping[str, str]) -> list[dict[s
 
 
 def input_files(parameters: Mapping[str, Any]) -> list[Path]:
-    """The user's files that a chapter reads: those that its `model` and `sequences` name."""
-    return [Path(parameters[n]).expanduser() for n in ("model", "sequences") if parameters.get(n)]
+    """The user's files that a chapter reads: its `model` or that folder's, and its `sequences`."""
+    named = [Path(parameters[n]).expanduser() for n in ("model", "sequences") if parameters.get(n)]
+    return [
+        file for path in named for file in sorted(filter(Path.is_file, path.glob("*"))) or [path]
+    ]
 
 
 def _convert(name: str, text: str, default: Any) -> Any:

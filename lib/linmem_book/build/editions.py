@@ -1,30 +1,36 @@
-"""An executed chapter in the three forms that readers get: a page, a download, and print."""
+"""An executed chapter as Sphinx gets it: for a page, and for print."""
 
-import ast
 import copy
-import re
+import itertools
 import urllib.parse
+from collections.abc import Iterator
 
-import nbformat
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from linmem_book.build import outputs
 from linmem_book.display import RESULTS_TYPE
 
-_DIRECTIVE = re.compile(r"^```\{(?:dropdown|admonition)\} ([^\n]+)\n(.*?)^```$", re.M | re.S)
 
-
-def for_reading(executed: NotebookNode, file: str) -> NotebookNode:
-    """The page, which offers its download after the introduction."""
-    notebook = _for_sphinx(executed)
-    link = f"{{download}}`Download this chapter as a notebook </downloads/{file}>`"
-    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(link))
+def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
+    """The page. After the introduction it offers a download and, from GitHub, Colab and Binder."""
+    notebook = _for_sphinx(executed, for_phones=True)
+    links = [f"{{download}}`Download this notebook </downloads/{file}>`"]
+    if (name := repository.removeprefix("https://github.com/")) != repository:
+        links += [
+            f"[Open in Colab](https://colab.research.google.com/github/{name}/blob/main/notebooks/{file})",
+            f"[Open in Binder](https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file})",
+        ]
+    text = f":::{{div}} launch\n{' '.join(links)} [How to run it](../book/start.md)\n:::"
+    if len(links) > 1:
+        text += f"\n\nOn Colab, first run `%pip install git+{repository}` in a cell."
+    notebook.cells.insert(1, new_markdown_cell(text))
     return notebook
 
 
 def for_print(executed: NotebookNode) -> NotebookNode:
     """The chapter for the PDF, without its plotting code and with its solutions shown."""
-    notebook = _for_sphinx(executed)
+    notebook = _for_sphinx(executed, for_phones=False)
     for cell in notebook.cells:
         tags = [tag for tag in cell.metadata.get("tags", []) if tag != "hide-cell"]
         cell.metadata["tags"] = [tag.replace("hide-input", "remove-input") for tag in tags]
@@ -33,33 +39,11 @@ def for_print(executed: NotebookNode) -> NotebookNode:
     return notebook
 
 
-def for_download(executed: NotebookNode) -> NotebookNode:
-    """The chapter for Jupyter, with Sphinx's roles and directives turned into plain Markdown."""
-    notebook = _without_stale_findings(executed)
-    glued = {
-        output.metadata.scrapbook.name: ast.literal_eval(next(iter(output.data.values())))
-        for output in outputs.displayed([notebook])
-        if "scrapbook" in output.metadata
-    }
-
-    def plain(directive: re.Match) -> str:
-        if directive[0].startswith("```{dropdown}"):
-            return f"<details><summary>{directive[1]}</summary>\n\n{directive[2]}\n</details>"
-        return f"> **{directive[1]}.** " + directive[2].strip().replace("\n", "\n> ")
-
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            text = re.sub(r"\{glue:text\}`(\w+)`", lambda m: glued.get(m[1], "?"), cell.source)
-            cell.source = _DIRECTIVE.sub(plain, text)
-        elif cell.cell_type == "code":
-            cell.outputs = [o for o in _shown(cell) if "scrapbook" not in o.get("metadata", {})]
-    return notebook
-
-
-def _for_sphinx(executed: NotebookNode) -> NotebookNode:
-    """Hide the parameters, whose defaults may not be in force; add alt text; mark the claims."""
-    notebook, cells = _without_stale_findings(executed), []
-    computed = {key: set(found["used"]) for key, found in outputs.claims([notebook]).items()}
+def _for_sphinx(executed: NotebookNode, for_phones: bool) -> NotebookNode:
+    """Hide the parameters, whose defaults may not be in force, and lay out each cell's outputs."""
+    notebook = without_stale_findings(executed)
+    for before, cell in itertools.pairwise(notebook.cells):
+        _move_answer(cell, before)
     for cell in notebook.cells:
         if {"parameters", "injected-parameters"} & set(tags := cell.metadata.get("tags", [])):
             tags.append("remove-cell")
@@ -68,24 +52,48 @@ def _for_sphinx(executed: NotebookNode) -> NotebookNode:
             address = f"data:{kind};base64,{''.join(data.split())}"
             for spelling in name, urllib.parse.quote(name):
                 cell.source = cell.source.replace(f"attachment:{spelling}", address)
-        cell.metadata.setdefault("mystnb", {})
-        for output in cell.get("outputs", []):
-            if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-                cell.metadata["mystnb"]["image"] = {"alt": alt}
-        # A claim links to the first cell that reports a result of its, or else to its verdict.
-        alone = [NotebookNode(cells=[cell])]
-        reported, judged = {row["id"] for row in outputs.results(alone)}, outputs.claims(alone)
-        for key in [key for key, used in computed.items() if used & reported or key in judged]:
-            cells.append(nbformat.v4.new_markdown_cell(f"(claim-{key})="))
-            del computed[key]
-        if cell.cell_type == "code":
-            cell.outputs = _shown(cell)
-        cells.append(cell)
-    notebook.cells = cells
+    notebook.cells = [part for cell in notebook.cells for part in _split(cell, for_phones)]
     return notebook
 
 
-def _without_stale_findings(executed: NotebookNode) -> NotebookNode:
+def _move_answer(cell: NotebookNode, before: NotebookNode) -> None:
+    """Put what a folded cell printed into the solution above it."""
+    is_solution = "```{dropdown}" in before.source and before.source.endswith("\n```")
+    if is_solution and "hide-cell" in cell.metadata.get("tags", []) and cell.cell_type == "code":
+        texts = [o.get("text") or o.get("data", {}).get("text/markdown") for o in shown(cell)]
+        if texts and all(texts):
+            answer = "\n\n".join(line for text in texts for line in str(text).splitlines() if line)
+            before.source = f"{before.source.removesuffix('```')}\n{answer}\n```"
+            cell.outputs = [o for o in cell.outputs if o not in shown(cell)]
+
+
+def _split(cell: NotebookNode, for_phones: bool) -> Iterator[NotebookNode]:
+    """A cell, and then cells without input for what needs one: a verdict, or a phone's figure."""
+    if cell.cell_type != "code":
+        yield cell
+        return
+    waiting, cell.outputs, tags = cell.outputs, [], {"remove-input", *cell.metadata.get("tags", [])}
+    tags = sorted(tags - {"hide-input"})
+    for output in waiting:
+        about, before = output.get("metadata", {}), cell
+        phone = for_phones and about.get("linmem", {}).get("phone")
+        if alt := about.get("image/png", {}).get("alt"):
+            look = {"alt": alt} | ({"class": "on-desks"} if phone else {})
+            cell.metadata.setdefault("mystnb", {})["image"] = look
+        cell.outputs += shown(NotebookNode(outputs=[output]))
+        claims = output.get("data", {}).get(RESULTS_TYPE, {}).get("claims", {})
+        if phone or claims:  # A claim is handed over just before its verdict is shown.
+            yield before
+            cell = new_code_cell(metadata={"tags": [*tags]})
+        yield from (new_markdown_cell(f"(claim-{key})=") for key in claims)
+        if phone:
+            look = {"tags": [*tags], "mystnb": {"image": {"alt": alt, "class": "on-phones"}}}
+            picture = new_output("display_data", {"image/png": phone})
+            yield new_code_cell(metadata=look, outputs=[picture])
+    yield cell
+
+
+def without_stale_findings(executed: NotebookNode) -> NotebookNode:
     """A copy. If the experiment was changed, it lacks the prose about the usual one's results."""
     notebook = copy.deepcopy(executed)
     if outputs.handed_over([notebook], "changed"):
@@ -93,6 +101,7 @@ def _without_stale_findings(executed: NotebookNode) -> NotebookNode:
     return notebook
 
 
-def _shown(cell: NotebookNode) -> list[NotebookNode]:
+def shown(cell: NotebookNode) -> list[NotebookNode]:
+    """The outputs that are meant for a reader."""
     printed = (output for output in cell.outputs if output.get("name") != "stderr")
     return [output for output in printed if RESULTS_TYPE not in output.get("data", {})]

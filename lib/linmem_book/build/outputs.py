@@ -39,10 +39,14 @@ def without_color(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;]*m", "", text)
 
 
-def figures(notebooks: Iterable[NotebookNode]) -> dict[str, tuple[bytes, str]]:
-    """The PNG and the alternative text of each figure that was given a name."""
+def figures(notebooks: Iterable[NotebookNode]) -> dict[str, tuple[bytes, bytes, str]]:
+    """The PNG, that for a phone, and the alternative text of each figure that was given a name."""
     return {
-        name: (base64.b64decode(output.data["image/png"]), output.metadata["image/png"]["alt"])
+        name: (
+            base64.b64decode(output.data["image/png"]),
+            base64.b64decode(output.metadata["linmem"].get("phone", "")),
+            output.metadata["image/png"]["alt"],
+        )
         for output in displayed(notebooks)
         if (name := output.metadata.get("linmem", {}).get("figure"))
     }

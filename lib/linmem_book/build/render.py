@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import nbformat
+import yaml
 from nbformat import NotebookNode
 
 from linmem import files
-from linmem.errors import RunError
-from linmem_book.build import editions, outputs, templates
+from linmem.errors import InputError, RunError
+from linmem_book.build import downloads, editions, outputs, search, templates
 from linmem_book.build.twins import Twins
 
 # Sphinx makes many objects and little garbage, so it is faster without the collector.
@@ -25,6 +26,10 @@ def render(
     shutil.copytree(root / "book", stage / "book", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "_config.yml", "_toc.yml":
         shutil.copy(root / name, stage)
+    repository, bibliography = _repository(root), root / "book" / "references.bib"
+    bibliography = bibliography.read_text("utf-8") if bibliography.exists() else ""
+    if sources := not repository and downloads.sources(root):
+        files.write(stage / "downloads" / "linmem.zip", sources)
     for chapter in chapters:
         ran, file = executed.get(chapter.name), f"{chapter.name}.ipynb"
         if not ran:
@@ -32,10 +37,11 @@ def render(
         elif for_print:
             notebook = editions.for_print(ran)
         else:
-            notebook = editions.for_reading(ran, file)
-            files.write(stage / "downloads" / file, nbformat.writes(editions.for_download(ran)))
+            notebook = editions.for_reading(ran, file, repository)
+            download = downloads.for_download(ran, repository, bibliography)
+            files.write(stage / "downloads" / file, nbformat.writes(download))
         files.write(stage / "notebooks" / file, nbformat.writes(notebook))
-    templates.fill_in(stage / "book", executed)
+    templates.fill_in(stage / "book", executed, repository=repository, has_sources=bool(sources))
 
     builder = "singlehtml" if for_print else "html"
     options = ["--builder", builder, "-W", "--keep-going", "-q"]
@@ -45,7 +51,18 @@ def render(
         report = outputs.without_color(sphinx.stderr).replace(f"{stage}/", "")
         report = report.partition("Traceback")[0].strip() or report.strip()
         raise RunError(f"The last good book is unchanged. Mend these faults in pages:\n{report}")
+    if not for_print:
+        search.write_index(stage / "_build" / builder)
     return stage / "_build" / builder
+
+
+def _repository(root: Path) -> str:
+    """The address of the book's sources, if `_config.yml` has one."""
+    try:
+        config = yaml.safe_load((root / "_config.yml").read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{root / '_config.yml'} is not valid YAML. Mend it: {error}") from None
+    return ((config.get("repository") or {}).get("url") or "").rstrip("/").removesuffix(".git")
 
 
 def _placeholder(chapter: Twins) -> NotebookNode:

@@ -11,12 +11,13 @@ from linmem.errors import RunError
 from linmem_book import prose
 from linmem_book.build import outputs
 from linmem_book.claims import CLAIMS
+from linmem_book.claims.rules import published
 from linmem_book.records import files as records
 from linmem_book.records.summaries import result_id
 
 
-def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
-    """Expand each page under `book` in place."""
+def fill_in(book: Path, executed: Mapping[str, NotebookNode], **more: object) -> None:
+    """Expand each page under `book` in place. `more` has further values for the pages."""
     rows, figures = outputs.results(executed.values()), outputs.figures(executed.values())
     live = {row["id"]: row for row in reversed(rows) if row["origin"] == "live"}
     changed = set(map(tuple, outputs.handed_over(executed.values(), "changed")))
@@ -38,13 +39,18 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
     def figure(name: str) -> str:
         if name not in figures:
             return "*This figure appears once its chapter has been built.*"
-        image, alt = figures[name]
-        files.write(book / "figures" / f"{name}.png", image)
-        return f"```{{image}} /book/figures/{name}.png\n:alt: {alt}\n:width: 720px\n```"
+        image, phone, alt = figures[name]
+        text = ""
+        for kind, content in ("desks", image), ("phones", phone or image):
+            files.write(book / "figures" / f"{name}_{kind}.png", content)
+            text += f"```{{image}} /book/figures/{name}_{kind}.png\n"
+            text += f":alt: {alt}\n:class: on-{kind}\n```\n"
+        return text
 
     context = {
         "value": value,
         "recorded": recorded,
+        "published": lambda name, digits=3: prose.number(published()[name].value, digits),
         "figure": figure,
         "duration": prose.duration,
         "claims": CLAIMS,
@@ -52,6 +58,7 @@ def fill_in(book: Path, executed: Mapping[str, NotebookNode]) -> None:
         "chapters": {name: ran.metadata.get("linmem", {}) for name, ran in executed.items()},
         "records": committed,
         "provenance": records.provenance(),
+        **more,
     }
     # `{#` is too common in mathematics to start a comment.
     jinja = jinja2.Environment(comment_start_string="{##", undefined=jinja2.StrictUndefined)

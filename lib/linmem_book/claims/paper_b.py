@@ -47,7 +47,8 @@ def hard_case(ours: Evidence) -> Ruling:
 
 @claim(7, "Theorem 5.7", "ALF's decoding error can vanish like ε log(1/ε).", "An upper bound")
 def decoding_rate(ours: Evidence) -> Ruling:
-    """From 1/ε = 1,000 on, the error divided by that rate drifts by less than a quarter."""
+    """Once slips are rarer than one in 1,000, the error stays a nearly constant multiple of
+    ε log(1/ε): the multiple changes by less than a quarter."""
     inverses = 10 ** np.arange(3, 7)
     errors = [ours(f"two_state.inv{k}", "alf_log", "long_run_error")[0] for k in inverses]
     scaled = errors * inverses / np.log(inverses)
@@ -71,16 +72,22 @@ def decoding_with_actions(ours: Evidence) -> Ruling:
     return passes((np.diff(errors) < 0).all() and errors[-1] < errors[0] / 5), text
 
 
-@claim(7, "Appendix D.2", "Figure 1's limit ξ on λ.", span(theirs("two_state", "", "xi"), 4))
+@claim(
+    7,
+    "Appendix D.2",
+    "The limit ξ on λ, where the theorem takes δ = λ / log(1/ε).",
+    span(theirs("two_state", "", "xi"), 4),
+)
 def xi(ours: Evidence) -> Ruling:
-    """It rounds to the published value."""
+    """Our ξ for Figure 1's model rounds to the published value."""
     (value,), (paper,), _ = ours.beside_published("two_state", "", "xi")
     return passes(abs(value - paper) < 5e-5), number(value, 7)
 
 
 @claim(7, "Figure 1", "The error falls with ε for a valid δ, and for no other.", "Curves")
 def valid_deltas(ours: Evidence) -> Ruling:
-    """From 1/ε = 30 to 250, it is multiplied by under 0.6 for a valid δ, and for no other."""
+    """As slips go from one in 30 to one in 250, the error falls by over 40% for each δ that meets
+    the theorem's conditions, and for no other."""
     before, after = (ours(f"two_state.inv{k}", _VALID + _INVALID, "error") for k in (30, 250))
     valid, invalid = np.split(after / before, 2)
     text = f"It falls to {span(valid, 2)} of its start if δ is valid, else to {span(invalid, 2)}"
@@ -147,7 +154,8 @@ def raw_lof(ours: Evidence) -> Ruling:
 
 @claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
-    """As for our own schedule, on whole runs. The paper's means are of eight seeds."""
+    """On whole runs, raw LOF trails its softmax by over half of the published gap. Trailing by over
+    twice that gap is a difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
@@ -168,7 +176,8 @@ def filter_curves(ours: Evidence) -> Ruling:
 
 @claim(9, "Figure 10", "Learning from scratch, up to update 45.", "Curves", protocol=True)
 def learned_curves(ours: Evidence) -> Ruling:
-    """The same, for Deep ALF and for S5 of width 12 with one layer."""
+    """On the published protocol, Deep ALF and a one-layer S5 of width 12 are each within 0.03 of
+    the points that can be read off the figure."""
     return _starts(ours, "deep_alf_random", "s5_12")
 
 

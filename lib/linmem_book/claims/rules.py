@@ -128,7 +128,6 @@ class Judgement(NamedTuple):
     ours: str  # The evidence.
     recorded: bool  # Whether any of that comes from a record.
     live: Ruling  # The verdict on this build's own results alone.
-    used: list[str]  # The ids that the rule looked at. Under `smoke`, those that it would have.
 
 
 def judge(claim: Claim, rows: Sequence[Mapping[str, str]], changed: Changed = ()) -> Judgement:
@@ -154,5 +153,4 @@ def judge(claim: Claim, rows: Sequence[Mapping[str, str]], changed: Changed = ()
     (ruling, used), origins = apply(ranked), {row["id"]: row["origin"] for row in ranked}
     live = apply(row for row in ranked if row["origin"] == "live")[0]
     recorded = any(origins[name] == "recorded" for name in used)
-    used = used or apply(row for row in rows if row["profile"] == "smoke")[1]
-    return Judgement(*ruling, recorded, live, used)
+    return Judgement(*ruling, recorded, live)

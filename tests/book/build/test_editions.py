@@ -1,6 +1,6 @@
 import nbformat
 
-from linmem_book.build import editions
+from linmem_book.build import downloads, editions
 from linmem_book.display import RESULTS_TYPE
 
 PROSE = "It is {glue:text}`size`.\n\n```{dropdown} Solution\nAdd $x$.\n```\n"
@@ -13,7 +13,8 @@ def test_a_download_needs_no_sphinx():
         metadata={"scrapbook": {"name": "size"}},
     )
     cells = [nbformat.v4.new_markdown_cell(PROSE), nbformat.v4.new_code_cell("1", outputs=[glued])]
-    prose, code = editions.for_download(nbformat.v4.new_notebook(cells=cells)).cells
+    prose, how, code = downloads.for_download(nbformat.v4.new_notebook(cells=cells)).cells
+    assert "%pip install" in how.source
     assert prose.source == (
         "It is 4,096.\n\n<details><summary>Solution</summary>\n\nAdd $x$.\n\n</details>\n"
     )
@@ -26,5 +27,45 @@ def test_findings_are_omitted_only_if_the_experiment_changed():
     assert editions.for_print(notebook).cells[0].source == "It wins."
     changed = {RESULTS_TYPE: {"changed": [["ringworld", None]]}}
     notebook.cells[1].outputs = [nbformat.v4.new_output("display_data", changed)]
-    for edition in editions.for_print, editions.for_download:
-        assert [cell.source for cell in edition(notebook).cells] == ["1"]
+    for edition in editions.for_print, downloads.for_download:
+        assert "It wins." not in [cell.source for cell in edition(notebook).cells]
+
+
+def code(source, *tags, outputs=()):
+    return nbformat.v4.new_code_cell(source, metadata={"tags": [*tags]}, outputs=[*outputs])
+
+
+def test_a_download_has_one_cell_of_parameters_with_the_values_in_force():
+    first = code('name = "δ"  # Any.\nn = (\n    1\n)  # Dice.\nseed = 0', "parameters")
+    injected = code('# Parameters\nn = 3\nname = "a = b"\n', "injected-parameters")
+    found = downloads.for_download(nbformat.v4.new_notebook(cells=[first, injected])).cells
+    assert [cell.source for cell in found if cell.cell_type == "code"] == [
+        'name = "a = b"  # Any.\nn = 3  # Dice.\nseed = 0'
+    ]
+
+
+def test_a_download_spells_out_citations_and_drops_links_to_other_pages():
+    text = "See {cite}`a`, [it](02_b.ipynb#c) and [here](#d)."
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
+    bibliography = "@misc{a,\n  booktitle = {No},\n  title = {On {RNNs}},\n}"
+    found = downloads.for_download(notebook, "https://example.org/me/book", bibliography).cells
+    assert found[0].source == "See (*On RNNs*), it and [here](#d)."
+    assert "git+https://example.org/me/book" in found[1].source
+
+
+def test_a_solution_holds_its_answer():
+    answer = nbformat.v4.new_output("stream", name="stdout", text="It is 4.\n")
+    cells = [
+        nbformat.v4.new_markdown_cell(PROSE.strip()),
+        code("2 + 2", "hide-cell", outputs=[answer]),
+    ]
+    solution, cell = editions.for_print(nbformat.v4.new_notebook(cells=cells)).cells
+    assert (solution.source.endswith("Add $x$.\n\nIt is 4.\n```"), cell.outputs) == (True, [])
+
+
+def test_launch_buttons_appear_once_there_is_a_repository():
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# One")])
+    assert "Colab" not in editions.for_reading(notebook, "a.ipynb").cells[1].source
+    links = editions.for_reading(notebook, "a.ipynb", "https://github.com/me/b").cells[1].source
+    assert "/github/me/b/blob/main/notebooks/a.ipynb" in links
+    assert "/v2/gh/me/b/main?labpath=notebooks/a.ipynb" in links

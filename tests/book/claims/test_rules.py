@@ -147,10 +147,6 @@ def test_no_claim_is_judged_on_a_changed_model(changed):
     assert judge(CLAIMS["xi"], rows(AS_PUBLISHED), [changed]).verdict == "reproduced"
 
 
-def test_smoke_results_still_say_where_a_claim_is_computed():
-    assert judge(CLAIMS["xi"], rows(AS_PUBLISHED, "smoke")).used == ["two_state.xi"]
-
-
 def test_a_record_outranks_a_quick_run_but_does_not_hide_it():
     wrong = {f"{casino}.lstm.kl": 1.0 for casino in CASINOS}
     recorded = rows(AS_PUBLISHED, "long", "recorded")

@@ -1,0 +1,96 @@
+"""What a reader can take away from the book: a chapter for Jupyter, and the sources."""
+
+import ast
+import io
+import re
+import zipfile
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from linmem_book.build import editions, outputs
+
+_DIRECTIVE = re.compile(r"^```\{(?:dropdown|admonition)\} ([^\n]+)\n(.*?)^```$", re.M | re.S)
+_SOURCES = (
+    "README.md", "LICENSE", "CITATION.cff", "Makefile", "pyproject.toml", "constraints.txt",
+    "environment.yml", "_config.yml", "_toc.yml", "notebooks/*.*", "lib/**/*", "book/**/*",
+    "tests/**/*", "benchmarks/*.*",
+)  # fmt: skip
+
+
+def sources(root: Path) -> bytes | None:
+    """A zip file from which the book can be built again; None if `root` is a wheel's copy."""
+    if not (root / "pyproject.toml").is_file():
+        return None
+    with zipfile.ZipFile(
+        buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, False, 6, strict_timestamps=False
+    ) as archive:
+        for path in sorted(path for pattern in _SOURCES for path in root.glob(pattern)):
+            parts = path.relative_to(root).parts
+            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
+                archive.write(path, "/".join(["linmem", *parts]))
+    return buffer.getvalue()
+
+
+def for_download(
+    executed: NotebookNode, repository: str = "", bibliography: str = ""
+) -> NotebookNode:
+    """The chapter for Jupyter: plain Markdown, one cell of parameters, and how to install."""
+    notebook = editions.without_stale_findings(executed)
+    glued = {
+        output.metadata.scrapbook.name: ast.literal_eval(next(iter(output.data.values())))
+        for output in outputs.displayed([notebook])
+        if "scrapbook" in output.metadata
+    }
+    titles = dict(re.findall(r"@\w+\{(\w+),.*?\btitle = \{(.*?)\},\n", bibliography, re.S))
+
+    def plain(directive: re.Match) -> str:
+        if directive[0].startswith("```{dropdown}"):
+            return f"<details><summary>{directive[1]}</summary>\n\n{directive[2]}\n</details>"
+        return f"> **{directive[1]}.** " + directive[2].strip().replace("\n", "\n> ")
+
+    def cited(role: re.Match) -> str:
+        return f"(*{re.sub('[{}]', '', titles.get(role[1], role[1]))}*)"
+
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            text = re.sub(r"\{glue:text\}`(\w+)`", lambda m: glued.get(m[1], "?"), cell.source)
+            # A link to another page of the book would lead nowhere from a lone notebook.
+            text = re.sub(r"\[([^\]]+)\]\([\w./]+\.(?:md|ipynb)(?:#[\w-]+)?\)", r"\1", text)
+            cell.source = _DIRECTIVE.sub(plain, re.sub(r"\{cite\}`(\w+)`", cited, text))
+        elif cell.cell_type == "code":
+            cell.outputs = [
+                o for o in editions.shown(cell) if "scrapbook" not in o.get("metadata", {})
+            ]
+    for output in outputs.displayed([notebook]):
+        output.metadata.pop("linmem", None)
+    _merge_parameters(notebook)
+    source = f"git+{repository}" if repository else "path/to/linmem"
+    where = (
+        "" if repository else " That is the folder of sources from the book's *Getting started*."
+    )
+    remark = (
+        f"*To run this notebook*, you need Python 3.11 or later and linmem. To install that, run "
+        f"`%pip install {source}` in a cell, and restart the kernel.{where} Then edit the "
+        "parameters below, and run all cells."
+    )
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(remark))
+    return notebook
+
+
+def _merge_parameters(notebook: NotebookNode) -> None:
+    """Move the values that papermill injected into the first cell, where an edit then counts."""
+    tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", [])}
+    if not (injected := tagged.get("injected-parameters")):
+        return
+    notebook.cells.remove(injected)
+    notebook.metadata.pop("papermill", None)
+    given = {ast.unparse(line).partition(" =")[0]: line for line in ast.parse(injected.source).body}
+    lines = tagged["parameters"].source.encode().split(b"\n")  # `ast` counts columns in bytes.
+    for old in reversed(ast.parse(tagged["parameters"].source).body):
+        if new := given.get(ast.unparse(old).partition(" =")[0]):
+            last = old.end_lineno or old.lineno
+            text = ast.get_source_segment(injected.source, new) or ""
+            lines[old.lineno - 1 : last] = [text.encode() + lines[last - 1][old.end_col_offset :]]
+    tagged["parameters"].source = b"\n".join(lines).decode()
