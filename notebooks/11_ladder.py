@@ -190,6 +190,8 @@ for name, (kind, *weights) in settings.items():
 # Now every rung learns from symbols alone. All have the same number of units, the same data and the same readout, which is
 # [chapter 5's](05_inside_the_networks.ipynb) mixture. All get the same tuning too: in the records, short pilots choose one of two learning
 # rates by validation KL. We settled the initial weights and these rates in trials on other seeds, and most of those trials were of the dense rung.
+# Each run keeps its last weights. (Keeping the epoch with the best validation loss follows that set's noise: on `casino6`, where we tried it on these
+# seeds, it left the dense rung just over our limit of $2 \times 10^{-4}$.)
 #
 # To try [a memory of your own](../book/manual/adding_a_memory.md#put-it-on-the-ladder), add it to `methods`.
 

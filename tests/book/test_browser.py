@@ -15,23 +15,7 @@ from linmem_book.build.pdf import find_browser
 NAMED = os.environ.get("LINMEM_BOOK")
 HTML = Path(NAMED or files.sources() / "_build").absolute() / "html"
 PAGES = sorted(path.relative_to(HTML).as_posix() for path in HTML.glob("[bn]*/**/*.html"))
-# Text whose contrast with what lies behind it is under WCAG's 4.5, with that contrast.
-FAINT = """() => {
-    const pixel = document.createElement("canvas").getContext("2d", { willReadFrequently: true }), known = {};
-    const light = (layers) => (known[layers] ??= (() => {
-        for (const color of ["white", ...layers]) (pixel.fillStyle = color), pixel.fillRect(0, 0, 1, 1);
-        const [r, g, b] = [...pixel.getImageData(0, 0, 1, 1).data].map((c) => ((c / 255 + 0.055) / 1.055) ** 2.4);
-        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-    })());
-    const behind = (e) => (e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : []);
-    const found = {};
-    for (const e of document.querySelectorAll("main *:not(svg *)")) {
-        if (![...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()) || !e.checkVisibility({ opacityProperty: true, visibilityProperty: true })) continue;
-        const layers = behind(e), ratio = light([...layers, getComputedStyle(e).color]) / light(layers);
-        if (Math.max(ratio, 1 / ratio) < 4.5) found[`${e.tagName}.${e.className}`] = Math.max(ratio, 1 / ratio);
-    }
-    return found;
-}"""
+FAINT = Path(__file__).with_name("faint_text.js").read_text("utf-8")
 CLIPPED = (
     "boxes => boxes.filter((b) => b.scrollWidth > b.clientWidth + 2).map((b) => b.textContent)"
 )

@@ -57,7 +57,12 @@ def rung(kind: Callable[..., Memory], units: int = 16) -> Callable[..., Predicto
 
 
 def rung_training(steps: int = 1_000, learning_rate: float = 4e-2) -> TrainingConfig:
-    """The ladder's schedule: `TrainingConfig.short` in batches of 16, with one rate for all."""
+    """The ladder's schedule: `TrainingConfig.short` in batches of 16, with one rate for all.
+
+    It is one epoch, so the last weights are kept. The rungs come so near the optimum that a choice
+    among epochs would follow the validation set's noise.
+    """
     sizes = {"batch": 16, "train_sequences": 16 * steps, "validation_sequences": min(steps, 64)}
+    once = {"epoch_steps": steps, "max_epochs": 1, "max_steps": None}
     short = TrainingConfig.short(steps, learning_rate)
-    return dataclasses.replace(short, recurrence_rate=1.0, **sizes)
+    return dataclasses.replace(short, recurrence_rate=1.0, **sizes, **once)
