@@ -28,6 +28,7 @@ sphinx:
     python_use_unqualified_type_names: true
     autodoc_inherit_docstrings: false
     napoleon_use_ivar: true
+    napoleon_attr_annotations: false # A shape such as "*batch" would be read as markup.
     default_role: code
     toc_object_entries: false
     bibtex_default_style: plain

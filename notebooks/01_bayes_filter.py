@@ -250,7 +250,7 @@ top.set(
 )
 bottom.hist(visited, bins=60, density=True, color=plots.GRAY, lw=0)
 bottom.set(
-    xlabel=r"$\alpha$: log odds of a loaded die against the fair one",
+    xlabel=r"$\alpha$: log odds of a loaded die",
     ylabel="Density",
 )
 plots.legend(figure)

@@ -407,7 +407,9 @@ gain = page.summarize(deepest)["kl"].item() / kl["linear_filter"]["casino.n1"]
 # %% tags=["hide-input"]
 table = combinations.map("{:.2f}".format).add_prefix("N = ")
 page.table(
-    table.rename_axis(["The casino's start", "The filter's start"]),
+    table.rename(lambda start: f"The casino starts {start}", level=0).rename_axis(
+        ["Casino", "The filter's start"]
+    ),
     "The live KL as a multiple of Table 3's, for each pair of starts.",
 )
 page.glue(

@@ -470,7 +470,7 @@ random_paper = tables.published(papers_draws, cheap)
 ours = pd.concat([random_recorded, random_live]).drop_duplicates(
     ["task", "method"]
 )
-wanted = [("Perplexity", "bayes", "perplexity", 1, 3)]
+wanted = [("Perplexity", "linear_filter", "perplexity", 1, 3)]
 wanted += [("KL × 10⁴", name, "kl", 1e4, 2) for name in cheap if name != "bayes"]
 table = {}
 for title, method, metric, unit, digits in wanted:
@@ -493,7 +493,7 @@ for title, method, metric, unit, digits in wanted:
 page.table(
     pd.DataFrame(table).T.rename_axis(["Score", "Sizes"]),
     "**Table 4**: the range over the draws under each reading of its sizes, and the ratio of the means. Ours are recorded, where "
-    "there are records. In our copy of the paper, the Bayes perplexity of model 3 repeats a KL; its neighbors give its true size.",
+    "there are records. We compare the filter's perplexity, since one of the Bayes filter's is garbled in our copy of the paper.",
 )
 page.table(
     pilots(
@@ -554,7 +554,7 @@ axes.axhspan(theirs.min(), theirs.max(), **band)
 axes.axvline(len(stated) - 0.5, color=plots.GRAY, lw=0.8)
 axes.set_xticks(range(len(randoms)), labels=[*draws, *draws])
 axes.set(
-    xlabel="Our draws: at the stated sizes (left) and swapped (right)",
+    xlabel="Draws as stated, then swapped",
     ylabel="KL (nats)",
     yscale="log",
 )

@@ -231,7 +231,7 @@ right.set(
 plots.legend(figure)
 page.figure(
     figure,
-    "Left: how much each state of the fitted system adds. Right: the eigenvalues of the strongest, beside "
+    "First: how much each state of the fitted system adds. Second: the eigenvalues of the strongest, beside "
     "those of $J$. With six dice there are only five, since every face then favors exactly one die, and no "
     "roll moves their common level.",
     finding="The network uses one dimension for each loaded die, and then the values drop.",

@@ -297,7 +297,7 @@ right.set(xlabel="1/ε", ylabel="Error ÷ ε log(1/ε)", xscale="log", yscale="l
 plots.legend(figure, 4)
 page.figure(
     figure,
-    "Left: sampling-free errors, with Figure 1's samples as dots. Right: the same, divided by the theorem's rate, "
+    "First: sampling-free errors, with Figure 1's samples as dots. Second: the same, divided by the theorem's rate, "
     "with bars for the grid's estimated error. A level line has that rate. δ = √ε is valid but slower. ALF with "
     "the best δ nearly hides LOF.",
     alt="Errors fall as straight lines on log axes out to a million. Divided by the rate, three lines are level "

@@ -195,9 +195,8 @@ page.interactive(
 # emissions differ. ALF's rival is **LOF**, the Bayes filter in unnormalized logits.
 
 # %% tags=["analysis"]
-P = linmem.backbone(
-    ring
-).matrix  # For each action, where each place most likely leads.
+# For each action, where each place most likely leads.
+P = linmem.backbone(ring).matrix
 w, alf = np.zeros(ring.n_states), []
 for y, a in zip(*heard, strict=True):
     w = (1 - delta) * w @ P[a] + delta * np.log(ring.emission[a, :, y])
@@ -363,10 +362,11 @@ levels = pd.DataFrame(
 )
 ranked = pd.concat([live, planned, levels]).sort_values("return", ascending=False)
 paper = tables.published(tasks, methods)
+table = tables.pivot(
+    pd.concat([ranked, recorded, paper]), ["method"], "source", "return", 3
+)
 page.table(
-    tables.pivot(
-        pd.concat([ranked, recorded, paper]), ["method"], "source", "return", 3
-    ),
+    table.filter(["published", "recorded", "live"]),
     "Final returns on fresh episodes, ± the standard deviation over seeds, with the standard error in "
     "brackets. The published ones are for the paper's own game, and are read off its plots to about 0.01.",
 )
@@ -533,7 +533,8 @@ if len(tests):
     )
 
 # %% [markdown]
-# A whole run is ten times as long. The paper's raw LOF is still far behind its softmax at the end of one.
+# A whole run is ten times as long. The paper's raw LOF is still far behind its softmax at the end of one. On our short schedule most seeds
+# catch up, so only whole runs can test that. `linmem record ringworld.lof ringworld.softmax_lof --profile paper --seeds 1` makes them, and they then appear here.
 
 # %% tags=["analysis"]
 whole_runs = page.recorded("paper", tasks, methods)
@@ -678,8 +679,8 @@ right.set(xlabel="P(slip), and P(overshoot)")
 plots.legend(figure, 2)
 page.figure(
     figure,
-    "The planner's return, with bars of two standard errors. Left: against δ, in this chapter's game; the level line is the "
-    f"exact belief's. Right: against the noise of the moves, where the paper has 0.05, with δ = {delta:g} or the best δ. "
+    "The planner's return, with bars of two standard errors. First: against δ, in this chapter's game; the level line is the "
+    f"exact belief's. Second: against the noise of the moves, where the paper has 0.05, with δ = {delta:g} or the best δ. "
     "Squares are trained agents, as recorded.",
     alt="Return against delta, and against the probability of a slip, for planners and trained agents.",
 )

@@ -148,7 +148,7 @@ figure.colorbar(image, ax=both, label="Probability")
 averaged = ", averaged over the actions" if hmm.n_actions else ""
 page.figure(
     figure,
-    f"The transition and emission matrices{averaged}. One dark square in each row on the left means nearly deterministic.",
+    f"The transition and emission matrices{averaged}. One dark square in each row of the first means nearly deterministic.",
     alt="Heat maps of the model's transition and emission probabilities.",
 )
 for kind, names in ("States", hmm.states), ("Symbols", hmm.symbols):

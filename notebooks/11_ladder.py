@@ -510,7 +510,7 @@ right.set_xticks([], minor=True)
 plots.legend(figure, 6)
 page.figure(
     figure,
-    "Recorded returns. Left: a dot for each seed. Right: the mean, shaded from the worst seed to the best. In the maze, 1 is perfect and "
+    "Recorded returns. First: a dot for each seed. Second: the mean, shaded from the worst seed to the best. In the maze, 1 is perfect and "
     "0 is a guess.",
     alt="Each rung's return in RingWorld beside the earlier agents', and in a T-maze against the corridor's length.",
 )

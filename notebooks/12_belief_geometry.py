@@ -174,7 +174,12 @@ page.table(
 )
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_PROBE
+# The fixed rung draws the prettiest fractal, and it is the wrong one. Its state is a fading sum of symbols, so the probe can only
+# place *undistorted* copies of the triangle, as in Sierpinski's gasket. It does so before training too, and its $R^2$ hardly moves. The true
+# maps squeeze the copies into the corners. The dense rung and the GRU learn that squeeze, and they have the least KL.
+#
+# So a fractal in a probe shows little, and a high $R^2$ not much more. Nor does a lower one show a bad memory: the readout is a softmax, so a
+# rung may hold the belief's *logarithms*, as [chapter 5's network](05_inside_the_networks.ipynb#probes) does, and a linear probe for the belief will miss that.
 
 # %% [markdown]
 # ## Where the linearized filter bends it
@@ -183,8 +188,8 @@ page.table(
 # filter's curved step $f$ with the tangent at a point $\alpha^*$. The true $f$ levels off: however sure we were, the state may just have
 # moved. A tangent does not level off.
 #
-# [Theorem C.1](03_error_bound.ipynb) says where that shows. With $e_t$ for the distance between the two filters' log ratios, and $d_t$ for
-# the exact ones' distance from $\alpha^*$, it has $e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4$. So fresh error comes in with the square of the distance
+# [Theorem C.1](03_error_bound.ipynb) says where that can show. With $e_t$ for the distance between the two filters' log ratios, and $d_t$ for
+# the exact ones' distance from $\alpha^*$, it has $e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4$. So fresh error can come in with the square of the distance
 # from $\alpha^*$, and is then carried along by the tangent's slope $J$.
 
 # %%
@@ -192,52 +197,69 @@ fit = linmem.stored(linmem.fit_linearization)
 point = fit(
     mess3, key=linmem.key_for(seed, "fit"), sequences=sizes.fit_sequences
 ).point
-bent = softmax(features(linmem.LinearizedFilter(mess3, point), fresh), axis=1)
-
-bounds = linmem.error_bounds(mess3, point, fresh)
-page.check(
-    "The theorem holds at every step", (bounds.error - bounds.printed).max(), 1e-9
-)
-
+points = {"Center": np.zeros(2), "Fitted": np.array(point)}
 log_ratios = np.log(beliefs[:, 1:] / beliefs[:, :1])
-distance = (
-    np.linalg.norm(log_ratios - np.array(point), axis=1)
-    .reshape(fresh.shape)[:-1]
-    .ravel()
-)
-error, (low, high) = bounds.error.ravel(), np.quantile(distance, [0.25, 0.75])
+
+bent, errors, distances = {}, {}, {}
+for name, point in points.items():
+    bent[name] = softmax(
+        features(linmem.LinearizedFilter(mess3, point), fresh), axis=1
+    )
+    errors[name] = linmem.error_bounds(mess3, point, fresh)
+    from_point = np.linalg.norm(log_ratios - point, axis=1)
+    distances[name] = from_point.reshape(fresh.shape)[
+        :-1
+    ]  # The step before each error.
+
+excess = max((found.error - found.printed).max() for found in errors.values())
+page.check("The theorem holds at every step", excess, 1e-9)
+
+distance, error = distances["Fitted"], errors["Fitted"].error
+low, high = np.quantile(distance, [0.25, 0.75])
 near, far = error[distance <= low].mean(), error[distance >= high].mean()
 page.report("mess3", "linear_filter", near_error=near, far_error=far)
 
 # %% tags=["hide-input"]
-figure, (left, right) = plots.panels(1, 2, height=3.8)
-left.scatter(*(beliefs @ CORNERS).T, color="0.8", s=0.8, lw=0)
-triangle(left, bent, "The linearized filter's beliefs", size=0.8)
-left.plot(
-    *softmax(np.append(0, point)) @ CORNERS,
-    "*",
-    color=plots.BLACK,
-    ms=11,
-    label="α*",
-)
-for values, color, label in (
-    (bounds.printed, plots.GRAY, "Theorem C.1's bound"),
-    (error, plots.BLUE, "Error"),
-):
-    right.scatter(distance, np.ravel(values), color=color, s=1, lw=0, alpha=0.5)
-    right.plot([], [], "o", color=color, label=label)
-right.set(
-    xlabel="Distance from α* a step before", ylabel="Error in the log ratios"
-)
+figure, grid = plots.panels(2, 2, height=6.4)
+for (left, right), (name, point) in zip(grid, points.items(), strict=True):
+    left.scatter(*(beliefs @ CORNERS).T, color="0.8", s=2, lw=0)
+    triangle(left, bent[name], f"{name} α*", size=1.2)
+    left.plot(
+        *softmax(np.append(0, point)) @ CORNERS,
+        "*",
+        color=plots.BLACK,
+        ms=11,
+        label="α*",
+    )
+    for values, color, label in (
+        (errors[name].printed, plots.RED, "Theorem C.1's bound"),
+        (errors[name].error, plots.BLUE, "Error"),
+    ):
+        right.scatter(
+            distances[name], values, color=color, s=1.5, lw=0, alpha=0.5
+        )
+        right.plot([], [], "o", color=color, label=label)
+    right.set(
+        xlabel="Distance from α* a step before",
+        ylabel="Error in the log ratios",
+        yscale="log",
+        ylim=(0.05, None),
+    )
 plots.legend(figure)
 page.figure(
     figure,
-    "Left: the linearized filter's beliefs, over the exact ones in gray. Right: its error at each step, and the theorem's bound on it.",
-    alt="The linearized filter's distorted fractal, and its error against the distance from the linearization point.",
+    "For a tangent at the center, and one at the point with the least KL: the linearized filter's beliefs, over the exact ones in gray; "
+    "and its error at each step, under the theorem's bound.",
+    alt="For two linearization points, the distorted fractal, and the error against the distance from the point.",
 )
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_BEND
+# With the tangent at the center, evidence piles up without limit. The beliefs are flung out to the edges, and colors land in the wrong corners. Errors are large
+# at every distance, since a steep tangent carries old ones along: that is the theorem's first term.
+#
+# The best point lies near a corner, where $f$ is flatter. It keeps the colors in their places, and smears the clusters into streaks. We expected its
+# error to grow with the distance from $\alpha^*$, and wrote the second rule below to say so. It does not. The fit has chosen a tangent that meets $f$ again in the far
+# corners, where the belief spends much of its time. The theorem holds throughout, but it describes the neighborhood of $\alpha^*$, and a good linear filter does not live there.
 
 # %% [markdown]
 # ## Verdict

@@ -1,6 +1,7 @@
 """Sending HTML, Markdown and data to a notebook, or plain text to a script's terminal."""
 
 import html
+import re
 import sys
 from typing import Any
 
@@ -64,4 +65,5 @@ def table(frame: pd.DataFrame) -> str:
         columns=lambda x: html.escape(str(x))
     )
     text = whole.to_html(index=False, border=0, justify="right", escape=False)
+    text = re.sub(r"<td>(<b>.*</b></td>)(\s*<td></td>)*", rf'<td colspan="{len(columns)}">\1', text)
     return f'<div class="results {_NO_MATHEMATICS}" tabindex="0">{text}</div>'

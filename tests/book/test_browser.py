@@ -66,6 +66,7 @@ def test_a_page_is_whole_and_legible_at_both_widths_in_both_themes(visit, name):
     assert page.locator("article img:not([alt]), article img[alt^='../']").count() == 0
     page.evaluate("document.querySelectorAll('article details').forEach((d) => d.open = true)")
     figures = page.locator("img.on-desks").count()
+    assert figures or not name.startswith("notebooks")
     for width, kind in (390, "on-phones"), (1_280, "on-desks"):
         page.set_viewport_size({"width": width, "height": 844})
         page.evaluate("fitFormulas()")
@@ -163,7 +164,7 @@ def test_the_sliders_show_slips_however_rare_and_survive_going_back(visit):
 def test_dragging_the_tangent_finds_the_two_valleys(visit):
     figure, kls = visit("notebooks/02_linearization_point.html").locator(".linmem-tangent"), []
     box = figure.locator(".curve").bounding_box()
-    for point in -3.5, -1.7, -0.3, 1.1, 3:
+    for point in -3.5, -1.35, -0.3, 0.8, 3:
         figure.locator(".curve").click(position={"x": box["width"] * (point + 5) / 10, "y": 50})
         kls.append(float(re.search(r"KL is ([\d.]+)", figure.inner_text())[1]))
     assert kls[0] > kls[1] < kls[2] > kls[3] < kls[4]

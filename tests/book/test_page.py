@@ -45,7 +45,7 @@ def test_a_grouped_table_keeps_text_as_text():
     index = pd.MultiIndex.from_tuples([("<i>", 1), ("<i>", 2)], names=["Group", "N"])
     cells = BeautifulSoup(display.table(pd.DataFrame({"<u>": ["<s>", None]}, index)), "html.parser")
     texts = [[cell.text for cell in row.select("th, td")] for row in cells.select("tr")]
-    assert texts == [["N", "<u>"], ["<i>", ""], ["1", "<s>"], ["2", ""]]
+    assert texts == [["N", "<u>"], ["<i>"], ["1", "<s>"], ["2", ""]]
 
 
 def test_no_bar_is_drawn_into_a_file(capsys, monkeypatch):

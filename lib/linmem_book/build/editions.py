@@ -11,6 +11,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from linmem_book.build import outputs
 from linmem_book.display import RESULTS_TYPE
 
+_FILLER = "pass"  # Sphinx skips a cell without source, even if its input is not shown.
+
 
 def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
     """The page. After the introduction it offers a download and, from GitHub, Colab and Binder."""
@@ -78,18 +80,18 @@ def _split(cell: NotebookNode, for_phones: bool) -> Iterator[NotebookNode]:
         about, before = output.get("metadata", {}), cell
         phone = for_phones and about.get("linmem", {}).get("phone")
         if alt := about.get("image/png", {}).get("alt"):
-            look = {"alt": alt} | ({"class": "on-desks"} if phone else {})
+            look = {"alt": alt} | ({"classes": "on-desks"} if phone else {})
             cell.metadata.setdefault("mystnb", {})["image"] = look
         cell.outputs += shown(NotebookNode(outputs=[output]))
         claims = output.get("data", {}).get(RESULTS_TYPE, {}).get("claims", {})
         if phone or claims:  # A claim is handed over just before its verdict is shown.
             yield before
-            cell = new_code_cell(metadata={"tags": [*tags]})
+            cell = new_code_cell(_FILLER, metadata={"tags": [*tags]})
         yield from (new_markdown_cell(f"(claim-{key})=") for key in claims)
         if phone:
-            look = {"tags": [*tags], "mystnb": {"image": {"alt": alt, "class": "on-phones"}}}
+            look = {"tags": [*tags], "mystnb": {"image": {"alt": alt, "classes": "on-phones"}}}
             picture = new_output("display_data", {"image/png": phone})
-            yield new_code_cell(metadata=look, outputs=[picture])
+            yield new_code_cell(_FILLER, metadata=look, outputs=[picture])
     yield cell
 
 

@@ -116,7 +116,7 @@ def dense_holds_the_belief(ours: Evidence) -> Ruling:
     return _holds(after >= 0.99 and 3 * (1 - after) < 1 - before), text
 
 
-@claim(12, "Mess3", "The linearized filter bends the fractal most far from α*.", "")
+@claim(12, "Mess3", "The fitted linearized filter errs most when far from α*.", "")
 def bends_far_away(ours: Evidence) -> Ruling:
     """After the quarter of beliefs that are furthest from α*, its mean error in log ratios is
     twice that after the nearest quarter."""
