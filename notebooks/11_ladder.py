@@ -16,7 +16,7 @@
 # %% [markdown]
 # # 11. The ladder
 #
-# Both papers stop at a recurrence whose matrix ignores the observation. Today's sequence models, such as Mamba, minGRU and DeltaNet,
+# Both papers stop at a recurrence whose matrix ignores the observation; Paper B's depends on the action alone. Today's sequence models, such as Mamba, minGRU and DeltaNet,
 # let the input set the matrix. What does that buy? A language benchmark can only rank such models against each other. Here the best
 # possible predictor is known, so we can say how many nats each one loses, and on what kind of model. All of this chapter is ours.
 
@@ -82,7 +82,7 @@ page.check(
 #
 # ## The rungs
 #
-# Write $x_t$ for the input: the symbol, with the action before it if there is one. Every rung but the last is
+# Write $x_t$ for the input: the symbol, with the action before it if there is one. Every rung but the last has a matrix $A$ and an offset $b$ (not a belief here):
 #
 # $$
 # h_t = A(x_t)\, h_{t-1} + b(x_t).
@@ -92,12 +92,12 @@ page.check(
 # |---|---|---|
 # | None | 0 | The last symbol alone |
 # | Kalman | Worked out from the model; it ignores the symbol | The best linear estimate of the state |
-# | Fixed | Diagonal and complex; it ignores the input | Both papers, S5, the LRU {cite}`orvieto2023` |
+# | Fixed | Diagonal and complex; it ignores the input | Paper A, Paper B without actions, S5, the LRU {cite}`orvieto2023` |
 # | Gated | Diagonal, set by the input in $[0, 1]$ | Mamba {cite}`gu2023`, minGRU {cite}`feng2024` |
 # | Signed | Diagonal, set by the input in $[-1, 1]$ | Negative eigenvalues {cite}`grazzi2025` |
-# | Householder | Two factors $I - \beta k k^\top$ for every four units, with $\beta$ up to 2 | DeltaNet {cite}`yang2024`, DeltaProduct {cite}`siems2025` |
+# | Householder | Two factors $I - \beta k k^\top$ for every four units. The input sets the unit vector $k$, and $\beta$ from 0 to 2, where it is a reflection. | DeltaNet {cite}`yang2024`, DeltaProduct {cite}`siems2025` |
 # | Dense | Full and not negative, with $b = 0$; read as $\log(h / \sum h)$ | The Bayes filter, observable operator models {cite}`jaeger2000` |
-# | GRU | None: it is not linear | A reference |
+# | GRU | It has none, for it is not linear | The gated recurrent unit, as a reference |
 #
 # These are each one small recurrence, without the depth, convolutions and matrix-valued states of the models beside them. The rungs do
 # not all nest: the fixed one can turn and change sign, which a gate cannot. That keeps apart two things that are easily confused, a
@@ -109,13 +109,13 @@ page.check(
 # | Task | Model | Should ask for |
 # |---|---|---|
 # | `casino1`, `casino6` | Paper A's, with one and six loaded dice | Slow averaging |
-# | `sticky` | Two states that stay with probability 0.995, and show themselves with 0.8 | Saturation |
+# | `sticky` | Two states that stay with probability 0.995, and show their own symbol with 0.8 | A cap on its confidence |
 # | `swap` | Two states that swap with 0.99, and show themselves with 0.9 | A negative eigenvalue |
 # | `mess3` | Three states that stay with 0.9, and show themselves with 0.85 | A [curved geometry](12_belief_geometry.ipynb) |
 # | `flipflop` | A bit is written (5% of steps), read (10%) or hidden by coin flips; after {cite}`liu2023` | A gate |
-# | `parity` | A random action flips or keeps a bit, which is seen with 0.75 | A sign that the input sets |
-# | `s3` | Three things are swapped or rotated, and the first is seen with 0.6 | More than a diagonal |
-# | `rrxor` | Two random bits and then their XOR, over and over | Finding a phase |
+# | `parity` | A random action flips or keeps a bit, which is seen rightly with probability 0.75 | A sign that the input sets |
+# | `s3` | Three things are swapped or rotated, and the first is seen rightly with probability 0.6 | More than a diagonal |
+# | `rrxor` | Two random bits and then their XOR, over and over | Knowing which of the three it is at |
 #
 # The last four have noise or slips of 1% to 2%, so no memory can be sure for long. A score is the KL from the Bayes filter's prediction of the next symbol, in nats. 0 is perfect.
 #
@@ -142,9 +142,10 @@ page.check(
 
 
 # %% [markdown]
-# A diagonal rung can hold the odds of one bit. For `flipflop`, shut the gate when the bit is shown, and leave it open otherwise. For
+# A diagonal rung can hold the odds of one bit. For `flipflop`, set $A$ near 0 when the bit is shown, so that it overwrites the state, and near 1 otherwise. For
 # `swap` and `parity`, let the old evidence fade, and negate it when the bit flips. The numbers below are round guesses, not tuned.
-# A rung's tables have a row for each symbol and one for a missing symbol, under each action in turn.
+# Each list has an entry for each symbol and one for a missing symbol, under each action in turn. $A$ is the sigmoid of a gated rung's `gates`, and the
+# tanh of a signed one's. The first four symbols of `flipflop` show the bit.
 
 
 # %%
@@ -188,10 +189,14 @@ for name, (kind, *weights) in settings.items():
 # ## What it learns
 #
 # Now every rung learns from symbols alone. All have the same number of units, the same data and the same readout, which is
-# [chapter 5's](05_inside_the_networks.ipynb) mixture. All get the same tuning too: in the records, short pilots choose one of two learning
-# rates by validation KL. We settled the initial weights and these rates in trials on other seeds, and most of those trials were of the dense rung.
-# Each run keeps its last weights. (Keeping the epoch with the best validation loss follows that set's noise: on `casino6`, where we tried it on these
-# seeds, it left the dense rung just over our limit of $2 \times 10^{-4}$.)
+# [chapter 5's](05_inside_the_networks.ipynb) mixture. All get the same tuning too. In our longer, *recorded* runs, each trains for 2,000 steps of 16 sequences, after a
+# short trial has picked its learning rate, 0.04 or 0.12. Each keeps its last weights.
+#
+# ```{dropdown} How we chose this protocol
+# We settled the initial weights and the rates in trials on other seeds. Most of those trials were of the dense rung, so it may be favored. At first we kept the
+# epoch with the best validation loss. On `casino6` that followed the validation set's noise, and left the dense rung just over the limit in
+# [our rule](#verdict) for it. We then changed to the last weights, for every rung, and kept the rule and the seeds.
+# ```
 #
 # To try [a memory of your own](../book/manual/adding_a_memory.md#put-it-on-the-ladder), add it to `methods`.
 
@@ -310,7 +315,15 @@ if "none" in methods:
     )
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_GRID
+# **On the first five tasks, a fixed matrix is nearly all that is needed.** A gate adds nothing there, and on `swap` it is far worse, since it has no
+# sign. The dense rung and the GRU close most of the small gap that is left.
+#
+# **The last four pull the rungs apart.** A gate helps on `flipflop`, though the fixed rung does better than its name suggests: its readout can weigh fast and slow
+# traces against each other. `parity` needs a sign that the action sets. No diagonal learns `s3`, where the Householder and the dense rung do. Only the dense rung
+# finds the phase of `rrxor`.
+#
+# The GRU is no ceiling. At this budget it fails on `s3`, and trails on `rrxor`. And the dense rung can be exact on every task, so whatever it loses is lost in
+# training: see how its seeds spread on those two.
 
 # %% [markdown]
 # ## Longer sequences
@@ -336,10 +349,14 @@ page.figure(
     alt="The ratio of the KL on long sequences to the KL on short ones, against the latter.",
 )
 
+# %% [markdown] tags=["finding"]
+# Length costs nothing, but for the Householder rung. Its steps shrink the state only along the directions $k$, so a state can go on growing in another.
+# That is the likely reason why it breaks down on `swap`, far beyond its training length. Adding a decay, as gated forms of DeltaNet do, would bound it.
+
 # %% [markdown]
 # ## Do more units make up for less structure?
 #
-# We vary the state's size on `mess3`, which has three states, and on `s3`, which has six. These runs are half as long, and at one learning rate.
+# We vary the state's size on `mess3`, which has three states, and on `s3`, which has six. These train for half as many steps, at one learning rate.
 
 # %% tags=["record"]
 kinds = {

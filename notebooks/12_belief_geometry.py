@@ -257,8 +257,8 @@ page.figure(
 # With the tangent at the center, evidence piles up without limit. The beliefs are flung out to the edges, and colors land in the wrong corners. Errors are large
 # at every distance, since a steep tangent carries old ones along: that is the theorem's first term.
 #
-# The best point lies near a corner, where $f$ is flatter. It keeps the colors in their places, and smears the clusters into streaks. We expected its
-# error to grow with the distance from $\alpha^*$, and wrote the second rule below to say so. It does not. The fit has chosen a tangent that meets $f$ again in the far
+# The best point lies near a corner (by symmetry, any of the three), where $f$ is flatter. It keeps the colors in their places, and smears the clusters into streaks. We expected its
+# error to grow with the distance from $\alpha^*$, and wrote the second rule below to say so. It does not. The fit has chosen a tangent that nearly meets $f$ again in the far
 # corners, where the belief spends much of its time. The theorem holds throughout, but it describes the neighborhood of $\alpha^*$, and a good linear filter does not live there.
 
 # %% [markdown]

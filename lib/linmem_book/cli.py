@@ -143,6 +143,7 @@ def _use_store(options: argparse.Namespace) -> None:
 
 
 def _build(options: argparse.Namespace) -> None:
+    from linmem_book.build import chapters
     from linmem_book.build.book import build
 
     _use_store(options)
@@ -150,6 +151,9 @@ def _build(options: argparse.Namespace) -> None:
     out, where = options.out.absolute(), arranged(options.device, options.scheduler)
     page = build(files.sources(), options.chapters, given, out, where, options.pdf)
     print(f"Open {page.as_uri()}" + (f" or {out / 'book.pdf'}" if options.pdf else ""))
+    if options.chapters:
+        first = chapters.choose(chapters.listed(files.sources()), options.chapters)[0]
+        print(f"The chapter is at {(page.parent / 'notebooks' / f'{first.name}.html').as_uri()}")
 
 
 def _record(options: argparse.Namespace) -> None:

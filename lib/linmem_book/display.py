@@ -5,6 +5,7 @@ import re
 import sys
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 RESULTS_TYPE = "application/vnd.linmem.results+json"  # Outputs that are meant for the build.
@@ -47,8 +48,13 @@ def table(frame: pd.DataFrame) -> str:
 
     So there is one column of labels, which can stay in view while a phone scrolls the rest.
     """
+    names = [name for name in frame.index.names if name]
+    frame = frame.set_index(
+        [frame.index.get_level_values(n) for n in names] or [np.arange(len(frame))]
+    )
     *outer, last = frame.index.names
-    cells = frame.astype(object).where(frame.notna(), "").map(lambda x: html.escape(str(x)))
+    cells = frame.astype(object).where(frame.notna(), "")
+    cells = cells.map(lambda x: html.escape(f"{x:.6g}" if isinstance(x, float) else str(x)))
     rows, before, columns = [], None, list(frame.columns)
     for index, row in zip(frame.index, cells.to_numpy().tolist(), strict=True):
         *group, label = index if outer else [index]

@@ -119,3 +119,9 @@ def test_in_a_game_the_rungs_are_agents(two_short_rungs):
     assert found.ladder.metric == "return"
     assert found.ladder.scores["gated"].value > 0.5 > found.ladder.scores["memoryless"].value
     assert "updates of PPO" in " ".join(linmem.report(found).split())
+
+
+def test_a_rare_event_that_never_came_is_no_leak():
+    hmm = linmem.HMM((1 - 1e-5) * np.eye(2) + 5e-6, np.eye(2), transition_first=True)
+    data = linmem.Dataset(hmm, 40, 41, seed=0)
+    assert data.score(by_hand(data)).kl.value == pytest.approx(0, abs=1e-12)

@@ -1,6 +1,9 @@
+import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
-from linmem_book import page, prose
+from linmem.progress import progress_bar
+from linmem_book import display, page, plots, prose
 
 
 @pytest.mark.parametrize(
@@ -53,3 +56,8 @@ def test_no_bar_is_drawn_into_a_file(capsys, monkeypatch):
     with progress_bar("Training", 3) as bar:
         bar.update(3)
     assert capsys.readouterr().err == ""
+
+
+def test_an_unnamed_index_is_left_out_and_numbers_are_rounded():
+    frame = pd.DataFrame({"x": [0.1 + 0.2]}, pd.MultiIndex.from_tuples([(1, 2)]))
+    assert BeautifulSoup(display.table(frame), "html.parser").text.split() == ["x", "0.3"]

@@ -132,3 +132,11 @@ def test_a_t_maze_pays_for_the_cue_alone(corridor):
     game = linmem.t_maze(corridor)
     assert (linmem.random_return(game), linmem.visible_return(game)) == pytest.approx((0, 1))
     assert (linmem.play(game, linmem.Planner(game), 8, key=KEY).rewards.sum(0) == 1).all()
+
+
+@pytest.mark.parametrize("start", [None, [1, 0, 0]])
+def test_the_kalman_filter_follows_a_cycle_from_any_start(start):
+    hmm = linmem.HMM(np.roll(np.eye(3), 1, 1), 0.1 + 0.7 * np.eye(3), start)
+    states, symbols, _ = linmem.sample(hmm, 64, 32, key=KEY)
+    guesses = linmem.run(linmem.KalmanFilter(hmm, 64), symbols).features.argmax(1)
+    assert (guesses != states).mean() < (0.04 if start is None else 0.01)  # A symbol errs in 0.2.

@@ -28,7 +28,7 @@ from linmem.memory.alf import ALF
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
-from linmem.memory.kalman import KalmanFilter
+from linmem.memory.kalman import KalmanFilter, kalman_fault
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter, PossibleStates
 from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
@@ -159,14 +159,19 @@ def assess(
         _, inexact, fault = theorems.values()
         exact = None if inexact else ExactLinearFilter(hmm)
         alf = None if delta is None else ALF(hmm, delta, rescaled=True, strict=False)
+        kalman = None if (too_large := kalman_fault(hmm)) else KalmanFilter(hmm, horizon)
         promise = "the theorem's conditions hold, though it promises a small error only as ε → 0"
         entries = {
             "bayes": (True, "it is exact on every model", BayesFilter(hmm)),
             "linearized": (True, _how_linear(linearized), linearized),
             "exact": (not inexact, inexact or "the transitions are deterministic", exact),
             "alf": (not fault, fault or promise, alf),
-            "kalman": (True, "it is the best linear estimate", KalmanFilter(hmm, horizon)),
-            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, horizon)),
+            "kalman": (
+                not too_large,
+                too_large or "it is linear, with the best constant gain",
+                kalman,
+            ),
+            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, length)),
         }
         extra = {} if linearized.is_linear else _ablations(hmm, horizon, seed)
         filters = {name: memory for name, (*_, memory) in (entries | extra).items() if memory}
@@ -176,7 +181,8 @@ def assess(
         if game:
             samples, planner = predict(key), PointBasedPlanner(game, seed=seed)
             low, high = random_return(game), visible_return(game)
-            play = functools.partial(return_samples, game, planner, filters)
+            players = filters | {"memoryless": MemorylessFilter(hmm, horizon)}
+            play = functools.partial(return_samples, game, planner, players)
             evidence = _until_settled(
                 play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, keep, key
             )

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Float64, Int64
-from scipy.special import rel_entr, xlogy
+from scipy.special import rel_entr
 
-from linmem.analysis.ladder import trained_rungs
+from linmem.analysis.ladder import built_rungs, trained_rungs
 from linmem.errors import InputError
-from linmem.memory.kalman import KalmanFilter
 from linmem.memory.losses import bayes_predictor
-from linmem.memory.memoryless import MemorylessFilter
 from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.model import checks
 from linmem.model.hmm import HMM, checked, sample
@@ -21,6 +19,7 @@ from linmem.train.evaluation import Estimate
 Probabilities = Float64[np.ndarray, "sequences length-1 symbols"]
 _MOST_NUMBERS = 10**8
 _ALIGNMENT = "predictions[:, t] is for symbol t + 1, and is made from the symbols up to t."
+_EARLY = f"The predictions seem to have seen the symbols that they predict. {_ALIGNMENT}"
 
 
 class Scorecard(NamedTuple):
@@ -87,7 +86,8 @@ class Dataset:
         hmm, length, given = self.hmm, len(self._paths[0]), self._checked(predictions)
         with jax.enable_x64():
             truth = self._predict(bayes_predictor(hmm))
-            filters = {"none": MemorylessFilter(hmm, length), "kalman": KalmanFilter(hmm, length)}
+            filters = built_rungs(hmm, length)
+            filters = {"none": filters.pop("memoryless")} | filters
             others = {
                 n: self._predict(Predictor(f, BeliefReadout(hmm))) for n, f in filters.items()
             }
@@ -130,19 +130,25 @@ def _kl(truth: Probabilities, given: Probabilities) -> Estimate:
 def _doubt(truth: Probabilities, given: Probabilities, symbols: np.ndarray) -> str | None:
     """A likely mistake in how predictions are lined up, if some other way fits them far better."""
     # Honest predictions cannot know more about the next symbol than the Bayes filter does.
-    came = np.take_along_axis(given, symbols[:, 1:, None], -1)[..., 0]
-    luck = Estimate.of((np.log(came + 1e-9) - xlogy(truth, given + 1e-9).sum(-1)).mean(1))
-    if luck.value > 6 * (luck.stderr or 0) + 1e-6 and len(given) >= 20:
-        return f"The predictions seem to have seen the symbols that they predict. {_ALIGNMENT}"
+    logs = np.log(given + 1e-9)
+    expected = (truth * logs).sum(-1, keepdims=True)
+    luck = (np.take_along_axis(logs, symbols[:, 1:, None], -1) - expected).sum()
+    if luck > 6 * np.sqrt((truth * (logs - expected) ** 2).sum()) + 1e-6:
+        return _EARLY
 
     def distance(ours: Probabilities, theirs: Probabilities) -> float:
         return ((ours - theirs) ** 2).mean() if ours.size and ours.shape == theirs.shape else np.inf
 
     rivals = {
-        f"The predictions look one step late. {_ALIGNMENT}": distance(truth[:, :-1], given[:, 1:]),
+        _EARLY: distance(truth[:, 1:], given[:, :-1]),
+        f"The predictions look one step late, or miss an alternation. {_ALIGNMENT}": distance(
+            truth[:, :-1], given[:, 1:]
+        ),
         "The first two axes look swapped. Give sequences, steps and symbols.": distance(
             truth, given.swapaxes(0, 1)
         ),
     }
     best = min(rivals, key=rivals.__getitem__)
-    return best if rivals[best] < 0.8 * distance(truth, given) else None
+    return (
+        best if rivals[best] < 0.5 * min(distance(truth, given), truth.var((0, 1)).mean()) else None
+    )

@@ -12,7 +12,7 @@ from linmem.analysis.sampling import affordable
 from linmem.analysis.scoring import Samples, prediction_samples
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.bayes import BayesFilter
-from linmem.memory.kalman import KalmanFilter
+from linmem.memory.kalman import KalmanFilter, kalman_fault
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
@@ -55,6 +55,12 @@ def check_trainable(hmm: HMM) -> None:
         )
 
 
+def built_rungs(hmm: HMM, length: int) -> dict[str, Any]:
+    """The rungs that are worked out from the model, for sequences of this length."""
+    kalman = {} if kalman_fault(hmm) else {"kalman": KalmanFilter(hmm, length)}
+    return {"memoryless": MemorylessFilter(hmm, length)} | kalman
+
+
 def trained_rungs(task: HMM | Environment, length: int, key: PRNGKeyArray) -> dict[str, Any]:
     """Each learned rung as a predictor or an agent, from the same data and on the same schedule."""
     check_trainable(task.hmm if isinstance(task, Environment) else task)
@@ -79,11 +85,7 @@ def climb(
     key, test_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 4))
     hmm = task.hmm if isinstance(task, Environment) else task
     length = task.episode_length if isinstance(task, Environment) else length
-    filters = {
-        "bayes": BayesFilter(hmm),
-        "memoryless": MemorylessFilter(hmm, length),
-        "kalman": KalmanFilter(hmm, length),
-    }
+    filters = {"bayes": BayesFilter(hmm)} | built_rungs(hmm, length)
     if isinstance(task, Environment):
         (weights_key, data_key), agents = jax.random.split(key), {}
         for name, memory in filters.items():

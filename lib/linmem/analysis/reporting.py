@@ -33,7 +33,10 @@ def report(found: Assessment) -> str:
     if found.ladder:
         parts += [_wrapped(_ladder_caption(found.ladder)), _table(_ladder_rows(found.ladder))]
     if found.on_sequences:
-        parts += ["On your sequences:", _table(sequence_rows(found))]
+        parts += [
+            "On your sequences (the Bayes filter is best on average, and may lose on a few):",
+            _table(sequence_rows(found)),
+        ]
     return "\n\n".join(parts)
 
 
@@ -104,7 +107,9 @@ def tuning_lines(found: Assessment) -> list[str]:
     if found.delta is not None:
         limit = f" The theorem's ξ is {found.xi:.3g}." if _finite(found.xi) else ""
         anyway = "" if found.memories["alf"].applies else " It is run outside its theorem."
-        best = f"ALF's best δ is {found.delta:.2g}"
+        best = f"ALF's best δ, its rate of forgetting, is {found.delta:.2g}"
+        if not anyway and found.backbone.epsilon > 0.05:
+            anyway = " That theorem is about a much smaller ε than this model's."
         lines.append(f"{best}; its logits are divided by δ.{limit}{anyway}")
     return lines
 

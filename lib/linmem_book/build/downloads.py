@@ -65,7 +65,7 @@ def for_download(
             ]
     for output in outputs.displayed([notebook]):
         output.metadata.pop("linmem", None)
-    _merge_parameters(notebook)
+    editions.merge_parameters(notebook)
     source = f"git+{repository}" if repository else "path/to/linmem"
     where = (
         "" if repository else " That is the folder of sources from the book's *Getting started*."
@@ -77,20 +77,3 @@ def for_download(
     )
     notebook.cells.insert(1, nbformat.v4.new_markdown_cell(remark))
     return notebook
-
-
-def _merge_parameters(notebook: NotebookNode) -> None:
-    """Move the values that papermill injected into the first cell, where an edit then counts."""
-    tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", [])}
-    if not (injected := tagged.get("injected-parameters")):
-        return
-    notebook.cells.remove(injected)
-    notebook.metadata.pop("papermill", None)
-    given = {ast.unparse(line).partition(" =")[0]: line for line in ast.parse(injected.source).body}
-    lines = tagged["parameters"].source.encode().split(b"\n")  # `ast` counts columns in bytes.
-    for old in reversed(ast.parse(tagged["parameters"].source).body):
-        if new := given.get(ast.unparse(old).partition(" =")[0]):
-            last = old.end_lineno or old.lineno
-            text = ast.get_source_segment(injected.source, new) or ""
-            lines[old.lineno - 1 : last] = [text.encode() + lines[last - 1][old.end_col_offset :]]
-    tagged["parameters"].source = b"\n".join(lines).decode()

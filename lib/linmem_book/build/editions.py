@@ -1,5 +1,6 @@
 """An executed chapter as Sphinx gets it: for a page, and for print."""
 
+import ast
 import copy
 import itertools
 import urllib.parse
@@ -23,7 +24,8 @@ def for_reading(executed: NotebookNode, file: str, repository: str = "") -> Note
             f"[Open in Colab](https://colab.research.google.com/github/{name}/blob/main/notebooks/{file})",
             f"[Open in Binder](https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file})",
         ]
-    text = f":::{{div}} launch\n{' '.join(links)} [How to run it](../book/start.md)\n:::"
+    how = "[How to run it](../book/start.md#run-a-downloaded-notebook)"
+    text = f":::{{div}} launch\n{' '.join(links)} {how}\n:::"
     if len(links) > 1:
         text += f"\n\nOn Colab, first run `%pip install git+{repository}` in a cell."
     notebook.cells.insert(1, new_markdown_cell(text))
@@ -42,13 +44,11 @@ def for_print(executed: NotebookNode) -> NotebookNode:
 
 
 def _for_sphinx(executed: NotebookNode, for_phones: bool) -> NotebookNode:
-    """Hide the parameters, whose defaults may not be in force, and lay out each cell's outputs."""
-    notebook = without_stale_findings(executed)
+    """Show the parameters that were in force, and lay out each cell's outputs."""
+    merge_parameters(notebook := without_stale_findings(executed))
     for before, cell in itertools.pairwise(notebook.cells):
         _move_answer(cell, before)
     for cell in notebook.cells:
-        if {"parameters", "injected-parameters"} & set(tags := cell.metadata.get("tags", [])):
-            tags.append("remove-cell")
         for name, image in cell.pop("attachments", {}).items():  # Sphinx knows no attachments.
             kind, data = next(iter(image.items()))
             address = f"data:{kind};base64,{''.join(data.split())}"
@@ -107,3 +107,20 @@ def shown(cell: NotebookNode) -> list[NotebookNode]:
     """The outputs that are meant for a reader."""
     printed = (output for output in cell.outputs if output.get("name") != "stderr")
     return [output for output in printed if RESULTS_TYPE not in output.get("data", {})]
+
+
+def merge_parameters(notebook: NotebookNode) -> None:
+    """Move the values that papermill injected into the first cell, where an edit then counts."""
+    tagged = {tag: cell for cell in notebook.cells for tag in cell.metadata.get("tags", [])}
+    if not (injected := tagged.get("injected-parameters")) or "parameters" not in tagged:
+        return
+    notebook.cells.remove(injected)
+    notebook.metadata.pop("papermill", None)
+    given = {ast.unparse(line).partition(" =")[0]: line for line in ast.parse(injected.source).body}
+    lines = tagged["parameters"].source.encode().split(b"\n")  # `ast` counts columns in bytes.
+    for old in reversed(ast.parse(tagged["parameters"].source).body):
+        if new := given.get(ast.unparse(old).partition(" =")[0]):
+            last = old.end_lineno or old.lineno
+            text = ast.get_source_segment(injected.source, new) or ""
+            lines[old.lineno - 1 : last] = [text.encode() + lines[last - 1][old.end_col_offset :]]
+    tagged["parameters"].source = b"\n".join(lines).decode()
