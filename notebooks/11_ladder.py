@@ -419,7 +419,8 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_SIZE
+# Hardly. On `mess3`, four dense units beat sixteen of any other rung; two are too few for three states. On `s3`, more diagonal units buy very little,
+# while eight Householder units do most of the job.
 
 
 # %% [markdown]
@@ -533,7 +534,12 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_GAMES
+# **What a rung learns from symbols, it need not learn from rewards.** We expected the rungs that can turn with the action to lead in RingWorld, and they do not.
+# The gated rung and the GRU do better, and the dense rung is last. An agent that stays near the goals needs little more than its last few moves. None of them reaches Deep ALF or the
+# Kalman filter, which is built from the model.
+#
+# In the long corridor, the question is whether any of the cue survives at the start of training, for there is no gradient without it. The Householder rung, which forgets in few directions, finds it
+# from every seed. The diagonal rungs do from some, and the dense rung and the GRU from none. All of them can *hold* a cue for ever, so this ranks their initial weights under our 30 updates, and not their forms.
 
 # %% [markdown]
 # ## Verdict
@@ -542,7 +548,20 @@ page.figure(
 page.judge(11)
 
 # %% [markdown] tags=["finding"]
-# FINDINGS_WORDS
+# ### Which model asks for which rung?
+#
+# | If the hidden state… | the least that served here | Evidence |
+# |---|---|---|
+# | drifts or sticks, and is seen through noise | A fixed matrix, under a readout shaped like a belief | Four tasks |
+# | alternates | A fixed matrix with a negative or complex eigenvalue | `swap` |
+# | is shown at times, among distractions | A fixed matrix keeps most of the gain, and a gate most of the rest | `flipflop` |
+# | is flipped by actions | A sign that the input sets | `parity` |
+# | is moved by actions whose order matters | Householder products, or a dense matrix | `s3` |
+# | changes what a symbol means, as a phase does | A dense matrix | `rrxor` |
+#
+# **Where the evidence is thin.** Most rows rest on one task and three seeds. Each rung is a single small layer with one initialization, and
+# a deeper model can do with two layers what one cannot. A failure to learn in 2,000 steps does not show that a rung cannot hold a task. In the games
+# nothing was tuned. For your own model, `linmem assess --train` climbs the same ladder.
 
 # %% [markdown]
 # ## Exercises
