@@ -21,6 +21,7 @@ sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
   local_extensions:
     no_thebe: book/_extensions
+    short_types: book/_extensions
   recursive_update: true
   config:
     autodoc_member_order: bysource

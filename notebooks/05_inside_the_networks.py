@@ -301,7 +301,8 @@ page.figure(
 # schedule, whose low rate for $W_\text{rec}$ moves each entry only a little: a wide matrix can build a slow mode
 # from many small changes, and a narrow one cannot. Past sixteen units, width buys little.
 #
-# So the network has found a recurrence of the filter's size, which forgets a little faster, and has room to spare. Yet with six loaded dice it
+# So the network has found a recurrence of the filter's size, and has room to spare. It forgets a little faster and, with four or five dice, its weakest
+# mode far faster, which is why the verdict on time scales below fails. Yet with six loaded dice it
 # predicts several times worse.
 
 # %% [markdown]

@@ -218,7 +218,7 @@ training = linmem.Search(
     [linmem.rung_training(sizes.ladder_steps, rate) for rate in rates]
 )
 
-# A first build trains on two tasks, for a quarter of the steps, and shows the records of all.
+# A first build trains on two tasks, for a quarter of the steps.
 names = list(dict.fromkeys(["swap", "rrxor", *suite]))[: sizes.ladder_tasks]
 names = train_on.split(",") if train_on else names
 if unknown := set(names) - set(suite):
@@ -318,7 +318,7 @@ if "none" in methods:
 # **On the first five tasks, a fixed matrix is nearly all that is needed.** A gate adds nothing there, and on `swap` it is far worse, since it has no
 # sign. The dense rung and the GRU close most of the small gap that is left.
 #
-# **The last four pull the rungs apart.** A gate helps on `flipflop`, though the fixed rung does better than its name suggests: its readout can weigh fast and slow
+# **The last four pull the rungs apart.** A gate helps on `flipflop`, though the fixed rung already keeps most of the gain, perhaps because its readout can weigh fast and slow
 # traces against each other. `parity` needs a sign that the action sets. No diagonal learns `s3`, where the Householder and the dense rung do. Only the dense rung
 # finds the phase of `rrxor`.
 #
@@ -535,11 +535,11 @@ page.figure(
 
 # %% [markdown] tags=["finding"]
 # **What a rung learns from symbols, it need not learn from rewards.** We expected the rungs that can turn with the action to lead in RingWorld, and they do not.
-# The gated rung and the GRU do better, and the dense rung is last. An agent that stays near the goals needs little more than its last few moves. None of them reaches Deep ALF or the
+# The gated rung and the GRU do better, and the dense rung is last. An agent that stays near the goals may need little more than its last few moves. None of them reaches Deep ALF or the
 # Kalman filter, which is built from the model.
 #
-# In the long corridor, the question is whether any of the cue survives at the start of training, for there is no gradient without it. The Householder rung, which forgets in few directions, finds it
-# from every seed. The diagonal rungs do from some, and the dense rung and the GRU from none. All of them can *hold* a cue for ever, so this ranks their initial weights under our 30 updates, and not their forms.
+# In the long corridor, we think the question is whether any of the cue survives at the start of training, for there is no gradient without it. The Householder rung, which forgets in few directions, finds it
+# from every seed. The diagonal rungs do from some, and the dense rung and the GRU from none. All of them could *hold* a cue that long, so this ranks their initial weights under our 30 updates, and not their forms.
 
 # %% [markdown]
 # ## Verdict

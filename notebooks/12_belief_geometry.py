@@ -254,7 +254,7 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# With the tangent at the center, evidence piles up without limit. The beliefs are flung out to the edges, and colors land in the wrong corners. Errors are large
+# With the tangent at the center, evidence piles up too far. The beliefs are flung out to the edges, and colors land in the wrong corners. Errors are large
 # at every distance, since a steep tangent carries old ones along: that is the theorem's first term.
 #
 # The best point lies near a corner (by symmetry, any of the three), where $f$ is flatter. It keeps the colors in their places, and smears the clusters into streaks. We expected its

@@ -54,7 +54,7 @@ def parity_needs_a_chosen_sign(ours: Evidence) -> Ruling:
     return _holds(signed < 3e-3 and min(fixed, gated) > 5 * signed), f"KL: {_listed(DIAGONAL, kls)}"
 
 
-@claim(11, "Flip-flop", "A bit among distractions needs a gate.", "")
+@claim(11, "Flip-flop", "A gate helps to hold a bit among distractions.", "")
 def flipflop_needs_a_gate(ours: Evidence) -> Ruling:
     """The gated rung keeps 90% of the gain, with at most half of the fixed one's KL."""
     fixed, gated = kept = _kept(ours, "flipflop", rungs := ["fixed", "gated"])
