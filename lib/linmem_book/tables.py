@@ -75,7 +75,7 @@ def beside_published(
             if "live" in found:
                 row["This build"] = found["live"]["text"].partition(" ")[0]
     table = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["Method", by]))
-    return table[[name for name in ("Ours", "Published", "Ratio", "This build") if name in table]]
+    return table.filter(["Ours", "Published", "Ratio", "This build"])
 
 
 def settings(scores: pd.DataFrame) -> pd.DataFrame:

@@ -79,7 +79,7 @@ def score(write):
         (pd.DataFrame(BOTH), {}),
         (pd.DataFrame({"subject": list("uuvv"), "y": [0.0, 1, 1, 0]}).set_index("subject"), {}),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else type(value).__name__,
 )
 def test_two_sequences_in_every_layout(score, capsys, data, options):
     assert score(data, **options) == [UP, DOWN]
@@ -103,7 +103,7 @@ def test_two_sequences_in_every_layout(score, capsys, data, options):
         pd.Series([0, 1, 1]),
         jnp.array([0, 1, 1]),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else type(value).__name__,
 )
 def test_one_sequence_in_every_layout(score, data):
     assert score(data) == [RISE]
@@ -128,7 +128,7 @@ def test_quoted_names_in_a_wide_table(score, write):
         [0, linmem.MISSING, 1],
         pd.DataFrame({"symbol": pd.array([0, None, 1], "Int64")}),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else type(value).__name__,
 )
 def test_a_gap_is_a_step(score, data):
     with pytest.warns(UserWarning, match="Missing observations: 1"):
@@ -179,7 +179,7 @@ def test_doubtful_readings_draw_a_note_that_names_the_way_out(score, write):
         (np.zeros((2, 2, 2)), "shape"),
         (object(), "shape"),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else type(value).__name__,
 )
 def test_where_two_readings_differ_it_asks(score, data, message):
     with pytest.raises(InputError, match=message):
