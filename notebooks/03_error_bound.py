@@ -319,11 +319,12 @@ for stay in 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.84, 0.86, 0.88, 0.9, 0.95, 0.99:
     by_stickiness[stay] = linmem.error_bounds(hmm, 0.0, path.observations)
 
 # %% tags=["hide-input"]
+names = "error", "printed", "sharper", "printed_unrolled", "sharper_unrolled"
 models = [
     {"stay": stay, "J": 2 * stay - 1}
     | {
         name: np.log10(values.clip(1e-5, 1e6)).round(2).tolist()
-        for name, values in found._asdict().items()
+        for name, values in zip(names, found[:5], strict=True)
     }
     for stay, found in by_stickiness.items()
 ]

@@ -72,4 +72,4 @@ def table(frame: pd.DataFrame) -> str:
     )
     text = whole.to_html(index=False, border=0, justify="right", escape=False)
     text = re.sub(r"<td>(<b>.*</b></td>)(\s*<td></td>)*", rf'<td colspan="{len(columns)}">\1', text)
-    return f'<div class="results {_NO_MATHEMATICS}" tabindex="0">{text}</div>'
+    return f'<div tabindex="0" class="results {_NO_MATHEMATICS}">{text}</div>'

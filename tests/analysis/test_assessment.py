@@ -137,6 +137,7 @@ def test_samples_that_would_not_fit_in_memory_are_cut(monkeypatch):
         assert linmem.assess(linmem.casino(1), length=10**7).sampled[1] == 128
 
 
+@pytest.mark.slow
 def test_a_planner_that_loses_to_random_actions_settles_nothing():
     # Waiting pays 1 at once. Moving on pays 10 a step later, which this discount cannot see.
     hmm = HMM([[[1, 0], [1, 0]], [[0, 1], [1, 0]]], COINS, [1, 0], transition_first=True)

@@ -111,6 +111,7 @@ def assert_it_is_shown(scope, tables, figures):
         assert "mingru" in [text.get_text() for text in figure.legends[0].texts]
 
 
+@pytest.mark.slow
 def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
     narrow = ("width = 64", "width = 8"), ("n_loaded = None", "n_loaded = 1")
     scope = edited("04_tables", *with_a_mingru("04_tables"), *narrow)
@@ -122,6 +123,7 @@ def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
     assert "model differs from the recorded one in casino.n1.linear_rnn" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_chapter_9_takes_a_new_agent_and_another_game(edited):
     game = "linmem.ringworld(\n    slip=slip,", "linmem.ringworld(\n    slip=0.3,"
     fewer = "optional[: sizes.variants]", "optional[:0]"

@@ -30,7 +30,7 @@ KINDS = [
     ("long", "ringworld.deep_alf_random"),
     ("long", "random_square.h1.fit_two_steps"),
     ("long", "ladder.swap.dense"),
-    ("paper", "ringworld.k300.lof"),
+    pytest.param("paper", "ringworld.k300.lof", marks=pytest.mark.slow),
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
 

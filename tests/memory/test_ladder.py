@@ -97,7 +97,9 @@ def test_the_kalman_filter_is_the_regression_on_the_past(task):
     assert np.sqrt(((estimate - fitted) ** 2).mean()) < 0.03
 
 
-@pytest.mark.parametrize("name", LEARNED)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n == "dense" else pytest.mark.slow) for n in LEARNED]
+)
 def test_a_rung_trains_plays_and_is_saved(name, tmp_path):
     method = {name: linmem.rung(LEARNED[name], 4)}
     config = dataclasses.replace(linmem.PPOConfig.short(1), environments=8, unroll=8)

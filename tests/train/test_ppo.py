@@ -123,7 +123,7 @@ def test_ppo_learns_to_copy_a_symbol_and_leaves_a_filter_alone():
 
 def test_the_default_is_the_published_protocol():
     expected = (457, 64, 1_024, 30, 8, 5e-5, False, 0.99, 1, 0.2, 1, 0.5, 1e-5, False)
-    assert dataclasses.astuple(PPOConfig()) == expected
+    assert dataclasses.astuple(PPOConfig()) == (*expected, 0)  # And no entropy bonus.
 
 
 def test_the_entropy_bonus_is_taken_off_the_loss():

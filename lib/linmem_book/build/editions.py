@@ -24,7 +24,7 @@ def for_reading(executed: NotebookNode, file: str, repository: str = "") -> Note
             f"[Open in Colab](https://colab.research.google.com/github/{name}/blob/main/notebooks/{file})",
             f"[Open in Binder](https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file})",
         ]
-    how = "[How to run it](../book/start.md#run-a-downloaded-notebook)"
+    how = '<a href="../book/start.html#run-a-downloaded-notebook">How to run it</a>'
     text = f":::{{div}} launch\n{' '.join(links)} {how}\n:::"
     if len(links) > 1:
         text += f"\n\nOn Colab, first run `%pip install git+{repository}` in a cell."
