@@ -111,8 +111,7 @@ with (  # What the readers say is kept for the page.
     )
 game = linmem.read_environment(path) if train_agents else None
 found = linmem.assess(task, observed, length=length, seed=seed)
-ran = found.memories | found.ablations
-ran = {name: memory for name, memory in ran.items() if memory.filter}
+ran = {name: entry for name, entry in found.filters.items() if entry.filter}
 for name, memory in ran.items():
     page.report("own", name, decoding_error=memory.decoding_error, kl=memory.kl)
 
@@ -218,7 +217,7 @@ name, *columns = observed[0] if observed else ("sampled", *drawn)
 start = linmem.Observed(
     name, *(None if c is None else np.array(c[:200]) for c in columns)
 )
-shown = [name for name in found.memories if name in ran and name != "memoryless"]
+shown = [name for name in ran if name not in ("memoryless", *found.ablations)]
 figure, rows = plots.panels(
     len(shown), height=0.9 + 1.2 * len(shown), sharex=True
 )

@@ -73,7 +73,7 @@ class Assessment:
         hmm: The model.
         backbone: Its nearest deterministic transitions, and ε.
         theorems: For each, the condition that the model fails, or None if it applies.
-        memories: An entry for "bayes", "linearized", "exact", "alf", "kalman" and "memoryless".
+        memories: An entry for "bayes", "linearized", "exact", "alf" and "memoryless".
         linearization: α*, and whether its search converged.
         delta: ALF's best δ, if ALF can run.
         xi: ξ, where it is defined.
@@ -85,6 +85,7 @@ class Assessment:
             "linearized_alone" (the linearized filter without it).
         returns: For a game, a planner's return on each filter, and the "random" and "visible" ones.
         played: The number and the length of the episodes that those come from.
+        kalman: The Kalman filter's entry.
         ladder: How the trained rungs did, if they were asked for.
     """
 
@@ -102,14 +103,19 @@ class Assessment:
     ablations: dict[str, FilterAssessment]
     returns: dict[str, Estimate]
     played: tuple[int, int] | None
+    kalman: FilterAssessment
     ladder: Ladder | None = None
+
+    @property
+    def filters(self) -> dict[str, FilterAssessment]:
+        """Every entry by name: the `memories`, "kalman" and the `ablations`."""
+        *built, none = self.memories.items()
+        return dict([*built, ("kalman", self.kalman), none]) | self.ablations
 
     def kept(self, name: str, metric: str) -> float | None:
         """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
         three = "bayes", name, "memoryless"
-        bayes, own, none = (
-            getattr((self.memories | self.ablations)[each], metric).value for each in three
-        )
+        bayes, own, none = (getattr(self.filters[each], metric).value for each in three)
         return (none - own) / (none - bayes) if none - bayes > _NEGLIGIBLE[metric] else None
 
 
@@ -202,13 +208,14 @@ def assess(
 
     failed = bool(game) and planner_failed(evidence, returns["random"].value)
     negligible = evidence.negligible["return" if game else "kl"]
+    kalman_entry = (memories := scored(entries)).pop("kalman")
     limit = None if fault or hmm.n_actions else xi(hmm)
     given = {n: filters[n] for n in entries if n in filters}
     return Assessment(
         hmm,
         backbone(hmm),
         theorems,
-        scored(entries),
+        memories,
         fit,
         delta,
         limit,
@@ -219,6 +226,7 @@ def assess(
         ablations=scored(extra),
         returns=returns,
         played=played,
+        kalman=kalman_entry,
         ladder=climb(game or hmm, length, keep, negligible, seed) if train else None,
     )
 

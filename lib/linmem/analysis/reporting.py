@@ -44,7 +44,7 @@ def report_data(found: Assessment) -> dict[str, Any]:
     """What `linmem assess --json` prints. A number that is infinite or was not measured is None."""
     expect(found, Assessment, "Give what `assess` returns.")
     hmm, memories = found.hmm, {}
-    for name, assessed in (found.memories | found.ablations).items():
+    for name, assessed in found.filters.items():
         entry = memories[name] = {"applies": assessed.applies, "reason": assessed.reason}
         for metric in "decoding_error", "kl":
             value, stderr, _ = getattr(assessed, metric) or (None, None, None)
@@ -66,7 +66,7 @@ def report_data(found: Assessment) -> dict[str, Any]:
         },
         "theorems": {n: {"applies": not f, "reason": f} for n, f in found.theorems.items()},
         "sampled": dict(zip(("sequences", "length"), found.sampled, strict=True)),
-        "memories": {name: memories[name] for name in found.memories},
+        "memories": {name: memories[name] for name in memories if name not in found.ablations},
         "ablations": {name: memories[name] for name in found.ablations},
         "played": found.played and dict(zip(("episodes", "length"), found.played, strict=True)),
         "returns": {n: {"value": e.value, "stderr": e.stderr} for n, e in found.returns.items()},
@@ -128,7 +128,7 @@ def score_rows(found: Assessment) -> list[dict[str, str]]:
     """A row of scores for each filter."""
     return [
         {"Memory": _title(name), "Decoding error": _estimate(error), "KL": _estimate(kl)}
-        for name, (*_, error, kl) in (found.memories | found.ablations).items()
+        for name, (*_, error, kl) in found.filters.items()
     ]
 
 

@@ -38,6 +38,8 @@ def tuned_linearization(
     key, size = jax.random.fold_in(jax.random.key(seed), 1), hmm.transition.size
     length = tuning_length(hmm, length)
     paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 64), key)
+    if np.ptp(weights):  # The loss rests on rare events, so it takes more paths to see it.
+        paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 384), key)
     truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
     counts = np.bincount(np.ravel(paths.states), np.tile(weights, length), hmm.n_states) + 0.01
     typical, shape = np.log(counts[1:] / counts[0]), (*hmm.transition.shape[:-2], hmm.n_states - 1)

@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -41,7 +42,9 @@ class Page(page.Page):
 
     def recorded(self, profile: str, *patterns: str) -> dict[str, Outcome]:
         """The recorded outcomes whose names match. A filter's include its baselines' scores."""
-        everything = records.under(records.folder(), profile)
+        # Today's records are of other starts and episodes than these chapters build.
+        everything = records.under(Path(__file__).with_name("first_records"), profile)
+        everything = everything or records.under(records.folder(), profile)
         names = [name for pattern in patterns for name in fnmatch.filter(everything, pattern)]
         found = {}
         for name in names:
