@@ -17,20 +17,21 @@ from linmem_book.records import files as records
 from linmem_book.records import replay, summaries
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
-KINDS = [
-    ("long", "casino.n1.linear_filter"),
-    ("long", "casino.n1.memoryless"),
-    ("long", "casino.n1.linear_rnn"),
-    ("long", "casino.n1.lstm"),
-    ("long", "casino.n1.linear_rnn_mixture"),
-    ("long", "casino.n1.linear_filter_plain"),
-    ("long", "random.h1.linear_rnn"),
-    ("long", "ringworld.alf"),
-    ("long", "ringworld.s5_12"),
-    ("long", "ringworld.deep_alf_random"),
-    ("long", "random_square.h1.fit_two_steps"),
-    ("long", "ladder.swap.dense"),
-    pytest.param("paper", "ringworld.k300.lof", marks=pytest.mark.slow),
+KINDS = [("long", name) for name in ("casino.n1.linear_rnn", "ringworld.alf")] + [
+    pytest.param(profile, name, marks=pytest.mark.slow)
+    for profile, name in [
+        ("long", "casino.n1.linear_filter"),
+        ("long", "casino.n1.memoryless"),
+        ("long", "casino.n1.lstm"),
+        ("long", "casino.n1.linear_rnn_mixture"),
+        ("long", "casino.n1.linear_filter_plain"),
+        ("long", "random.h1.linear_rnn"),
+        ("long", "ringworld.s5_12"),
+        ("long", "ringworld.deep_alf_random"),
+        ("long", "random_square.h1.fit_two_steps"),
+        ("long", "ladder.swap.dense"),
+        ("paper", "ringworld.k300.lof"),
+    ]
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
 
@@ -89,6 +90,7 @@ def test_every_task_and_rung_is_recorded_over_three_seeds():
     assert {len(record.curves["final"]) for record in found} == {3}
 
 
+@pytest.mark.slow
 def test_the_paper_profile_is_the_published_protocol():
     paper = defined("paper")
     for name in "casino.n6.linear_rnn", "casino.n6.lstm", "random.h5.linear_rnn":
