@@ -10,6 +10,10 @@ book: .venv/.book  ## Pass options like this: make book ARGS="error_bound --prof
 figures: book  ## The README's.
 	cp $(addprefix _build/figures/,$(notdir $(wildcard book/figures/*.png))) book/figures
 
+# Idle threads spin, so tests that run side by side get one thread each.
+test test-slow: export PJRT_NPROC = 1
+test test-slow: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 

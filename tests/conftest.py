@@ -8,7 +8,7 @@ import pytest
 import linmem
 from linmem_book.compilation import compile_quickly
 
-compile_quickly()  # With `XLA_FLAGS=` the tests use XLA's defaults, as `import linmem` does.
+compile_quickly(level=0)  # With `XLA_FLAGS=` the tests use XLA's defaults, as `import linmem` does.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # All tests and their child processes share compiled programs, and so does the next `make test`.
 COMPILATION_CACHE = {

@@ -12,19 +12,20 @@ from linmem.runs.store import require_writable
 
 _QUICK_FLAGS = (
     "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_optimization_level=2"
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_optimization_level={level}"
 )
 
 
-def compile_quickly() -> None:
+def compile_quickly(level: int = 2) -> None:
     """Compile about three times faster for a CPU. Some programs then run a sixth slower.
 
     Call it before JAX computes anything. It does nothing if `XLA_FLAGS` is set, or if there may be
     a GPU. XLA aborts on a flag that it does not know, so this is for the JAX that it was tried on.
+    A lower `level` of optimization compiles faster still, and runs slower.
     """
     on_cpu = os.environ.get("JAX_PLATFORMS") == "cpu" or not has_accelerator_plugin()
     if on_cpu and jax.__version__.startswith("0.10."):
-        os.environ.setdefault("XLA_FLAGS", _QUICK_FLAGS)
+        os.environ.setdefault("XLA_FLAGS", _QUICK_FLAGS.format(level=level))
 
 
 def has_accelerator_plugin() -> bool:
