@@ -8,7 +8,6 @@ import pytest
 import linmem
 from linmem_book.compilation import compile_quickly
 
-compile_quickly(level=0)  # With `XLA_FLAGS=` the tests use XLA's defaults, as `import linmem` does.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # All tests and their child processes share compiled programs, and so does the next `make test`.
 COMPILATION_CACHE = {
@@ -18,6 +17,11 @@ COMPILATION_CACHE = {
 for name, value in COMPILATION_CACHE.items():
     jax.config.update(name, value)
     os.environ[name.upper()] = str(value)
+
+
+def pytest_configure(config):
+    """Quick tests mostly compile, and slow ones mostly run. `XLA_FLAGS=` keeps XLA's defaults."""
+    compile_quickly(level=0 if config.option.markexpr == "not slow" else 2)
 
 
 @pytest.fixture(autouse=True)

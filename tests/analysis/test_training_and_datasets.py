@@ -103,6 +103,7 @@ def two_short_rungs(monkeypatch):
     monkeypatch.setattr(ladder, "UPDATES", 10)
 
 
+@pytest.mark.slow
 def test_assess_finds_that_swapping_states_need_a_sign(two_short_rungs, tmp_path, capsys):
     hmm = linmem.suite()["swap"]
     np.savez(path := tmp_path / "m.npz", T=hmm.transition, E=hmm.emission, pi=hmm.initial)

@@ -62,6 +62,7 @@ def test_hidden_cells_neither_train_nor_score(name):
         work |= {function.name for function in functions if names(function) & work}
 
 
+@pytest.mark.slow
 def test_the_book_renders_before_any_chapter_is_built(tmp_path):
     html = render.render(ROOT, tmp_path, list(CHAPTERS.values()), {})
     assert 'id="the-experiment"' in (html / "notebooks/02_linearization_point.html").read_text()
@@ -133,6 +134,7 @@ def test_chapter_9_takes_a_new_agent_and_another_game(edited):
     assert scope["recorded"].empty
 
 
+@pytest.mark.slow
 def test_chapter_11_gives_a_new_memory_a_row_in_under_20_lines(edited):
     edits = with_a_mingru("11_ladder")
     assert sum(new.count("\n") - old.count("\n") for old, new in edits) < 20

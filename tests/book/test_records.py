@@ -17,9 +17,10 @@ from linmem_book.records import files as records
 from linmem_book.records import replay, summaries
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
-KINDS = [("long", name) for name in ("casino.n1.linear_rnn", "ringworld.alf")] + [
+KINDS = [("long", "ringworld.alf")] + [
     pytest.param(profile, name, marks=pytest.mark.slow)
     for profile, name in [
+        ("long", "casino.n1.linear_rnn"),
         ("long", "casino.n1.linear_filter"),
         ("long", "casino.n1.memoryless"),
         ("long", "casino.n1.lstm"),
@@ -46,6 +47,7 @@ def test_todays_chapters_repeat_the_first_steps(profile, name):
     assert fault(profile, name) is None
 
 
+@pytest.mark.slow
 def test_a_change_to_training_makes_a_record_stale(monkeypatch):
     real = next_token._dataset
     monkeypatch.setattr(next_token, "_dataset", lambda *a: (real(*a)[0][::-1], None))

@@ -98,7 +98,7 @@ def test_the_kalman_filter_is_the_regression_on_the_past(task):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n == "dense" else pytest.mark.slow) for n in LEARNED]
+    "name", [pytest.param(n, marks=() if n == "gated" else pytest.mark.slow) for n in LEARNED]
 )
 def test_a_rung_trains_plays_and_is_saved(name, tmp_path):
     method = {name: linmem.rung(LEARNED[name], 4)}
@@ -109,6 +109,7 @@ def test_a_rung_trains_plays_and_is_saved(name, tmp_path):
     assert eqx.tree_equal(linmem.load(tmp_path / "agent.npz", run.untrained), run.trained)
 
 
+@pytest.mark.slow
 def test_a_sign_is_learned_and_holds_on_longer_sequences():
     methods = {"signed": linmem.rung(linmem.SignedRecurrence, 4)}
     sizes = {"length": 64, "test_size": 64, "long_length": 512}

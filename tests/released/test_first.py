@@ -70,12 +70,17 @@ def test_its_store_is_kept_but_not_trusted_and_the_same_run_gives_the_same_score
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_its_records_open_whole_and_replay():
+def test_its_records_open_whole():
     found = records.under(FIRST / "records", "long")
     for path in FIRST.glob("records/long/*"):
         for full_id, numbers in json.loads(path.read_text())["estimates"].items():
             name, _, metric = full_id.rpartition(".")
             assert list(found[name].estimates[metric]) == numbers
+
+
+@pytest.mark.slow
+def test_its_records_replay():
+    found = records.under(FIRST / "records", "long")
 
     def difference(name, method):
         (experiment,) = plans.experiments({"casino": CASINO}, {name: method})

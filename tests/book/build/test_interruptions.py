@@ -40,7 +40,7 @@ def alive(process):
         return False
 
 
-@pytest.mark.parametrize("scheduler", ["", "local"])
+@pytest.mark.parametrize("scheduler", ["", pytest.param("local", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill -9"])
 def test_a_stopped_build_leaves_a_checkpoint_and_no_process(run, book, store, how, scheduler):
     build = start("--scheduler", scheduler)
