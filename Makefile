@@ -19,6 +19,8 @@ test: .venv/.installed
 
 test-slow: .venv/.installed  ## Whole books from nothing, and the first release's notebooks.
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
+	@# The filters' exact arithmetic must survive the compiler's default flags too.
+	XLA_FLAGS= $(BIN)/pytest --numprocesses 2 tests/memory/test_bayes.py tests/memory/test_fast_paths.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
