@@ -12,11 +12,12 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+LINMEM = Path(sys.executable).with_name("linmem")
 
 
 def seconds(checkout: Path, example: str, store: str) -> float:
     environment = os.environ | {"PYTHONPATH": str(checkout / "lib"), "LINMEM_STORE": store}
-    command = [sys.executable, "-m", "linmem", "assess", ROOT / "book" / "examples" / example]
+    command = [LINMEM, "assess", ROOT / "book" / "examples" / example]
     start = time.perf_counter()
     subprocess.run(command, env=environment, check=True, capture_output=True)
     return time.perf_counter() - start

@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
+LINMEM = Path(sys.executable).with_name("linmem")
 
 
 def measure(checkout: Path, path: Path) -> tuple[float, float]:
     """Seconds and peak GB, with an empty store."""
     environment = {"PYTHONPATH": str(checkout / "lib"), "LINMEM_STORE": str(path.parent / "store")}
-    command = [sys.executable, "-m", "linmem", "filter", ROOT / "book/examples/islands.json", path]
+    command = [LINMEM, "filter", ROOT / "book/examples/islands.json", path]
     start = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
     _, status, usage = os.wait4(child.pid, 0)

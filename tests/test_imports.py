@@ -7,15 +7,12 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from linmem import files
 
 LIB = files.sources() / "lib"
 # Imports point down this list. Rooms on one line may use each other.
 ROOMS = [
-    ["linmem.compat"],
-    ["linmem_book.cli"],
+    ["linmem_book.cli", "linmem_book.__main__"],
     ["linmem_book.build"],
     ["linmem_book"],
     ["linmem"],
@@ -28,13 +25,10 @@ ROOMS = [
     ["linmem.errors", "linmem.progress"],
 ]
 DEPTH = {room: depth for depth, line in enumerate(ROOMS) for room in line}
-FORWARDS = {f"linmem.{path.stem}" for path in (LIB / "linmem/compat").iterdir()}
 
 
 def depth(module):
     room = ".".join(module.split(".")[:2])
-    if room in FORWARDS:
-        return 0
     return DEPTH[room if room in DEPTH else module.partition(".")[0]]
 
 
@@ -83,10 +77,3 @@ def test_a_bare_source_folder_needs_only_the_numerical_packages(tmp_path):
     done = subprocess.run([sys.executable, "-SE", "-c", BARE], cwd=tmp_path, capture_output=True)
     assert done.stdout == b"[1]\n", done.stderr.decode()
     assert not any((tmp_path / name).exists() for name in ("tqdm", "yaml", "pandas"))
-
-
-def test_an_unknown_name_is_an_attribute_error():
-    import linmem
-
-    with pytest.raises(AttributeError, match="sweeep"):
-        _ = linmem.sweeep

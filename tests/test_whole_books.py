@@ -8,14 +8,13 @@ import shlex
 import subprocess
 import sys
 
-import papermill
 import pytest
 
 from linmem import files
 from linmem_book.build import chapters
 
 pytestmark = pytest.mark.slow
-ROOT, FIRST_RELEASE = files.sources(), "b86642c"
+ROOT = files.sources()
 NAMES = [twins.name for twins in chapters.listed(ROOT)]
 
 
@@ -32,13 +31,9 @@ def run(*command, **options):
 
 
 def build(*arguments, **options):
-    run(sys.executable, "-m", "linmem", "build", *arguments, "--profile", "smoke", **options)
+    run(sys.executable, "-m", "linmem_book", "build", *arguments, "--profile", "smoke", **options)
     with open("_build/results.csv") as file:  # noqa: PTH123
         return {row["id"]: row["value"] for row in csv.DictReader(file) if row["origin"] == "live"}
-
-
-def released(path):
-    return run("git", "show", f"{FIRST_RELEASE}:{path}", cwd=ROOT)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -83,28 +78,6 @@ def test_the_book_builds_from_a_wheel(tmp_path):
     assert where.startswith(str(tmp_path))
     assert build("bayes_filter", env=environment)
     assert "ringworld.s5_12.return" in build(env=environment)
-
-
-@pytest.mark.parametrize("name", NAMES[:10])
-def test_a_notebook_of_the_first_release_runs(name, tmp_path):
-    (tmp_path / "in.ipynb").write_text(released(f"notebooks/{name}.ipynb"), "utf-8")
-    parameters = {"profile": "smoke"}
-    if name == "10_your_own_model":
-        model = str(ROOT / "book/examples/corridor.POMDP")
-        parameters |= {"model": model, "train_rnn": True, "train_agents": True}
-    ran = papermill.execute_notebook("in.ipynb", "out.ipynb", parameters, kernel_name="python3")
-    assert any(
-        "image/png" in out.get("data", {}) for c in ran.cells for out in c.get("outputs", [])
-    )
-
-
-@pytest.mark.parametrize(
-    "page",
-    ["README.md", *(f"book/manual/{n}.md" for n in ("library", "adding_a_memory", "your_files"))],
-)
-def test_the_first_releases_manual_runs(page):
-    examples = re.findall(r"```python\n(.*?)```", released(page), re.DOTALL)
-    assert run(sys.executable, "-c", "\n".join(examples))
 
 
 def test_the_gpu_check_times_this_device(tmp_path):

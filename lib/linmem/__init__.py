@@ -4,10 +4,6 @@ The names in `__all__` are the library. Arrays have time on the first axis and t
 last, and matrices have one row per state.
 """
 
-import importlib
-import pathlib
-import types
-
 from linmem.analysis.assessment import assess
 from linmem.analysis.datasets import Dataset
 from linmem.analysis.filtering import Observed, filter_sequences
@@ -82,13 +78,3 @@ __all__ = [  # noqa: RUF022
     "sweep", "curves", "Run", "Search", "stored", "key_for",
     "InputError", "NotApplicableError", "RunError",
 ]  # fmt: skip
-
-# The first release's module paths, such as `linmem.page`, are found in this folder.
-__path__.append(str(pathlib.Path(__file__).with_name("compat")))
-
-
-def __getattr__(name: str) -> types.ModuleType:
-    """The first release's `import linmem` also imported these modules."""
-    if name in ("assessment", "filtering", "metrics", "reporting", "weights"):
-        return importlib.import_module(f"linmem.{name}")
-    raise AttributeError(f"module 'linmem' has no attribute {name!r}")

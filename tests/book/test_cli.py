@@ -100,7 +100,7 @@ def test_names_stay_text_in_the_page_and_the_figure(monkeypatch):
 
 
 def test_it_reads_a_pipe_and_stops_quietly_when_the_reader_does():
-    command = [sys.executable, "-m", "linmem", "filter", EXAMPLES / "islands.json", "-"]
+    command = [sys.executable, "-m", "linmem_book", "filter", EXAMPLES / "islands.json", "-"]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command, **pipes) as process:
         process.stdin.write(b"ACGT" * 50_000)

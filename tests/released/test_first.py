@@ -1,10 +1,7 @@
-"""What the first release wrote, and the names that it offered."""
+"""What b86642c wrote, in format 1, still opens."""
 
-import importlib
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import jax
@@ -20,20 +17,6 @@ from linmem_book.records import replay
 FIRST = Path(__file__).with_name("first")
 EXPECTED = json.loads((FIRST / "expected.json").read_text())
 KEY, CASINO = jax.random.key(1), linmem.casino(1)
-
-
-@pytest.mark.parametrize("line", (FIRST / "names.txt").read_text().splitlines())
-def test_its_names_import(line):
-    module, *names = line.split()
-    scope = {}
-    exec(f"from {module} import {', '.join(names)}", scope)
-    assert set(names) <= set(scope)
-
-
-def test_its_ways_to_start_the_command_and_to_reach_result_classes():
-    code = "import linmem; print(linmem.metrics.Scores, linmem.assessment.Assessment)"
-    for arguments, text in (["-m", "linmem", "--help"], b"assess"), (["-c", code], b"Scores"):
-        assert text in subprocess.run([sys.executable, *arguments], capture_output=True).stdout
 
 
 def test_its_weights_predict_as_they_did():
@@ -53,11 +36,6 @@ def test_its_runs_and_checkpoints_open():
         np.testing.assert_array_equal(
             training.value["arrays"]["readout.weights"], saved["readout.weights"]
         )
-    old_reader = importlib.import_module("linmem.experiments.results").read
-    assert (
-        old_reader(min(FIRST.glob("store/runs/*"))).estimates["tiny.linear_rnn.kl"].value
-        == EXPECTED["kl"]
-    )
 
 
 def test_its_store_is_kept_but_not_trusted_and_the_same_run_gives_the_same_score(store):

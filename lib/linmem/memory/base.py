@@ -34,9 +34,6 @@ class Output(NamedTuple):
     state: Any
 
 
-Run = Output  # Its name in the first release, which overrides of `scan` may use.
-
-
 class Memory(eqx.Module, Generic[State]):
     """Takes one observation, and the action before it, and updates a state.
 

@@ -1,7 +1,6 @@
-"""Choosing ALF's δ: the paper's schedules, the constant ξ that limits them, and a search."""
+"""Choosing ALF's δ: the constant ξ that limits the paper's schedule, and a search."""
 
 import math
-from collections.abc import Callable
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,15 +12,6 @@ from linmem.memory.alf import ALF
 from linmem.memory.losses import mistakes
 from linmem.model.backbone import alf_fault, backbone
 from linmem.model.hmm import HMM, Trajectories, sample
-
-SCHEDULES: dict[str, Callable[[float], float]] = {
-    "log": lambda epsilon: 0.7 / math.log(1 / epsilon),
-    "sqrt": math.sqrt,
-    "square": lambda epsilon: epsilon**2,
-    "zero": lambda epsilon: 0.0,
-    "one": lambda epsilon: 1.0,
-}
-"""Figure 1's five choices of δ for each ε, which the first release's chapter 7 imports."""
 
 
 def xi(hmm: HMM) -> float:

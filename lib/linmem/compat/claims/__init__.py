@@ -1,1 +1,0 @@
-"""The first release's `linmem.claims`."""

@@ -1,3 +1,0 @@
-"""The first release's `linmem.cli`."""
-
-from linmem_book.cli import main

@@ -1,3 +1,0 @@
-"""The first release's `linmem.environment`."""
-
-from linmem.model.environment import *

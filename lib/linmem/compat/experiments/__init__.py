@@ -1,1 +1,0 @@
-"""The first release's experiments, as its notebooks call them, on top of `linmem.sweep`."""

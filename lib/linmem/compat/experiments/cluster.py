@@ -1,3 +1,0 @@
-"""The first release's `linmem.experiments.cluster`."""
-
-from linmem.runs.cluster import each

@@ -1,3 +1,0 @@
-"""The first release's `linmem.filtering`."""
-
-from linmem.analysis.filtering import *

@@ -1,3 +1,0 @@
-"""The first release's `linmem.hmm`."""
-
-from linmem.model.hmm import *

@@ -1,3 +1,0 @@
-"""The first release's `linmem.prose`."""
-
-from linmem_book.prose import *

@@ -1,3 +1,0 @@
-"""The first release's `linmem.reporting`."""
-
-from linmem.analysis.reporting import *

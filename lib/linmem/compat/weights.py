@@ -1,3 +1,0 @@
-"""The first release's `linmem.weights`."""
-
-from linmem.files.weights import *

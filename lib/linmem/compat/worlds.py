@@ -1,3 +1,0 @@
-"""The first release's `linmem.worlds`."""
-
-from linmem.model.worlds import *

@@ -1,0 +1,123 @@
+"""The commands that work on a user's own files: `filter` and `assess`."""
+
+import argparse
+import collections
+import contextlib
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from linmem import assess, read_model, read_sequences, read_task, report, report_data
+from linmem.analysis.filtering import (
+    MEMORIES,
+    Observed,
+    make_filter,
+    refuse_impossible,
+    stream,
+    typical_length,
+)
+from linmem.analysis.sampling import LENGTH
+from linmem.errors import InputError
+from linmem.files.writers import write_csv, write_json
+from linmem.model.hmm import FIT_ONE
+from linmem_book.build.device import NO_GPU
+from linmem_book.compilation import compile_quickly, keep_compiled_programs
+
+
+def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) -> None:
+    """Declare these commands and their options."""
+    filter_ = command(_filter, "print beliefs, decoded states and log-likelihoods")
+    assess_ = command(_assess, "say whether a linear memory is enough for a model")
+
+    filter_.epilog = assess_.epilog = FIT_ONE
+    for add, needed in (filter_.add_argument, None), (assess_.add_argument, "?"):
+        add(
+            "model",
+            metavar="MODEL",
+            help="JSON, YAML, .npz, .mat, .POMDP, or a folder of CSV files",
+        )
+        kinds = "text, FASTA, CSV, .npy or .npz, perhaps gzipped; - for stdin"
+        add("sequences", nargs=needed, metavar="SEQUENCES", help=kinds)
+        for kind in "symbol", "sequence", "action":
+            add(
+                f"--{kind}-column",
+                metavar="NAME",
+                help=f"names each row's {kind}; or its place from 1",
+            )
+        add("--wide", action="store_true", help="each row is a whole sequence")
+        add("--header", action=argparse.BooleanOptionalAction, help="the first line names columns")
+        add("--join", action="store_true", help="read the sequences as one")
+        add("--json", action="store_true", help="print JSON")
+        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
+    filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
+    add = assess_.add_argument
+    add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
+    add("--episode-length", type=int, default=128, metavar="K", help="of a game (default: 128)")
+    add("--seed", type=int, default=0, help="decides the samples (default: 0)")
+    add("--train", action="store_true", help="train the ladder's rungs too; takes minutes")
+    add("--keep", type=float, default=0.9, metavar="SHARE", help="of the gain (default: 0.9)")
+
+
+def _use_device(wanted: str) -> None:
+    """Compute in this process, and take only as much of a GPU's memory as is needed."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    compile_quickly()
+    if wanted == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    if wanted == "gpu" and jax.default_backend() != "gpu":
+        raise InputError(NO_GPU)
+    keep_compiled_programs()
+
+
+def _is_a_model(path: str | None) -> bool:
+    with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return bool(path and Path(path).is_file() and read_model(path))
+    return False
+
+
+def _read(options: argparse.Namespace, reader: Callable) -> tuple[Any, list[Observed]]:
+    try:
+        task = reader(options.model)
+    except InputError:
+        if _is_a_model(options.sequences):
+            raise InputError("The arguments look swapped. Give the model first.") from None
+        raise
+    if options.sequences is None:
+        return task, []
+    flags = "join", "symbol_column", "sequence_column", "action_column", "wide", "header"
+    layout = {name: getattr(options, name) for name in flags}
+    return task, read_sequences(options.sequences, getattr(task, "hmm", task), **layout)
+
+
+def _filter(options: argparse.Namespace) -> None:
+    _use_device(options.device)
+    hmm, sequences = _read(options, read_model)
+    memory = make_filter(hmm, options.memory, typical_length(sequences))
+    total = sum(len(each.observations) for each in sequences)
+
+    def pieces(title: str) -> Iterator:
+        hidden = not sys.stderr.isatty() or sys.stdout.isatty()  # A bar would garble the rows.
+        with tqdm(desc=title, total=total, disable=hidden, leave=False, unit_scale=True) as bar:
+            for piece in stream(hmm, sequences, memory):
+                refuse_impossible(piece, sequences)
+                yield piece
+                bar.update(len(piece.log_beliefs))
+
+    if not hmm.emission.all():  # Then a sequence may be impossible: find out before any output.
+        collections.deque(pieces("Checking"), maxlen=0)
+    (write_json if options.json else write_csv)(sys.stdout, hmm, sequences, pieces("Filtering"))
+
+
+def _assess(options: argparse.Namespace) -> None:
+    _use_device(options.device)
+    task, sequences = _read(options, lambda path: read_task(path, options.episode_length))
+    settings = {name: getattr(options, name) for name in ("length", "seed", "train", "keep")}
+    found = assess(task, sequences, **settings)
+    print(json.dumps(report_data(found), indent=2) if options.json else report(found))
