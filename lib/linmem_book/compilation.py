@@ -10,22 +10,26 @@ import jax
 from linmem import InputError, files
 from linmem.runs.store import require_writable
 
-_QUICK_FLAGS = (
-    "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_optimization_level={level}"
+_LESS_OPTIMIZATION = (
+    "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_backend_optimization_level={level}"
 )
+# XLA aborts on a flag that it does not know, so only the versions of JAX that were tried get any.
+_QUICK_FLAGS = {
+    (0, 10): f"--xla_cpu_use_fusion_emitters=false {_LESS_OPTIMIZATION}",
+    (0, 12): _LESS_OPTIMIZATION,
+}
 
 
 def compile_quickly(level: int = 2) -> None:
-    """Compile about three times faster for a CPU. Some programs then run a sixth slower.
+    """Compile two or three times faster for a CPU. Some programs then run a little slower.
 
     Call it before JAX computes anything. It does nothing if `XLA_FLAGS` is set, or if there may be
-    a GPU. XLA aborts on a flag that it does not know, so this is for the JAX that it was tried on.
-    A lower `level` of optimization compiles faster still, and runs slower.
+    a GPU. A lower `level` of optimization compiles faster still, and runs slower.
     """
     on_cpu = os.environ.get("JAX_PLATFORMS") == "cpu" or not has_accelerator_plugin()
-    if on_cpu and jax.__version__.startswith("0.10."):
-        os.environ.setdefault("XLA_FLAGS", _QUICK_FLAGS.format(level=level))
+    if on_cpu and (flags := _QUICK_FLAGS.get(jax.__version_info__[:2])):
+        os.environ.setdefault("XLA_FLAGS", flags.format(level=level))
 
 
 def has_accelerator_plugin() -> bool:
