@@ -20,6 +20,7 @@ TITLES = {
 }
 ENOUGH = 0.9  # The share of the Bayes filter's gain over no memory that a linear filter must keep.
 STANDARD_ERRORS = 3
+NEGLIGIBLE = {"kl": 1e-4, "decoding_error": 5e-3}  # Gains that are too small to matter.
 _TASKS = {"kl": "predicting", "decoding_error": "decoding", "return": "return"}
 _RECORD = "possible_states"
 

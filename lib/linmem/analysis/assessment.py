@@ -13,14 +13,17 @@ from jaxtyping import PRNGKeyArray
 from linmem.analysis.advice import (
     ENOUGH,
     FAILED_PLANNER,
+    NEGLIGIBLE,
     TITLES,
     Evidence,
+    Verdict,
     planner_failed,
     recommend,
 )
 from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
 from linmem.analysis.ladder import Ladder, check_trainable, climb
-from linmem.analysis.sampling import LENGTH, affordable, longest
+from linmem.analysis.lengths import data_length, telling_start
+from linmem.analysis.sampling import affordable, check_seed, longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
 from linmem.errors import InputError
@@ -43,7 +46,6 @@ from linmem.train.yardsticks import random_return, visible_return
 
 __all__ = ["ENOUGH", "TITLES", "Assessment", "FilterAssessment", "OnSequences", "assess"]
 
-_NEGLIGIBLE = {"kl": 1e-4, "decoding_error": 5e-3}
 _NEGLIGIBLE_RETURN = 0.01  # As a share of what seeing the state gains over random actions.
 _MOST_ROUNDS = 16
 
@@ -116,14 +118,14 @@ class Assessment:
         """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
         three = "bayes", name, "memoryless"
         bayes, own, none = (getattr(self.filters[each], metric).value for each in three)
-        return (none - own) / (none - bayes) if none - bayes > _NEGLIGIBLE[metric] else None
+        return (none - own) / (none - bayes) if none - bayes > NEGLIGIBLE[metric] else None
 
 
 def assess(
     hmm: HMM | Environment,
     sequences: Sequence[Observed] = (),
     *,
-    length: int = LENGTH,
+    length: int | None = None,
     seed: int = 0,
     train: bool = False,
     keep: float = ENOUGH,
@@ -138,17 +140,21 @@ def assess(
         hmm: The model. For an `Environment`, the advice goes by the return of a planner, and the
             filters are tuned for the length of an episode.
         sequences: Observed sequences on which to score the filters too.
-        length: Symbols in each sampled sequence. Make it like your own: a model that is absorbed
-            early looks easy over a long run, and one that mixes slowly over a short one.
-        seed: Decides the samples.
+        length: Symbols in each sampled sequence. The default is the length of the `sequences`, or
+            512 without any. If memory gains nothing over that default, but does at the start of a
+            sequence, as in a chain that is soon absorbed, the start is judged instead.
+        seed: Decides the samples. It is from 0 to 2³² − 1.
         train: Whether to train the ladder's rungs too, in JAX's precision: as predictors, which
             takes a minute or two, or as agents in a game, which takes some more.
         keep: The share of the Bayes filter's gain over no memory that counts as enough.
     """
     game, hmm = (hmm, hmm.hmm) if isinstance(hmm, Environment) else (None, checked(hmm))
     typical_length(sequences)  # Refuses anything else, before the work.
-    if length < 2 or not 0 <= seed < 2**32:
-        raise InputError(f"Give a length of 2 or more and a seed from 0, not {length} and {seed}.")
+    check_seed(seed)
+    lengths, is_chosen = [np.size(each.observations) for each in sequences], length is not None
+    length = data_length(hmm, lengths) if length is None else length
+    if length < 2:
+        raise InputError(f"The length is {length}. Give 2 or more.")
     if not 0 < keep < 1:
         raise InputError(f"keep is {keep}. Give a share between 0 and 1, such as 0.9.")
     if train:
@@ -192,12 +198,18 @@ def assess(
             evidence = _until_settled(
                 play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, keep, key
             )
-            found = evidence.samples["return"]
-            returns = {name: found.mean(**{name: 1}) for name in filters}
+            earned = evidence.samples["return"]
+            returns = {name: earned.mean(**{name: 1}) for name in filters}
             returns |= {"random": Estimate(low), "visible": Estimate(high)}
-            played = len(found.weights), game.episode_length
+            played = len(earned.weights), game.episode_length
         else:
-            samples = (evidence := _until_settled(predict, _NEGLIGIBLE, keep, key)).samples
+            samples = (evidence := _until_settled(predict, NEGLIGIBLE, keep, key)).samples
+        looks_easy = not game and Verdict("none") in evidence.possible_verdicts()
+        start = telling_start(hmm, lengths, key) if looks_easy and not is_chosen else None
+    if start and start < length:
+        found = assess(hmm, sequences, length=start, seed=seed, train=train, keep=keep)
+        scope = f"That is for the first {start} symbols: a mean over {length:,} hides the gain."
+        return dataclasses.replace(found, recommendation=f"{found.recommendation} {scope}")
 
     def scored(own: dict[str, tuple]) -> dict[str, FilterAssessment]:
         metrics = "decoding_error", "kl"
@@ -207,6 +219,9 @@ def assess(
         }
 
     failed = bool(game) and planner_failed(evidence, returns["random"].value)
+    advice = FAILED_PLANNER if failed else recommend(evidence)
+    if not game and evidence.possible_verdicts() == {Verdict("none")}:
+        advice += f" That is for sequences of {length:,} symbols."
     negligible = evidence.negligible["return" if game else "kl"]
     kalman_entry = (memories := scored(entries)).pop("kalman")
     limit = None if fault or hmm.n_actions else xi(hmm)
@@ -221,7 +236,7 @@ def assess(
         limit,
         sampled=(len(samples["kl"].weights), length),
         on_sequences=_on_sequences(hmm, sequences, given) if sequences else {},
-        recommendation=FAILED_PLANNER if failed else recommend(evidence),
+        recommendation=advice,
         settled=not failed and len(evidence.possible_verdicts()) == 1,
         ablations=scored(extra),
         returns=returns,

@@ -9,6 +9,7 @@ from jaxtyping import Float64, Int64
 from scipy.special import rel_entr
 
 from linmem.analysis.ladder import built_rungs, trained_rungs
+from linmem.analysis.sampling import check_seed
 from linmem.errors import InputError
 from linmem.memory.losses import bayes_predictor
 from linmem.memory.readout import BeliefReadout, Predictor
@@ -50,7 +51,7 @@ class Dataset:
         hmm: The model, such as one of `suite()`.
         sequences: How many.
         length: Symbols in each.
-        seed: Decides them. Train and test with different seeds.
+        seed: Decides them. It is from 0 to 2³² − 1. Train and test with different seeds.
 
     Attributes:
         observations: Symbols from 0, shaped `(sequences, length)`.
@@ -61,6 +62,7 @@ class Dataset:
     actions: Int64[np.ndarray, "sequences length"] | None
 
     def __init__(self, hmm: HMM, sequences: int = 512, length: int = 256, *, seed: int) -> None:
+        check_seed(seed)
         self.hmm, self.seed = checked(hmm), seed
         if sequences < 2 or length < 2 or sequences * length > _MOST_NUMBERS:
             raise InputError(
