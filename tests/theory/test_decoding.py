@@ -80,3 +80,12 @@ def test_other_models_are_refused(make_model):
         long_run_error(linmem.casino(2))
     with pytest.raises(linmem.NotApplicableError, match="has actions"):
         linmem.xi(make_model(0, actions=2))
+
+
+def test_the_best_delta_is_found_however_small_or_refused():
+    faint = linmem.two_state(1e-3, 0.55)
+    best = linmem.best_long_run_delta(faint, points=601)
+    here, *beside = (long_run_error(faint, best * k, points=1_001).value for k in (1, 0.7, 1.4))
+    assert here < min(beside)
+    with pytest.raises(linmem.InputError, match="Give more points"):
+        linmem.best_long_run_delta(faint, points=201)

@@ -1,5 +1,6 @@
 """The long-run decoding error of a two-state model, without sampling."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,13 +47,25 @@ def long_run_error(hmm: HMM, delta: float | None = None, *, points: int = 4_001)
 
 
 def best_long_run_delta(hmm: HMM, *, points: int = 2_001) -> float:
-    """The δ, from about 0.02 to 1, at which ALF's `long_run_error` on so many points is least."""
+    """The δ at which ALF's `long_run_error` on so many points is least.
 
+    Raises:
+        InputError: That δ is too small for so few points to resolve.
+    """
+
+    @functools.cache
     def error(log_delta: float) -> float:
         return long_run_error(hmm, np.exp(log_delta), points=points).value
 
     grid = np.linspace(np.log(0.03), 0, 16)
     near = grid[np.argmin([error(log_delta) for log_delta in grid])]
+    while near <= grid[0] and error(near - 0.25) < error(near):
+        near -= 0.25
+        if np.exp(near) * points < 4:  # One observation then moves the filter by under two points.
+            raise InputError(
+                f"The best δ is about {np.exp(near):.1g} or less, which {points:,} points cannot "
+                "resolve. Give more points, or use `best_delta`."
+            )
     bounds = near - 0.25, min(near + 0.25, 0)
     search: Any = scipy.optimize.minimize_scalar(error, bounds=bounds, options={"xatol": 0.01})
     return float(np.exp(search.x))
