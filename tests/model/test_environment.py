@@ -102,3 +102,34 @@ def test_a_subclass_is_played_by_its_own_rules_or_refused():
         linmem.play(Stepping(hmm, 0), agent, 2, key=KEY)
     with pytest.raises(linmem.InputError, match="overrides `step`"):
         linmem.train_agent(agent, Stepping(hmm, 0), linmem.PPOConfig.short(1), key=KEY)
+
+
+@pytest.mark.parametrize("method", ["advance", "reset", "step"])
+def test_what_computes_from_the_matrices_refuses_other_rules(method):
+    def override(self, *arguments):
+        return getattr(linmem.Environment, method)(self, *arguments)
+
+    game = type("Mine", (linmem.Environment,), {method: override})(linmem.ringworld().hmm, 1, 2)
+    planners = linmem.Planner, linmem.PointBasedPlanner
+    for compute in linmem.visible_return, linmem.random_return, *planners, linmem.assess:
+        with pytest.raises(linmem.InputError, match=f"Mine overrides `{method}`.*matrices"):
+            compute(game)
+
+
+def test_a_subclass_that_keeps_the_rules_keeps_the_exact_returns():
+    class Named(linmem.Environment):
+        def title(self):
+            return "Two steps"
+
+    assert linmem.visible_return(Named(linmem.ringworld().hmm, 1, 2)) == pytest.approx(2)
+
+
+def test_an_episode_that_a_subclass_ends_early_earns_no_more():
+    class Brief(linmem.Environment):
+        def advance(self, *arguments):
+            *outcome, state = super().advance(*arguments)
+            return *outcome, state._replace(time=state.time % 2)
+
+    hmm = linmem.ringworld().hmm
+    agent = linmem.Agent(linmem.MemorylessFilter(hmm), key=KEY)
+    assert linmem.play(Brief(hmm, 1, 5), agent, 2, key=KEY).rewards.sum(0).tolist() == [2, 2]

@@ -44,6 +44,18 @@ def test_kl_with_zeros():
     assert losses.kl_divergence(p, q)[0].tolist() == pytest.approx([np.log(2), np.inf, 0])
 
 
+def test_a_predictor_with_its_own_call_is_scored_by_it():
+    class Coin(Predictor):
+        def __call__(self, *arguments, **options):
+            return jnp.full_like(super().__call__(*arguments, **options), np.log(0.5))
+
+    hmm = linmem.two_state(0.1)
+    coin = Coin(linmem.BayesFilter(hmm), BeliefReadout(hmm))
+    scores = evaluate(hmm, {"coin": coin}, sequences=4, length=8, key=KEY)
+    assert scores["coin"].perplexity.value == pytest.approx(2)
+    assert scores["coin"].decoding_error == scores["bayes"].decoding_error
+
+
 def test_a_predictor_for_another_model_is_refused():
     other = losses.bayes_predictor(linmem.random_hmm(seed=0))
     with pytest.raises(linmem.InputError, match="takes 15 symbols"):

@@ -61,6 +61,21 @@ def test_returns_are_tallied_across_unrolls():
     np.testing.assert_array_equal(curve, [np.nan, 10, 10, np.nan])
 
 
+def test_rewards_are_scaled_by_what_a_subclass_pays():
+    class Generous(linmem.Environment):
+        def advance(self, *arguments):
+            reached, seen, reward, state = super().advance(*arguments)
+            return reached, seen, 1_024 * reward, state
+
+    agent, config = AGENTS["alf"](GAME.hmm, KEY), dataclasses.replace(TINY, scale_rewards=True)
+    start = ppo.opening(GAME, agent, 4, KEY)
+    plain, generous = (
+        eqx.filter_jit(ppo.collect)(agent, game, start, config, KEY)[1].advantages
+        for game in (GAME, Generous(GAME.hmm, GAME.rewards, 5))
+    )
+    np.testing.assert_allclose(generous, plain, atol=1e-6)
+
+
 def test_a_run_is_a_function_of_its_key_and_resumes(monkeypatch):
     agent = AGENTS["deep_alf_true"](GAME.hmm, KEY)
     whole = linmem.train_agent(agent, GAME, TINY, key=KEY)

@@ -1,5 +1,6 @@
 """A model with rewards, as a game whose player sees only the observations."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -26,7 +27,8 @@ class Environment(eqx.Module):
 
     An episode begins with no observation: `reset` gives `MISSING`. The last step of an episode is
     `truncated`, and gives the first observation and state of the next. To change the rules in a
-    subclass, override `advance`, which `step`, `play` and `train_agent` all use.
+    subclass, override `advance`, which `step`, `play` and `train_agent` all use. The planners, the
+    exact returns and `assess` compute from the matrices, so they refuse a game with other rules.
 
     Args:
         hmm: A model with actions, in which a transition precedes the first observation.
@@ -91,12 +93,40 @@ class Environment(eqx.Module):
         return reached, observation, reward, EnvironmentState(following, time)
 
 
+_RULES = {name: getattr(Environment, name) for name in ("reset", "step", "advance")}
+
+
 def check_game(game: Environment, *bypassed: str) -> None:
-    """Refuse what is no game, or a subclass that overrides methods which the caller never calls."""
+    """Raise `InputError` for what is no game, or overrides a method that batched play skips."""
+    if name := _overridden(game, bypassed):
+        raise InputError(
+            f"{type(game).__name__} overrides `{name}`, which batches of games do not go by. "
+            "Override `advance` instead, or change the model and the rewards."
+        )
+
+
+def check_matrices(game: Environment) -> None:
+    """Raise `InputError` unless a game's model and rewards are all of its rules."""
+    if name := _overridden(game, _RULES):
+        raise InputError(
+            f"{type(game).__name__} overrides `{name}`, so its matrices may not be its rules, and "
+            "the planners, the exact returns and `assess` compute from the matrices. Write the "
+            "rules into the model and the rewards, or measure a return with `play`. For the game "
+            "without the override, give `Environment(game.hmm, game.rewards, game.episode_length)`."
+        )
+
+
+def largest_reward(game: Environment) -> Float[Array, ""]:
+    """The size of the largest reward. If `advance` is overridden, it is found by trying steps."""
+    if not _overridden(game, ["advance"]):
+        return jnp.abs(jnp.asarray(game.rewards)).max()
+    tries, keys = 2**14, jax.random.split(jax.random.key(0))
+    counts = jnp.array([[game.hmm.n_actions], [game.hmm.n_states], [game.episode_length]])
+    action, state, time = jax.random.randint(keys[0], (3, tries), 0, counts, jnp.int32)
+    uniforms = jax.random.uniform(keys[1], (3, tries))
+    return jnp.abs(game.advance(uniforms, EnvironmentState(state, time), action)[2]).max()
+
+
+def _overridden(game: Environment, names: Iterable[str]) -> str | None:
     expect(game, Environment, "Give an `Environment`, such as `read_environment(path)` reads.")
-    for name in bypassed:
-        if getattr(type(game), name) is not getattr(Environment, name):
-            raise InputError(
-                f"{type(game).__name__} overrides `{name}`, which batches of games do not go by. "
-                "Override `advance` instead, or change the model and the rewards."
-            )
+    return next((name for name in names if getattr(type(game), name) is not _RULES[name]), None)

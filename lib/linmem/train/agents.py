@@ -108,7 +108,10 @@ def play(environment: Environment, policy: Policy, episodes: int, *, key: PRNGKe
 def _play(environment: Environment, policy: Policy, episodes: int, key: PRNGKeyArray) -> Steps:
     start_key, key = jax.random.split(key)
     position = opening(environment, policy, episodes, start_key)
-    return unroll(environment, policy, position, environment.episode_length, key)[1]
+    steps = unroll(environment, policy, position, environment.episode_length, key)[1]
+    # A subclass may end an episode early. What is earned after that belongs to the next one.
+    is_over = steps.ends.cumsum(0) > steps.ends
+    return steps._replace(rewards=jnp.where(is_over, 0, steps.rewards))
 
 
 def opening(environment: Environment, policy: Policy, batch: int, key: PRNGKeyArray) -> Games:

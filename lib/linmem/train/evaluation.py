@@ -15,6 +15,7 @@ from linmem.memory.readout import BeliefReadout, Predictor, predict
 from linmem.model.hmm import HMM, sample
 
 _NUMBERS_PER_BATCH = 2**22
+_PLAIN_CALL = Predictor.__call__
 
 
 class Estimate(NamedTuple):
@@ -119,7 +120,9 @@ def predictions(
             return predictor(observations, actions, check=False), None
         logits = run(predictor.memory, observations, actions, check=False).features
         errors = misdecoded(logits, states).mean(0, dtype=logits.dtype)
-        return predict(predictor.readout, logits, actions), errors
+        if type(predictor).__call__ is not _PLAIN_CALL:
+            return predictor(observations, actions, check=False), errors
+        return predict(predictor.readout, logits, actions), errors  # This saves a second run.
 
 
 @jax.jit

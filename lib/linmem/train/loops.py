@@ -1,9 +1,12 @@
-"""What both training loops share: which arrays learn, and a way to survive an interruption."""
+"""What both training loops share: which arrays learn, how complex ones do, and checkpoints."""
 
 from typing import Any, Protocol
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
 
 
 class Resumable(Protocol):
@@ -26,3 +29,26 @@ def learnable(model: Any) -> Any:
         return eqx.filter(part, not frozen(part) and eqx.is_inexact_array)
 
     return jax.tree.map(keep, model, is_leaf=frozen)
+
+
+def as_real(array: Array) -> Array:
+    """A complex array as a stack of its real and imaginary parts, and a real one as it is."""
+    return jnp.stack([array.real, array.imag]) if jnp.iscomplexobj(array) else array
+
+
+def on_real_parts(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """An optimizer that treats each complex weight as two real ones."""
+
+    def join(move: Array, like: Array) -> Array:
+        return jax.lax.complex(move[0], move[1]) if jnp.iscomplexobj(like) else move
+
+    def update(updates: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        # JAX's gradient in x + iy is ∂/∂x − i ∂/∂y, so its conjugate holds the two slopes.
+        slopes = jax.tree.map(lambda leaf: as_real(leaf.conj()), updates)
+        moves, state = optimizer.update(slopes, state)
+        return jax.tree.map(join, moves, updates), state
+
+    def init(params: Any) -> Any:
+        return optimizer.init(jax.tree.map(as_real, params))
+
+    return optax.GradientTransformation(init, update)

@@ -1,6 +1,7 @@
 """The one loop that trains any predictor on a model's sequences."""
 
 import dataclasses
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from linmem.memory.readout import Predictor
 from linmem.model.hmm import HMM, sample
 from linmem.progress import progress_bar
 from linmem.train.evaluation import evaluate
-from linmem.train.loops import Resumable, learnable
+from linmem.train.loops import Resumable, as_real, learnable, on_real_parts
 
 _STEPS_PER_CALL = 50
 _SAMPLED_AT_ONCE = 2**22
@@ -36,7 +37,8 @@ class TrainingConfig:
         learning_rate: Adam's.
         recurrence_rate: The fraction of that rate at which a memory's `recurrent_weights` learn.
             A linear RNN overflows once an eigenvalue passes 1, which a high rate soon brings about.
-        weight_decay: This times the sum of the squared weights is added to the loss.
+        weight_decay: This times the sum of the squared weights is added to the loss. An
+            array that no gradient reaches, such as one under `stop_gradient`, is left out.
         epoch_steps: Steps between validations. The default is one pass over the training set.
         max_epochs: A limit on the epochs, if any.
         patience: Stop after this many epochs in a row without a new best validation loss.
@@ -156,6 +158,9 @@ def train_predictor(
         raise InputError("Give sequences of two or more symbols, and something to learn.")
     data_key, order_key, validation_key = jax.random.split(key, 3)
     data = _dataset(hmm, config.train_sequences, length, data_key)
+    decayed = (True,) * len(jax.tree.leaves(weights))
+    if config.weight_decay:
+        decayed = tuple(map(bool, _reached(predictor, _batch(data, jnp.arange(config.batch)))))
     per_pass = config.train_sequences // config.batch
     per_epoch = config.epoch_steps or per_pass
     state = _State(0, weights, _adam(config).init(weights), weights, np.zeros(0), np.zeros(0))
@@ -169,7 +174,8 @@ def train_predictor(
                 order = jax.random.permutation(shuffle_key, config.train_sequences)
             count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
             count = min(count, total - step) if total else count
-            work = data, order, jnp.array([step, step + count]), jnp.array(rule[0]), config
+            span = jnp.array([step, step + count])
+            work = data, order, span, decayed, jnp.array(rule[0]), config
             weights, optimizer, loss = _steps((state.weights, state.optimizer), predictor, *work)
             step += count
             _refuse_divergence(float(loss), step, config)
@@ -221,7 +227,7 @@ def _adam(config: TrainingConfig) -> optax.GradientTransformation:
         rate = optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps)
     clip = optax.clip_by_global_norm(config.clip) if config.clip else optax.identity()
     slower = optax.masked(optax.scale(config.recurrence_rate), recurrent)
-    return optax.chain(clip, optax.adam(rate), slower)
+    return on_real_parts(optax.chain(clip, optax.adam(rate), slower))
 
 
 def recurrent(weights: Predictor) -> Any:
@@ -232,22 +238,44 @@ def recurrent(weights: Predictor) -> Any:
     return jax.tree.map(lambda number: number in chosen, numbered)
 
 
+def _batch(data: tuple, rows: Array) -> tuple:
+    return jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
+
+
+@eqx.filter_jit
+def _reached(predictor: Predictor, batch: tuple) -> list[Array]:
+    """For each array of weights, whether the loss's gradient reaches it.
+
+    We send a NaN backward. Unlike a number, it also shows where the gradient happens to be 0.
+    """
+    weights = learnable(predictor)
+    loss, backward = jax.vjp(lambda w: cross_entropy(eqx.combine(w, predictor), *batch), weights)
+    return [jnp.isnan(leaf).any() for leaf in jax.tree.leaves(backward(jnp.nan * loss))]
+
+
 @eqx.filter_jit
 def _steps(
-    state: tuple, fixed: Any, data: tuple, order: Array, span: Array, scale: Array, config: Any
+    state: tuple,
+    fixed: Any,
+    data: tuple,
+    order: Array,
+    span: Array,
+    decayed: tuple[bool, ...],
+    scale: Array,
+    config: Any,
 ) -> tuple[Any, Any, Array]:
     """Take the steps in `span` from some weights and Adam's state, and sum their losses."""
 
     def objective(weights: Any, batch: tuple) -> Array:
-        penalty = config.weight_decay * sum((leaf**2).sum() for leaf in jax.tree.leaves(weights))
+        leaves = itertools.compress(jax.tree.leaves(weights), decayed)
+        penalty = config.weight_decay * sum((as_real(leaf) ** 2).sum() for leaf in leaves)
         return cross_entropy(eqx.combine(weights, fixed), *batch) + penalty
 
     def step(index: Array, carry: tuple) -> tuple:
         weights, optimizer, total = carry
         start = index % (config.train_sequences // config.batch) * config.batch
         rows = jax.lax.dynamic_slice_in_dim(order, start, config.batch)
-        batch = jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
-        loss, gradient = jax.value_and_grad(objective)(weights, batch)
+        loss, gradient = jax.value_and_grad(objective)(weights, _batch(data, rows))
         updates, optimizer = _adam(config).update(gradient, optimizer)
         return jax.tree.map(lambda w, u: w + scale * u, weights, updates), optimizer, total + loss
 

@@ -11,7 +11,7 @@ from linmem.errors import InputError
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import matmul, softmax
-from linmem.model.environment import Environment, check_game
+from linmem.model.environment import Environment, check_matrices
 from linmem.model.hmm import HMM
 from linmem.train.agents import Policy
 
@@ -46,7 +46,7 @@ class PointBasedPlanner(Policy):
         points: int = 500,
         seed: int = 0,
     ) -> None:
-        check_game(environment, "step")
+        check_matrices(environment)
         if points < 2:
             raise InputError(f"points is {points}. Give 2 or more.")
         self.memory = BayesFilter(environment.hmm) if memory is None else memory

@@ -15,10 +15,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from linmem.errors import DivergenceError, InputError, expect
 from linmem.memory.base import Memory, check_takes, run
 from linmem.memory.numerics import precision
-from linmem.model.environment import Environment, check_game
+from linmem.model.environment import Environment, check_game, largest_reward
 from linmem.progress import progress_bar
 from linmem.train.agents import Agent, Games, Steps, log_probability, opening, unroll
-from linmem.train.loops import Resumable, learnable
+from linmem.train.loops import Resumable, learnable, on_real_parts
 
 _STEPS_PER_CALL = 2**16
 _STEPS_IN_CACHE = 128
@@ -226,7 +226,7 @@ def collect(
     after, steps = unroll(environment, agent, position, config.unroll, key)
     last = jax.vmap(agent.memory.read, in_axes=-1)(after.memory)
     values = jax.lax.map(agent.values, jnp.concatenate([steps.features, last[None]]))
-    largest = jnp.abs(jnp.asarray(environment.rewards)).max()
+    largest = largest_reward(environment)
     scale = (1 - config.discount) / jnp.where(largest > 0, largest, 1)
     rewards = steps.rewards * (scale if config.scale_rewards else 1)
     found = advantages(rewards, steps.ends, values, config.discount, config.gae_lambda)
@@ -316,4 +316,4 @@ def _adam(config: PPOConfig) -> optax.GradientTransformation:
     if config.anneal:
         rate = optax.linear_schedule(rate, 0, config.updates * config.epochs * config.minibatches)
     clip = optax.clip_by_global_norm(config.max_gradient_norm)
-    return optax.chain(clip, optax.adam(rate, eps=config.adam_eps))
+    return on_real_parts(optax.chain(clip, optax.adam(rate, eps=config.adam_eps)))

@@ -11,13 +11,13 @@ from jaxtyping import Array, Float
 from linmem.memory.base import Memory
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.numerics import matmul, softmax
-from linmem.model.environment import Environment, check_game
+from linmem.model.environment import Environment, check_matrices
 from linmem.train.agents import Policy
 
 
-def _action_values(game: Environment, choose: Callable, discount: float = 1) -> np.ndarray:
+def action_values(game: Environment, choose: Callable, discount: float = 1) -> np.ndarray:
     """Each first action's expected return, if `choose` reduces over the actions at later steps."""
-    check_game(game, "step")
+    check_matrices(game)
     transition = game.hmm.transition
     values = immediate = (transition * game.rewards).sum(-1)
     for _ in range(game.episode_length - 1):
@@ -27,12 +27,12 @@ def _action_values(game: Environment, choose: Callable, discount: float = 1) -> 
 
 def random_return(environment: Environment) -> float:
     """The exact expected return of uniformly random actions."""
-    return float(_action_values(environment, np.mean).mean(0) @ environment.hmm.initial)
+    return float(action_values(environment, np.mean).mean(0) @ environment.hmm.initial)
 
 
 def visible_return(environment: Environment) -> float:
     """The exact return of the best policy that sees the state. No agent can expect more."""
-    return float(_action_values(environment, np.max).max(0) @ environment.hmm.initial)
+    return float(action_values(environment, np.max).max(0) @ environment.hmm.initial)
 
 
 class Planner(Policy):
@@ -52,11 +52,11 @@ class Planner(Policy):
     ties: "_Ties | None"
 
     def __init__(self, environment: Environment, memory: Memory | None = None) -> None:
-        regrets, hmm = _regrets(_action_values(environment, np.max)), environment.hmm
+        regrets, hmm = _regrets(action_values(environment, np.max)), environment.hmm
         self.memory = BayesFilter(hmm) if memory is None else memory
         self.action_values, self.ties = jnp.asarray(regrets), None
         if (regrets == 0).sum(1).max() > 1:
-            soon = _regrets(_action_values(environment, np.max, 1 - 1 / environment.episode_length))
+            soon = _regrets(action_values(environment, np.max, 1 - 1 / environment.episode_length))
             self.ties = _Ties(jnp.asarray(hmm.transition @ hmm.emission), jnp.asarray(soon))
 
     def logits(self, features: Float[Array, "batch states"]) -> Float[Array, "batch actions"]:
