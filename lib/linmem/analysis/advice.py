@@ -33,11 +33,16 @@ class Verdict(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Samples of the metrics that decide, and for each the gap that is too small to matter."""
+    """Samples of the metrics that decide, and for each the gap that is too small to matter.
+
+    `unmeasured` is the most that rewards too rare to sample can add to a gap in return. It widens
+    the margin of three standard errors.
+    """
 
     samples: Mapping[str, Samples]
     negligible: Mapping[str, float]
     enough: float = ENOUGH
+    unmeasured: float = 0.0
 
     def share(self, name: str, metric: str, baseline: str = "memoryless") -> float:
         """How much of the gap between a baseline and the Bayes filter a filter closes."""
@@ -58,7 +63,8 @@ class Evidence(NamedTuple):
 
     def _lead(self, metric: str, lean: float, **factors: float) -> float:
         value, stderr, _ = self.samples[metric].mean(**factors)
-        return (value if metric == "return" else -value) + lean * (stderr or 0)
+        error = (stderr or 0) + self.unmeasured / STANDARD_ERRORS
+        return (value if metric == "return" else -value) + lean * error
 
     def best_linear(self, metrics: list[str], lean: float = 0) -> tuple[str, tuple[str, ...]]:
         """The best filter that is linear and no more, and the metrics on which it is enough."""
@@ -110,9 +116,9 @@ def planner_failed(evidence: Evidence, random: float) -> bool:
     """Whether the planner, on the Bayes filter, clearly earns less than a baseline does."""
     own = evidence.samples["return"]
     leads = (own.mean(bayes=1, memoryless=-1), 0), (own.mean(bayes=1), random)
+    slack = evidence.negligible["return"] + evidence.unmeasured
     return any(
-        lead.value + STANDARD_ERRORS * (lead.stderr or 0) < base - evidence.negligible["return"]
-        for lead, base in leads
+        lead.value + STANDARD_ERRORS * (lead.stderr or 0) < base - slack for lead, base in leads
     )
 
 
@@ -123,6 +129,11 @@ def _headline(verdict: Verdict) -> str:
 def recommend(evidence: Evidence) -> str:
     """The advice and its reason, in a sentence or two."""
     verdict, possible = evidence.verdict(), evidence.possible_verdicts()
+    if len(possible) > 1 and evidence.unmeasured > evidence.negligible.get("return", 0):
+        return (
+            "Undecided: the return hangs on rewards or costs that the sampled episodes seldom or "
+            f"never met. They could move a filter's return by up to {evidence.unmeasured:.3g}."
+        )
     metrics = [metric for metric in evidence.samples if evidence.matters(metric)]
 
     def closes(name: str, baseline: str = "memoryless") -> str:

@@ -25,6 +25,7 @@ from linmem.analysis.ladder import Ladder, check_trainable, climb
 from linmem.analysis.lengths import data_length, telling_start
 from linmem.analysis.sampling import affordable, check_seed, longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
+from linmem.analysis.stakes import game_evidence
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
 from linmem.errors import InputError
 from linmem.memory.alf import ALF
@@ -35,7 +36,7 @@ from linmem.memory.kalman import KalmanFilter, kalman_fault
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter, PossibleStates
 from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
-from linmem.model.environment import Environment
+from linmem.model.environment import Environment, check_matrices
 from linmem.model.hmm import HMM, checked
 from linmem.theory.bounds import bound_fault
 from linmem.theory.delta import xi
@@ -46,7 +47,6 @@ from linmem.train.yardsticks import random_return, visible_return
 
 __all__ = ["ENOUGH", "TITLES", "Assessment", "FilterAssessment", "OnSequences", "assess"]
 
-_NEGLIGIBLE_RETURN = 0.01  # As a share of what seeing the state gains over random actions.
 _MOST_ROUNDS = 16
 
 
@@ -82,7 +82,8 @@ class Assessment:
         sampled: The number and the length of the sequences that the scores come from.
         on_sequences: Each filter's scores on the user's sequences, if there were any.
         recommendation: A sentence or two on which memory to use.
-        settled: Whether that advice holds across three standard errors. If not, it is "Undecided".
+        settled: Whether that advice holds across three standard errors, and whatever rewards were
+            too rare to sample. If not, it is "Undecided".
         ablations: If the model rules states out, "possible_states" (that record alone) and
             "linearized_alone" (the linearized filter without it).
         returns: For a game, a planner's return on each filter, and the "random" and "visible" ones.
@@ -149,6 +150,8 @@ def assess(
         keep: The share of the Bayes filter's gain over no memory that counts as enough.
     """
     game, hmm = (hmm, hmm.hmm) if isinstance(hmm, Environment) else (None, checked(hmm))
+    if game:
+        check_matrices(game)
     typical_length(sequences)  # Refuses anything else, before the work.
     check_seed(seed)
     lengths, is_chosen = [np.size(each.observations) for each in sequences], length is not None
@@ -195,15 +198,16 @@ def assess(
             low, high = random_return(game), visible_return(game)
             players = filters | {"memoryless": MemorylessFilter(hmm, horizon)}
             play = functools.partial(return_samples, game, planner, players)
-            evidence = _until_settled(
-                play, {"return": _NEGLIGIBLE_RETURN * (high - low) + 1e-12}, keep, key
-            )
+            actions = np.unique(planner.first_actions)
+            weigh = functools.partial(game_evidence, game, actions, high - low, keep)
+            evidence = _until_settled(play, weigh, key)
             earned = evidence.samples["return"]
             returns = {name: earned.mean(**{name: 1}) for name in filters}
             returns |= {"random": Estimate(low), "visible": Estimate(high)}
             played = len(earned.weights), game.episode_length
         else:
-            samples = (evidence := _until_settled(predict, NEGLIGIBLE, keep, key)).samples
+            evidence = _until_settled(predict, lambda own: Evidence(own, NEGLIGIBLE, keep), key)
+            samples = evidence.samples
         looks_easy = not game and Verdict("none") in evidence.possible_verdicts()
         start = telling_start(hmm, lengths, key) if looks_easy and not is_chosen else None
     if start and start < length:
@@ -242,7 +246,9 @@ def assess(
         returns=returns,
         played=played,
         kalman=kalman_entry,
-        ladder=climb(game or hmm, length, keep, negligible, seed) if train else None,
+        ladder=climb(game or hmm, length, keep, negligible, seed, evidence.unmeasured)
+        if train
+        else None,
     )
 
 
@@ -254,20 +260,15 @@ def _ablations(hmm: HMM, length: int, seed: int) -> dict[str, tuple]:
     }
 
 
-def _until_settled(
-    draw: Callable, negligible: dict[str, float], keep: float, key: PRNGKeyArray
-) -> Evidence:
-    """Draw samples, and look at them each time that their number has doubled."""
+def _until_settled(draw: Callable, weigh: Callable, key: PRNGKeyArray) -> Evidence:
+    """Draw samples, and weigh them as evidence each time that their number has doubled."""
     samples: dict[str, Samples] = {}
     for done in range(1, _MOST_ROUNDS + 1):
         more = draw(jax.random.fold_in(key, 2**20 + done))
         samples = {m: samples[m] + own if samples else own for m, own in more.items()}
-        if (
-            done.bit_count() == 1
-            and len(Evidence(samples, negligible, keep).possible_verdicts()) == 1
-        ):
-            break
-    return Evidence(samples, negligible, keep)
+        if done.bit_count() == 1 and len((evidence := weigh(samples)).possible_verdicts()) == 1:
+            return evidence
+    return weigh(samples)
 
 
 def _theorems(hmm: HMM) -> dict[str, str | None]:

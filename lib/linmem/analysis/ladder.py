@@ -79,7 +79,12 @@ def trained_rungs(task: HMM | Environment, length: int, key: PRNGKeyArray) -> di
 
 
 def climb(
-    task: HMM | Environment, length: int, keep: float, negligible: float, seed: int
+    task: HMM | Environment,
+    length: int,
+    keep: float,
+    negligible: float,
+    seed: int,
+    unmeasured: float,
 ) -> Ladder:
     """Train the rungs, and score them on other data. In a game, the filters get agents too."""
     key, test_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 4))
@@ -96,16 +101,18 @@ def climb(
             name: np.asarray(play(task, agent, count, key=test_key).rewards, float).sum(0)
             for name, agent in (agents | trained_rungs(task, length, key)).items()
         }
-        return ranked({"return": Samples(returns, np.ones(count))}, keep, negligible)
+        return ranked({"return": Samples(returns, np.ones(count))}, keep, negligible, unmeasured)
     everyone, count = filters | trained_rungs(task, length, key), 2 * affordable(hmm, length, 1_024)
     samples = prediction_samples(hmm, everyone, count, length, test_key)
     return ranked({"kl": samples["kl"]}, keep, negligible)
 
 
-def ranked(samples: Mapping[str, Samples], keep: float, negligible: float) -> Ladder:
+def ranked(
+    samples: Mapping[str, Samples], keep: float, negligible: float, unmeasured: float = 0
+) -> Ladder:
     """The ladder that one metric's samples give. Their names are in order of cost."""
     ((metric, own),) = samples.items()
-    evidence = Evidence(samples, {metric: negligible}, keep)
+    evidence = Evidence(samples, {metric: negligible}, keep, unmeasured)
     scores = {name: own.mean(**{name: 1}) for name in own.scores}
     kept = {name: evidence.share(name, metric) for name in scores}
     linear = [name for name in scores if name not in ("bayes", "memoryless", "gru")]
@@ -115,7 +122,7 @@ def ranked(samples: Mapping[str, Samples], keep: float, negligible: float) -> La
     )
     gain = f"{keep:.0%} of the Bayes filter's gain over no memory"
     if not evidence.matters(metric, -STANDARD_ERRORS):
-        text = "No rung can be named: here the Bayes filter gains too little over no memory."
+        text = "No rung can be named: the Bayes filter shows no clear gain over no memory."
         return Ladder(metric, scores, {}, keep, None, text)
     if sure:
         text = f"The cheapest rung that keeps {gain} is {sure}, with {kept[sure]:.1%}."

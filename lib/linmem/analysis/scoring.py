@@ -65,11 +65,20 @@ def prediction_samples(
 def return_samples(
     game: Environment, planner: Policy, filters: Mapping[str, Memory], key: PRNGKeyArray
 ) -> dict[str, Samples]:
-    """The `return` of a planner on each filter's beliefs, in one batch of episodes."""
+    """The `return` of a planner on each filter's beliefs, in one batch of episodes.
+
+    Under `rewards` are the "lowest" and the "highest" of each episode, on Bayes or without memory.
+    """
     count = int(np.clip(2**23 // (game.episode_length * game.hmm.n_states), 16, 512))
     count = min(count, max(16, 2**22 // game.hmm.n_states**2))
-    scores = {}
+    rewards = {}
     for name, memory in filters.items():
         policy = eqx.tree_at(lambda it: it.memory, planner, memory)
-        scores[name] = np.asarray(play(game, policy, count, key=key).rewards).sum(0)
-    return {"return": Samples(scores, np.ones(count))}
+        rewards[name] = np.asarray(play(game, policy, count, key=key).rewards)
+    returns = {name: own.sum(0) for name, own in rewards.items()}
+    both = np.concatenate([rewards["bayes"], rewards["memoryless"]])
+    extremes = {"lowest": both.min(0), "highest": both.max(0)}
+    return {
+        "return": Samples(returns, np.ones(count)),
+        "rewards": Samples(extremes, np.ones(count)),
+    }
