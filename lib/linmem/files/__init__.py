@@ -1,6 +1,8 @@
 """Users' files in, and tables and weights out. Here: where our files are, and a safe write."""
 
+import contextlib
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -22,12 +24,25 @@ def store() -> Path:
 
 
 def write(path: Path, content: bytes | str) -> None:
-    """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
+    """Replace a file in one step, so that a crash or a full disk leaves the old one whole.
+
+    The file keeps its permissions. Given a symbolic link, this writes the file that it points to.
+    """
+    content = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        path.write_bytes(content)
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # New, or not ours.
+                old = path.stat()
+                shutil.copymode(path, partial)
+                shutil.chown(partial, group=old.st_gid)
+                shutil.chown(partial, user=old.st_uid)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
