@@ -4,8 +4,8 @@ Modification times do not survive a clone, so the twins are told apart by conten
 the `.ipynb` with a digest of the cells that both then held. The store also remembers the last
 cells on which a build saw them agree, for editors that save both twins themselves.
 
-A script cannot hold pasted images or an editor's view settings. Those live in the `.ipynb` alone,
-and are carried over to the cells that come from an edited script.
+A script cannot hold pasted images, magics or an editor's view settings. Those live in the `.ipynb`
+alone, and are carried over to the cells that come from an edited script.
 """
 
 import contextlib
@@ -20,13 +20,16 @@ from pathlib import Path
 
 import jupytext
 import nbformat
+from jupytext.magics import uncomment_magic
 from nbformat import NotebookNode
 
 from linmem import files
 from linmem.errors import InputError
 from linmem.runs.fingerprint import digest
+from linmem_book.build import magics
 
 _HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
+_PERCENT = {"extension": ".py", "format_name": "percent", "comment_magics": False}
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _LEFT_BY_A_KERNEL = ("execution", "ExecuteTime", "language_info", "widgets")
 _NOT_KEPT = (*_LEFT_BY_A_KERNEL, "lines_to_next_cell", "lines_to_end_of_cell_marker")
@@ -83,16 +86,19 @@ class Twins:
                         "which would split it in the .py. Nothing was changed. Reword that line "
                         f"in the cell that begins {cell.source[:40]!r}."
                     )
-            files.write(self.script, _script(notebook))
+            _write(self.script, _script(notebook), like=source)
         notebook.metadata["linmem"] = {"agreed": _digest(notebook)}
-        files.write(self.notebook, nbformat.writes(notebook) + "\n")
+        _write(self.notebook, nbformat.writes(notebook) + "\n", like=source)
 
     def fault(self) -> str | None:
         """Why the pair is not fit to commit, if it is not."""
         if not (self.script.exists() and self.notebook.exists()):
             return "a twin is missing"
-        notebook = _read(self.notebook)
-        if _digest(_read(self.script)) != _digest(notebook):
+        try:
+            script, notebook = _read(self.script), _read(self.notebook)
+        except InputError:
+            return "a twin is empty or cannot be read"
+        if _digest(script) != _digest(notebook):
             return "the twins differ"
         if any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells):
             return "the .ipynb holds outputs"
@@ -152,14 +158,22 @@ class Twins:
 
 
 def _read(path: Path) -> NotebookNode:
+    remedy = "Mend it, or delete it and run `linmem sync` to write it again from its twin."
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return jupytext.reads(text, "py:percent" if path.suffix == ".py" else "ipynb")
+        notebook = jupytext.reads(text, {**_PERCENT} if path.suffix == ".py" else "ipynb")
     except Exception as error:  # jupytext passes on whatever JSON, YAML or nbformat raise.
-        raise InputError(
-            f"{path} cannot be read as a notebook: {error!s:.200}. Mend it, or delete it and run "
-            "`linmem sync` to write it again from its twin."
-        ) from None
+        raise InputError(f"{path} cannot be read as a notebook: {error!s:.200}. {remedy}") from None
+    if not any(cell.source.strip("\0 \t\n") for cell in notebook.cells):  # As after a failed save.
+        raise InputError(f"{path} is empty. Nothing was changed. {remedy}")
+    return notebook
+
+
+def _write(path: Path, text: str, like: Path) -> None:
+    """Write a twin. A new one is no more readable than the twin that it is made from."""
+    if not path.exists():
+        path.touch(like.stat().st_mode & 0o666 | 0o600)
+    files.write(path, text)
 
 
 def _drop(mapping: dict, *keys: str) -> None:
@@ -168,12 +182,16 @@ def _drop(mapping: dict, *keys: str) -> None:
 
 
 def _carry_over(old: list[NotebookNode], new: list[NotebookNode]) -> None:
-    """Give a script's cells the notebook's images, and the metadata that a script cannot hold."""
+    """Give a script's cells the notebook's magics, its images, and its other metadata."""
 
     def likest(cell: NotebookNode, among: list[NotebookNode]) -> NotebookNode:
         return max(among, key=lambda c: SequenceMatcher(None, c.source, cell.source).ratio())
 
+    code = [cell for cell in new if cell.cell_type == "code"]
     for before in old:
+        if code and before.cell_type == "code" and magics.commented(before.source) != before.source:
+            cell = likest(NotebookNode(source=magics.commented(before.source)), code)
+            cell.source = magics.restored(cell.source, before.source)
         kept = {key for cell in _through_a_script([before]) for key in cell.metadata}
         if new and (settings := set(before.metadata) - kept - {"tags", *_LEFT_BY_A_KERNEL}):
             likest(before, new).metadata.update({key: before.metadata[key] for key in settings})
@@ -196,14 +214,19 @@ def _images(notebook: NotebookNode) -> set[tuple[str, str]]:
 
 def _through_a_script(cells: list[NotebookNode]) -> list[NotebookNode]:
     """What is left of some cells once they have been written as a script and read back."""
-    return jupytext.reads(_script(NotebookNode(cells=cells, metadata={})), "py:percent").cells
+    return jupytext.reads(_script(NotebookNode(cells=cells, metadata={})), {**_PERCENT}).cells
 
 
 def _script(notebook: NotebookNode) -> str:
     whole = nbformat.v4.new_notebook(metadata={"kernelspec": _KERNEL, **notebook.metadata})
     whole.cells = copy.deepcopy(notebook.cells)
+    for cell in whole.cells:
+        if cell.cell_type == "code":
+            lines = magics.commented(cell.source).split("\n")
+            # Jupytext always adds a `#` to a magic that ends in `# escape`, so take one away.
+            cell.source = "\n".join(uncomment_magic(lines, global_escape_flag=False))
     with warnings.catch_warnings(action="ignore"):  # Of metadata that the `.ipynb` alone keeps.
-        return jupytext.writes(whole, "py:percent")
+        return jupytext.writes(whole, {**_PERCENT})
 
 
 def _digest(notebook: NotebookNode) -> str:

@@ -35,6 +35,7 @@ def book(tmp_path, monkeypatch):
     for name in "_config.yml", "book/references.bib", "book/published.csv":
         shutil.copy(real / name, root / name)
     files.write(root / "book/index.md", '# Front\n\nTwo is {{ value("two.size") }}.\n')
+    files.write(root / "notebooks/jupytext.toml", (real / "notebooks/jupytext.toml").read_text())
     chapters = "[{file: notebooks/01_one}, {file: notebooks/02_two}]"
     files.write(root / "_toc.yml", f"format: jb-book\nroot: book/index\nchapters: {chapters}\n")
     for name in "01_one", "02_two":

@@ -1,7 +1,10 @@
+import ast
 import base64
 
+import jupytext
 import nbformat
 import pytest
+from jupytext.config import load_jupytext_config
 
 from linmem import InputError
 from linmem_book.build.twins import Twins
@@ -157,3 +160,72 @@ def test_a_cell_that_a_script_would_split_is_refused(book, edit, capsys):
     assert main(["sync"]) == 2
     assert "would split it" in capsys.readouterr().err
     assert "first draft" in (book / "notebooks/01_one.py").read_text()
+
+
+@pytest.mark.parametrize("text", ["", "\n \n", "# ---\n# jupyter:\n#   title: Mine\n# ---\n"])
+def test_an_empty_script_never_empties_its_notebook(book, capsys, text):
+    before = (book / "notebooks/01_one.ipynb").read_bytes()
+    (book / "notebooks/01_one.py").write_text(text)
+    assert main(["sync"]) == main(["sync", "one", "--keep", "py"]) == main(["build"]) == 2
+    assert "01_one.py is empty" in capsys.readouterr().err
+    assert (book / "notebooks/01_one.ipynb").read_bytes() == before
+    assert main(["sync", "one", "--keep", "ipynb"]) == 0
+    assert "first draft" in (book / "notebooks/01_one.py").read_text()
+
+
+def test_a_notebook_without_cells_never_empties_its_script(book):
+    notebook = nbformat.read(path := book / "notebooks/01_one.ipynb", 4)
+    notebook.cells = []
+    nbformat.write(notebook, path)
+    assert main(["sync"]) == 2
+    assert "first draft" in path.with_suffix(".py").read_text()
+
+
+def test_private_twins_stay_private(book, edit):
+    script, notebook = book / "notebooks/01_one.py", book / "notebooks/01_one.ipynb"
+    script.chmod(0o600)
+    notebook.unlink()
+    assert main(["sync"]) == 0
+    edit("notebooks/01_one.ipynb", "first draft", "second draft")
+    assert main(["sync"]) == 0
+    assert script.stat().st_mode & 0o777 == notebook.stat().st_mode & 0o777 == 0o600
+
+
+COMMENTS = """\
+# copy the weights
+# rm old.csv
+# ls
+# why?
+# !important
+# %time f()
+# x = %time f()
+# %time f()  # escape
+# # cd there
+x = 1"""
+
+
+@pytest.mark.parametrize("suffix", ["py", "ipynb"])
+def test_a_comment_stays_a_comment(book, edit, suffix):
+    typed = COMMENTS if suffix == "py" else COMMENTS.replace("\n", "\\n")
+    edit(f"notebooks/01_one.{suffix}", "from pathlib import Path", typed)
+    assert [main(["sync"]), main(["sync", "--check"])] == [0, 0]
+    script = book / "notebooks/01_one.py"
+    assert f"# %%\n{COMMENTS}\n" in script.read_text()
+    as_jupyterlab_would = jupytext.read(script, config=load_jupytext_config(str(script)))
+    built, synced = Twins(script).edited()[1], nbformat.read(script.with_suffix(".ipynb"), 4)
+    for notebook in built, synced, as_jupyterlab_would:
+        assert notebook.cells[-1].source.startswith(COMMENTS)
+
+
+def test_a_notebooks_magics_survive_an_edit_to_the_script(book, edit):
+    path = book / "notebooks/01_one.ipynb"
+    notebook = nbformat.read(path, 4)
+    sources = ["%%time\n# !ls\nx = 1\n!ls\n# copy it", "%%bash\nfor x in a; do echo $x; done"]
+    notebook.cells += map(nbformat.v4.new_code_cell, sources)
+    nbformat.write(notebook, path)
+    assert main(["sync"]) == 0
+    ast.parse(path.with_suffix(".py").read_text())
+    edit("notebooks/01_one.py", "x = 1", "x = 2")
+    assert [main(["sync"]), main(["sync", "--check"])] == [0, 0]
+    found = [cell.source for cell in nbformat.read(path, 4).cells[-2:]]
+    assert found == [source.replace("x = 1", "x = 2") for source in sources]
