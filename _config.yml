@@ -5,7 +5,7 @@ copyright: "2026"
 only_build_toc_files: true
 exclude_patterns: [_build, .venv, "**.ipynb_checkpoints"]
 
-# With the address of the sources on GitHub, each chapter gets buttons for Colab and Binder.
+# With the address of the sources on GitHub, the pages say how to clone them, and each chapter gets a button for Binder.
 # repository:
 #   url: https://github.com/OWNER/linmem
 

@@ -56,6 +56,7 @@ seed = 0
 import contextlib
 import io
 import warnings
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -71,8 +72,8 @@ from linmem_book.prose import number
 
 page = Page(
     profile,
-    model=model or "the example",
-    sequences=sequences or "none",
+    model=Path(model).absolute().name if model else "the example",
+    sequences=Path(sequences).name or "none",
     length=length,
     seed=seed,
 )

@@ -15,14 +15,14 @@ _LESS_OPTIMIZATION = (
     "--xla_backend_optimization_level={level}"
 )
 # XLA aborts on a flag that it does not know, so only the versions of JAX that were tried get any.
-_QUICK_FLAGS = {
+_QUICK_FLAGS: dict[tuple[int, ...], str] = {
     (0, 10): f"--xla_cpu_use_fusion_emitters=false {_LESS_OPTIMIZATION}",
     (0, 12): _LESS_OPTIMIZATION,
 }
 
 
 def compile_quickly(level: int = 2) -> None:
-    """Compile two or three times faster for a CPU. Some programs then run a little slower.
+    """Compile two or three times as fast for a CPU. Some programs then run a little slower.
 
     Call it before JAX computes anything. It does nothing if `XLA_FLAGS` is set, or if there may be
     a GPU. A lower `level` of optimization compiles faster still, and runs slower.

@@ -1,9 +1,7 @@
 """`linmem build`, from the first check to the last file."""
 
-import contextlib
 import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from linmem import files
-from linmem_book.build import chapters, lanes, outputs, pdf
+from linmem_book.build import chapters, lanes, outputs, pdf, privacy
 from linmem_book.build.execute import execute
 from linmem_book.build.folder import OutputFolder
 from linmem_book.build.render import render
@@ -23,12 +21,20 @@ from linmem_book.records import files as records
 
 
 def build(
-    root: Path, names: Sequence[str], given: Mapping, out: Path, arranged: Any, with_pdf: bool
+    root: Path,
+    names: Sequence[str],
+    given: Mapping,
+    out: Path,
+    arranged: Any,
+    *,
+    with_pdf: bool,
+    force: bool,
 ) -> Path:
     """Execute the named chapters (or all) of the book at `root`, and return its front page.
 
     `given` has the parameters as typed, and `arranged` is from `device.arranged`. Nothing in `root`
     changes, and `out` does only once all has succeeded. Other chapters keep the pages it has.
+    With `force`, a chapter is executed even if the store has its outputs.
     """
     profile = get_profile(given["profile"])
     everything = chapters.listed(root)
@@ -47,21 +53,26 @@ def build(
             print(f"For scale, this profile's records are of {records.effort(before.values())}.")
 
         def work(job: tuple[chapters.Chapter, dict], lane: lanes.Lane) -> None:
-            (chapter, own), start = job, time.monotonic()
-            fresh[chapter.name], stored = execute(chapter, own, where, lane)
-            took = "unchanged" if stored else f"{time.monotonic() - start:.0f} s"
-            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {took}")
+            chapter, own = job
+            fresh[chapter.name], remark = execute(chapter, own, where, lane, force)
+            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {remark}")
             sys.stdout.flush()
 
         # A chapter seldom fills two cores, but one kernel must have a GPU to itself.
         jobs = list(zip(chosen, parameters, strict=True))
         lanes.work_through(jobs, work, 2 if where == "cpu" and len(jobs) > 1 else 1)
 
-    executed = {}
+    executed, contents = {}, {}
     for name, path in paths.items():
-        with contextlib.suppress(FileNotFoundError, ValueError):  # Then it gets a placeholder.
-            executed[name] = fresh[name] if name in fresh else nbformat.read(out / path, 4)
-    contents = {paths[name]: nbformat.writes(ran).encode() for name, ran in executed.items()}
+        spare = f".{path}"  # The next build reads this copy if a reader has edited the other.
+        if name in fresh:
+            executed[name] = fresh[name]
+        elif text := folder.as_written(spare) or folder.as_written(path):
+            executed[name] = nbformat.reads(text.decode(), 4)
+        else:
+            continue  # It gets a placeholder.
+        privacy.hide_folders(executed[name])
+        contents[path] = contents[spare] = nbformat.writes(executed[name]).encode()
     columns = ["id", "value", "stderr", "profile", "origin", "spread"]
     table = pd.DataFrame(outputs.results(executed.values()), columns=columns)
     contents["results.csv"] = table.to_csv(index=False, lineterminator="\n").encode()

@@ -1,10 +1,7 @@
-"""What a reader can take away from the book: a chapter for Jupyter, and the sources."""
+"""The notebook that a chapter's page offers for download."""
 
 import ast
-import io
 import re
-import zipfile
-from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
@@ -12,25 +9,6 @@ from nbformat import NotebookNode
 from linmem_book.build import editions, outputs
 
 _DIRECTIVE = re.compile(r"^```\{(?:dropdown|admonition)\} ([^\n]+)\n(.*?)^```$", re.M | re.S)
-_SOURCES = (
-    "README.md", "LICENSE", "CITATION.cff", "Makefile", "pyproject.toml", "constraints.txt",
-    "environment.yml", "_config.yml", "_toc.yml", "notebooks/*.*", "lib/**/*", "book/**/*",
-    "tests/**/*", "benchmarks/*.*",
-)  # fmt: skip
-
-
-def sources(root: Path) -> bytes | None:
-    """A zip file from which the book can be built again; None if `root` is a wheel's copy."""
-    if not (root / "pyproject.toml").is_file():
-        return None
-    with zipfile.ZipFile(
-        buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, False, 6, strict_timestamps=False
-    ) as archive:
-        for path in sorted(path for pattern in _SOURCES for path in root.glob(pattern)):
-            parts = path.relative_to(root).parts
-            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
-                archive.write(path, "/".join(["linmem", *parts]))
-    return buffer.getvalue()
 
 
 def for_download(
@@ -67,13 +45,12 @@ def for_download(
         output.metadata.pop("linmem", None)
     editions.merge_parameters(notebook)
     source = f"git+{repository}" if repository else "path/to/linmem"
-    where = (
-        "" if repository else " That is the folder of sources from the book's *Getting started*."
-    )
+    where = "" if repository else " That path is the folder of the book's sources."
     remark = (
         f"*To run this notebook*, you need Python 3.11 or later and linmem. To install that, run "
         f"`%pip install {source}` in a cell, and restart the kernel.{where} Then edit the "
-        "parameters below, and run all cells."
+        "parameters below, and run all cells. That renews the outputs, but not the numbers in the "
+        "prose, which are those of the build that made this notebook."
     )
     notebook.cells.insert(1, nbformat.v4.new_markdown_cell(remark))
     return notebook

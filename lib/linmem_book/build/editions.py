@@ -16,18 +16,14 @@ _FILLER = "pass"  # Sphinx skips a cell without source, even if its input is not
 
 
 def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
-    """The page. After the introduction it offers a download and, from GitHub, Colab and Binder."""
+    """The page. After the introduction it offers a download and, from GitHub, a link to Binder."""
     notebook = _for_sphinx(executed, for_phones=True)
     links = [f"{{download}}`Download this notebook </downloads/{file}>`"]
     if (name := repository.removeprefix("https://github.com/")) != repository:
-        links += [
-            f"[Open in Colab](https://colab.research.google.com/github/{name}/blob/main/notebooks/{file})",
-            f"[Open in Binder](https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file})",
-        ]
+        address = f"https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file}"
+        links.append(f"[Open in Binder]({address})")
     how = '<a href="../book/start.html#run-a-downloaded-notebook">How to run it</a>'
     text = f":::{{div}} launch\n{' '.join(links)} {how}\n:::"
-    if len(links) > 1:
-        text += f"\n\nOn Colab, first run `%pip install git+{repository}` in a cell."
     notebook.cells.insert(1, new_markdown_cell(text))
     return notebook
 

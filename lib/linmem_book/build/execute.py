@@ -1,8 +1,6 @@
 """Executing one chapter, unless the store has its outputs already."""
 
 import copy
-import hashlib
-import importlib.metadata
 import logging
 import os
 import re
@@ -21,69 +19,50 @@ from nbformat import NotebookNode
 from linmem import files
 from linmem.errors import InputError, RunError
 from linmem.runs import entries
-from linmem.runs.fingerprint import PACKAGE, digest, setup
+from linmem.runs.fingerprint import digest
 from linmem.runs.store import require_writable
-from linmem_book.build.chapters import Chapter, input_files
+from linmem_book.build import inputs, watch
+from linmem_book.build.chapters import Chapter
 from linmem_book.build.lanes import Lane
 from linmem_book.build.outputs import displayed, without_color
 
-_PACKAGES = PACKAGE, Path(__file__).parents[1]
-_INSTALLED = sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
-# A last cell, which runs only if all else did. It names the modules that no package installed.
-_LAST_CELL = """\
-import IPython as _ipython, sys as _sys
-_files = [getattr(m, "__dict__", {}).get("__file__") for m in list(_sys.modules.values())]
-_roots = _sys.prefix, _sys.base_prefix
-_ipython.display.JSON([f for f in _files if isinstance(f, str) and not f.startswith(_roots)])
-"""
+_LAST_CELL = "get_ipython().linmem_watch.findings()"  # It runs only if all else did.
 
 
 def execute(
-    chapter: Chapter, parameters: dict[str, Any], device: str, lane: Lane
-) -> tuple[NotebookNode, bool]:
-    """The chapter with its outputs, and whether they came from the store.
+    chapter: Chapter, parameters: dict[str, Any], device: str, lane: Lane, force: bool
+) -> tuple[NotebookNode, str]:
+    """The chapter with its outputs, and a few words on how it got them.
 
-    Outputs are kept under the code cells alone, so an edit to the prose runs nothing.
+    Outputs are kept under the code cells alone, so an edit to the prose runs nothing. With
+    `force`, the cells are executed even if their outputs are in the store.
     """
     code = [cell.source for cell in chapter.notebook.cells if cell.cell_type == "code"]
-    key = digest([entries.FORMAT, code, parameters, device, _surroundings(chapter, parameters)])
+    surroundings = inputs.known_beforehand(chapter, parameters)
+    key = digest([entries.FORMAT, code, parameters, device, surroundings])
     path = files.store() / "notebooks" / f"{chapter.name}-{key}.npz"
-    if found := entries.read(path, key):
-        text, modules = found.value
-        if all(_content(Path(name)) == content for name, content in modules.items()):
-            return _with_outputs(chapter.notebook, nbformat.reads(bytes(text).decode(), 4)), True
+    if not force and (found := entries.read(path, key)):
+        text, were_read = found.value
+        if all(inputs.content(Path(name)) == content for name, content in were_read.items()):
+            stored = nbformat.reads(bytes(text).decode(), 4)
+            return _with_outputs(chapter.notebook, stored), "unchanged"
     require_writable(path.parent)
     started = time.time()
     executed = _papermill(chapter, parameters, lane)
-    (listed,) = displayed([NotebookNode(cells=[executed.cells.pop()])])
-    own = map(Path, listed.data["application/json"])
-    own = [module for module in own if not any(map(module.is_relative_to, _PACKAGES))]
-    # A module that was saved while the chapter ran may not be the one that ran.
-    modules = {str(module): _content(module, started) for module in own}
+    (last,) = displayed([NotebookNode(cells=[executed.cells.pop()])])
+    findings, remark = last.data["application/json"], f"{time.time() - started:.0f} s"
     seconds, profile = executed.metadata.papermill.duration, parameters.get("profile", "")
     executed.metadata["linmem"] = {"device": device, "profile": profile, "seconds": seconds}
     for private in "input_path", "output_path":
         executed.metadata.papermill.pop(private, None)
-    text = np.frombuffer(nbformat.writes(executed).encode(), np.uint8)
-    files.write(path, entries.encode(entries.Entry([text, modules], seconds, device), key))
-    return _with_outputs(chapter.notebook, executed), False
-
-
-def _surroundings(chapter: Chapter, parameters: dict[str, Any]) -> list:
-    """What a chapter's outputs depend on, apart from its cells and the reader's own modules."""
-    library = [*PACKAGE.rglob("*.py")]
-    for pattern in "*.py", "claims/*.py", "records/*.py", "interactive/*.html":
-        library += _PACKAGES[1].glob(pattern)
-    book = chapter.path.parent.parent / "book"
-    data = [*book.glob("*.csv"), *book.glob("examples/*"), *book.glob("records/*/*.json")]
-    paths = [*sorted([*library, *data]), *input_files(chapter.defaults | parameters)]
-    return [[_content(path) for path in paths], _INSTALLED, setup()]
-
-
-def _content(path: Path, saved_by: float = np.inf) -> str | None:
-    if path.is_file() and path.stat().st_mtime > saved_by:
-        return "edited"
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    if doubt := inputs.doubt(code, findings):
+        path.unlink(missing_ok=True)
+        remark += f" (every build executes it, since it uses {doubt})"
+    else:
+        text = np.frombuffer(nbformat.writes(executed).encode(), np.uint8)
+        entry = entries.Entry([text, inputs.were_read(findings)], seconds, device)
+        files.write(path, entries.encode(entry, key))
+    return _with_outputs(chapter.notebook, executed), remark
 
 
 def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> NotebookNode:
@@ -102,7 +81,7 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> Note
                 kernel_name="python3",
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL", f"--ext={watch.__name__}"],
                 **lane.papermill_options(chapter.name),
             )
         except papermill.PapermillExecutionError as error:

@@ -38,7 +38,9 @@ def print_book(browser: str, html: Path) -> bytes:
     # Sphinx puts the page in `book/`, but writes its addresses as if it were at the top.
     page, text = html / "index.html", (html / "book" / "index.html").read_text(encoding="utf-8")
     text = text.replace('href="book/index.html#', 'href="#')
-    page.write_text(re.sub(r' href="_images/[^"]*"', "", text), encoding="utf-8")
+    # A link to a file would be printed with the path of this machine's temporary folder.
+    text = re.sub(r'(<a\b[^>]*?) href="(?!#|https?:|mailto:)[^"]*"', r"\1", text)
+    page.write_text(text, encoding="utf-8")
     pdf, profile = page.with_suffix(".pdf"), page.with_name("profile")
     command = [browser, *_FLAGS.split(), f"--user-data-dir={profile}", f"--print-to-pdf={pdf}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:

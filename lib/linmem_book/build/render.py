@@ -1,8 +1,10 @@
 """Turning executed chapters and prose pages into HTML, in a staging folder."""
 
+import re
 import shutil
 import subprocess
 import sys
+import urllib.parse
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -28,8 +30,6 @@ def render(
         shutil.copy(root / name, stage)
     repository, bibliography = _repository(root), root / "book" / "references.bib"
     bibliography = bibliography.read_text("utf-8") if bibliography.exists() else ""
-    if sources := not repository and downloads.sources(root):
-        files.write(stage / "downloads" / "linmem.zip", sources)
     for chapter in chapters:
         ran, file = executed.get(chapter.name), f"{chapter.name}.ipynb"
         if not ran:
@@ -41,7 +41,7 @@ def render(
             download = downloads.for_download(ran, repository, bibliography)
             files.write(stage / "downloads" / file, nbformat.writes(download))
         files.write(stage / "notebooks" / file, nbformat.writes(notebook))
-    templates.fill_in(stage / "book", executed, repository=repository, has_sources=bool(sources))
+    templates.fill_in(stage / "book", executed, repository=repository)
 
     builder = "singlehtml" if for_print else "html"
     options = ["--builder", builder, "-W", "--keep-going", "-q"]
@@ -52,8 +52,21 @@ def render(
         report = report.partition("Traceback")[0].strip() or report.strip()
         raise RunError(f"The last good book is unchanged. Mend these faults in pages:\n{report}")
     if not for_print:
+        _drop_unused(stage / "book" / "_static", stage / "_build" / builder)
         search.write_index(stage / "_build" / builder)
     return stage / "_build" / builder
+
+
+def _drop_unused(static: Path, html: Path) -> None:
+    """Sphinx publishes all that lies in `static`. Take back what no page or style sheet uses."""
+    pages = "".join(path.read_text("utf-8", "replace") for path in html.rglob("*.html"))
+    styles = "".join(path.read_text("utf-8", "replace") for path in static.rglob("*.css"))
+    in_pages = re.findall(r"""(?:href|src)=["'][./]*_static/([^"'?#]+)""", pages)
+    in_styles = re.findall(r"""url\(["']?([^"')?#]+)""", styles)
+    used = {Path(urllib.parse.unquote(address)).name for address in in_pages + in_styles}
+    for path in static.rglob("*"):
+        if path.is_file() and path.name not in used:
+            (html / "_static" / path.relative_to(static)).unlink(missing_ok=True)
 
 
 def _repository(root: Path) -> str:

@@ -27,6 +27,7 @@ def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) ->
     add("--profile", default="quick", metavar="NAME", help="smoke, quick (default), long or paper")
     add("-p", dest="parameters", action="append", help="set a chapter's parameter", **pairs)
     add("--out", type=Path, default="_build", metavar="DIR", help="default: _build")
+    add("--force", action="store_true", help="execute the chapters even if they are unchanged")
     add("--pdf", action="store_true", help="also write book.pdf; needs Chromium, Chrome or Edge")
 
     add = record.add_argument
@@ -62,7 +63,8 @@ def _build(options: argparse.Namespace) -> None:
     _use_store(options)
     given = {"profile": options.profile, **dict(options.parameters)}
     out, where = options.out.absolute(), arranged(options.device, options.scheduler)
-    page = build(files.sources(), options.chapters, given, out, where, options.pdf)
+    flags = {"with_pdf": options.pdf, "force": options.force}
+    page = build(files.sources(), options.chapters, given, out, where, **flags)
     print(f"Open {page.as_uri()}" + (f" or {out / 'book.pdf'}" if options.pdf else ""))
     if options.chapters:
         first = chapters.choose(chapters.listed(files.sources()), options.chapters)[0]

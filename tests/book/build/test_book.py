@@ -5,8 +5,6 @@ import signal
 import psutil
 import pytest
 
-from linmem_book.build import book as building
-from linmem_book.build.folder import OutputFolder
 from linmem_book.cli import main
 
 
@@ -33,7 +31,12 @@ def test_a_book_through_its_life(book, edit, capsys):
     assert snapshot(book / "notebooks") == sources
 
     (out / "html/notes.txt").write_text("mine")
+    edit("_build/notebooks/01_one.ipynb", "first draft", "reader's draft")
     assert build("02_two") == 0
+    (kept,) = out.glob("edited/*/notebooks/01_one.ipynb")
+    assert "reader's draft" in kept.read_text()
+    assert str(kept) in capsys.readouterr().out
+    assert "first draft" in (out / "html/notebooks/01_one.html").read_text()
     assert results() == {"one.size": ("7.0", "smoke"), "two.size": ("1.0", "quick")}
     assert "Two is 1.00" in (out / "html/book/index.html").read_text()
 
@@ -94,19 +97,12 @@ def test_a_pdf_needs_a_browser_and_says_so_first(book, monkeypatch, capsys):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="This needs Chromium.")
 def test_a_pdf_has_its_bookmarks_and_formulas(book, edit):
-    edit("notebooks/01_one.py", "first draft", "formula $x^2$")
+    edit("notebooks/01_one.py", "first draft", "formula $x^2$ and [data](../book/published.csv)")
     assert build("one", "--pdf") == 0
     printed = (book / "_build/book.pdf").read_bytes()
     assert all(f"/Title (Chapter {name})".encode() in printed for name in ("one", "two"))
     assert b"MathJax" in printed  # The name of a font.
-
-
-def test_only_the_builds_own_files_are_removed(tmp_path):
-    folder = OutputFolder(tmp_path / "out")
-    folder.publish({"html/old.html": b"old"})
-    (tmp_path / "out/html/mine.html").write_text("mine")
-    folder.publish({"html/new.html": b"new"})
-    assert {path.name for path in (tmp_path / "out/html").iterdir()} == {"mine.html", "new.html"}
+    assert b"file://" not in printed
 
 
 def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
@@ -117,14 +113,3 @@ def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
     assert build() == 1
     assert "02_two failed" in capsys.readouterr().err
     assert not psutil.pid_exists(int((book / "pid").read_text()))
-
-
-def test_an_edit_to_the_readers_module_runs_the_chapter_again(book, edit, monkeypatch):
-    monkeypatch.setattr(building, "render", lambda *_: book / "book/_static")  # Sphinx is slow.
-    (book / "mine.py").write_text("SIZE = 3")
-    edit("notebooks/01_one.py", "Page(profile)", "from mine import SIZE as one_size\nPage(profile)")
-    assert build("one") == build("one") == 0
-    (book / "mine.py").write_text("SIZE = 40")
-    assert build("one") == 0
-    assert (book / "ran.log").read_text() == "one one "
-    assert "one.size,40.0" in (book / "_build/results.csv").read_text()

@@ -1,5 +1,7 @@
 import nbformat
+import yaml
 
+from linmem import files
 from linmem_book.build import downloads, editions
 from linmem_book.display import RESULTS_TYPE
 
@@ -65,7 +67,12 @@ def test_a_solution_holds_its_answer():
 
 def test_launch_buttons_appear_once_there_is_a_repository():
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# One")])
-    assert "Colab" not in editions.for_reading(notebook, "a.ipynb").cells[1].source
+    assert "Binder" not in editions.for_reading(notebook, "a.ipynb").cells[1].source
     links = editions.for_reading(notebook, "a.ipynb", "https://github.com/me/b").cells[1].source
-    assert "/github/me/b/blob/main/notebooks/a.ipynb" in links
     assert "/v2/gh/me/b/main?labpath=notebooks/a.ipynb" in links
+    assert "colab" not in links.lower()  # Installing linmem would break its kernel.
+
+
+def test_binder_can_read_the_version_of_python():
+    environment = yaml.safe_load((files.sources() / "environment.yml").read_bytes())
+    assert {"python=3.11", "python=3.12", "python=3.13"} & {*map(str, environment["dependencies"])}
