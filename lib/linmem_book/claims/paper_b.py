@@ -64,12 +64,41 @@ def orbits(ours: Evidence) -> Ruling:
     return passes(shrinks.max() < 0.2), text
 
 
+def _vanishes(ours: Evidence, world: str) -> Ruling:
+    errors = ours([f"{world}.inv{10**k}" for k in range(2, 6)], "alf_sqrt", "error")
+    text = f"It falls from {number(errors[0], 2)} to {number(errors[-1], 2)}"
+    return passes((np.diff(errors) < 0).all() and errors[-1] < errors[0] / 5), text
+
+
 @claim(8, "Theorem 5.9", "ALF's decoding error vanishes with actions too.", "A limit")
 def decoding_with_actions(ours: Evidence) -> Ruling:
     """In RingWorld it falls with each tenfold fall in ε, and over fivefold in all."""
-    errors = ours([f"ringworld.inv{10**k}" for k in range(2, 6)], "alf_sqrt", "error")
-    text = f"It falls from {number(errors[0], 2)} to {number(errors[-1], 2)}"
-    return passes((np.diff(errors) < 0).all() and errors[-1] < errors[0] / 5), text
+    return _vanishes(ours, "ringworld")
+
+
+@claim(7, "Equation 53", "ALF can allow transient states that every action drains.", "A proposal")
+def triangular_actions(ours: Evidence) -> Ruling:
+    """In our own model of that form, under random actions and with δ = √ε, ALF's decoding error
+    falls with each tenfold fall in ε from 10⁻² to 10⁻⁵, and over fivefold in all."""
+    return _vanishes(ours, "triangular")
+
+
+@claim(7, "Equation 156", "After L steps, a transient state has probability O(ε).", "A lemma")
+def transient_probability(ours: Evidence) -> Ruling:
+    """On random models, with ε from 10⁻² to 10⁻⁶, the transient states together never have a
+    probability above Lε from step L on. One step earlier they exceed it in every model."""
+    ratio, early = (ours("lemmas", "transient", m)[0] for m in ("largest_ratio", "early_ratio"))
+    text = f"At most {number(ratio)} times Lε; one step earlier, at least {number(early)} times"
+    return passes(ratio <= 1 + 1e-9 < early), text
+
+
+@claim(7, "Equation 192", "ALF's logits stay bounded.", "A lemma")
+def bounded_logits(ours: Evidence) -> Ruling:
+    """On random models, starts and values of δ, no logit is ever larger in size than both the
+    start and the largest log-likelihood. The filter that never forgets does pass that bound."""
+    alf, exact = ours("lemmas", ["alf", "exact"], "largest_ratio")
+    text = f"They reach {number(alf)} times the bound, and {number(exact)} times without forgetting"
+    return passes(alf <= 1 + 1e-9 < exact), text
 
 
 @claim(
