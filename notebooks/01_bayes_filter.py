@@ -37,6 +37,7 @@ import pandas as pd
 
 import linmem
 from linmem_book import plots
+from linmem_book.claims import noise
 from linmem_book.page import Page
 
 page = Page(profile, n_loaded=n_loaded, seed=seed)
@@ -215,6 +216,11 @@ outputs = np.array([f(alpha) for alpha in alphas])
 misses = outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
 explained = 1 - misses.var(0).sum() / outputs.var(0).sum()
 page.report(f"casino.n{n_loaded}", "f", variance_explained=explained)
+# Its standard error comes from how much it varies between ten stretches of rolls.
+unexplained = (misses**2).sum(1) / outputs.var(0).sum()
+stderr = linmem.Estimate.of(
+    [x.mean() for x in np.array_split(unexplained, 10)]
+).stderr
 
 # %% [markdown]
 # With one loaded die, $\alpha$ is a single number: the log odds that the die is loaded. With more,
@@ -272,8 +278,9 @@ page.figure(
 page.judge(1)
 page.verdict(
     "Where the casino's filter goes, that function is nearly linear.",
-    explained > 0.95,
+    lambda x: x["explained"] > 0.95,
     f"A linear fit explains {explained:.1%} of its variance along those rolls. We ask for 95%.",
+    on={"explained": noise.Result(explained, stderr)},
 )
 
 # %% [markdown]

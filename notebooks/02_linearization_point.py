@@ -34,7 +34,7 @@ from matplotlib.colors import LogNorm
 
 import linmem
 from linmem_book import plots, tables
-from linmem_book.claims import rules
+from linmem_book.claims import noise, rules
 from linmem_book.page import Page
 from linmem_book.prose import number
 
@@ -378,7 +378,7 @@ page.table(pd.DataFrame(points), "The points behind the live rows.")
 # costs so much on those that it shows in the mean. We score all four combinations at the same $\alpha^*$.
 
 # %% tags=["analysis"]
-combinations = {}
+multiples = {}
 for task, hmm in tasks.items():
     n, (paper,) = hmm.n_states - 1, rules.theirs(task, "linear_filter", "kl")
     for casino_start in "uniform", "stationary":
@@ -395,8 +395,9 @@ for task, hmm in tasks.items():
             {task: casino}, both, seeds=[seed], test_size=sizes.test_sequences
         )
         for row in found.itertuples():
-            combinations[casino_start, row.method, n] = row.kl / paper
-combinations = pd.Series(combinations).unstack()
+            multiple = noise.Result(row.kl / paper, row.kl_stderr / paper)
+            multiples[casino_start, row.method, n] = multiple
+combinations = pd.Series({k: x.value for k, x in multiples.items()}).unstack()
 
 deepest = {"linear_filter_deepest": linearized_at(lambda hmm: fit.point)}
 deepest = linmem.sweep(
@@ -436,17 +437,31 @@ guesses = (
 )
 page.verdict(
     "The point is worth optimizing.",
-    guesses.min() > 1.25,
+    lambda x: all(
+        x[task, guess] > 1.25 * x[task, "linear_filter"]
+        for task in tasks
+        for guess in ("linear_filter_zero", "linear_filter_stationary")
+    ),
     f"The better of the two guesses has {guesses.min():.1f} to {guesses.max():.1f} times the "
     "fitted point's KL. We ask for 1.25.",
+    on=noise.results(live, "kl"),
 )
-misses = abs(combinations - 1).max(axis=1)
-others = misses.drop(("uniform", "its point"))
+
+
+def misses(values):
+    """For each pair of starts, its largest miss of Table 3 over the casinos."""
+    return {
+        pair: max(abs(values[*pair, n] - 1) for n in combinations)
+        for pair in combinations.index
+    }
+
+
+chosen, found = ("uniform", "its point"), abs(combinations - 1).max(axis=1)
 page.verdict(
-    "Table 3 comes from a uniform start of the casino, and a filter that starts at its point.",
-    misses["uniform", "its point"] < min(0.02, others.min()),
-    f"That pair misses by {misses['uniform', 'its point']:.1%} at most, and the next best by "
-    f"{others.min():.1%}. We ask that it be the best, and within 2%.",
+    "Of the four pairs of starts, a uniform casino and a filter that starts at its point fit Table 3 best.",
+    lambda x: min(combinations.index, key=misses(x).get) == chosen,
+    f"That pair misses by {found[chosen]:.1%} at most, and the best of the others by {found.drop(chosen).min():.1%}.",
+    on=multiples,
 )
 
 # %% [markdown]

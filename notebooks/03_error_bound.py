@@ -81,6 +81,7 @@ def sample_from(hmm):
 # For some constant $C$, at every step, $\quad e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4$.
 # ```
 #
+# The paper's main text calls this Theorem 2.2. We have only its appendix, and so use the appendix's number.
 # We test it along {glue:text}`steps` rolls, at the $\alpha^*$ that
 # [the last chapter](02_linearization_point.ipynb) fitted.
 

@@ -31,6 +31,7 @@ seeds = None  # How many seeds to train from. None takes one.
 seed = 0
 
 # %%
+import itertools
 from dataclasses import replace
 
 import equinox as eqx
@@ -46,7 +47,7 @@ import seaborn as sns
 import linmem
 from linmem.train.probes import rows
 from linmem_book import plots, tables
-from linmem_book.claims import rules
+from linmem_book.claims import noise, random_hmms, rules
 from linmem_book.page import Page
 from linmem_book.prose import number, span
 
@@ -396,7 +397,8 @@ page.figure(
 
 # %% [markdown]
 # Does our short schedule hold the networks back? A run on the published protocol, from the same initial weights and scored on the
-# same test sequences, would tell. `linmem record 'casino.*.linear_rnn' --profile paper` adds such runs here, and takes some hours on a CPU.
+# same test sequences, can tell. Such runs take hours on a CPU, so we only show those that have been recorded, which
+# `linmem record 'casino.*.linear_rnn' --profile paper` does. Where a casino has one, the verdicts on Tables 2 and 3 use it in place of the short run.
 
 # %% tags=["analysis"]
 on_protocol = page.recorded("paper", casinos, methods)
@@ -428,14 +430,18 @@ if len(side_by_side):
     )
 
 # %% [markdown] tags=["finding"]
-# The recorded linear RNNs land within a few percent of the paper's, though they train far less. So their gap to the filter belongs to
-# the network, not to the schedule. Our LSTMs, which get 1,500 steps, fall short of the paper's on the larger casinos.
+# On our short schedule the linear RNNs already land within a few percent of the paper's, though they train far less. So their gap to the filter seems to belong to
+# the network, and not to the schedule.
+#
+# The LSTMs are another matter. Each was trained once, for 1,500 steps, where the published protocol takes at least 25,000, and its validation KL was still falling
+# at the end. They fall short of the paper's on five of the six casinos, and their KL varies far more from roll to roll. Runs this short cannot show whether the paper's figures
+# are right, so that claim stays undecided.
 
 # %% [markdown]
 # ## Random models: Table 4
 #
 # The paper also draws five HMMs whose rows are uniform over all distributions, and runs sequences of
-# 1,024 symbols. The draws are not published, so only ranges can be compared, never rows. As in the
+# 1,024 symbols. The draws are not published, so we can compare our five models with the paper's five only as two samples, and never one by one. As in the
 # paper, one weight decay serves them all.
 #
 # There is a puzzle too. The text says 10 states and 15 symbols, but a perplexity under 10 is far too
@@ -530,12 +536,18 @@ def floor(hmm, lags=6):
         terms += solve @ (X.T @ step)
         log_q = scipy.special.log_softmax(X @ terms, axis=1)
         step = (p - np.exp(log_q)) / p.mean(0)
-    return (p * (log_p - log_q)).sum(1).mean()
+    kls = (p * (log_p - log_q)).sum(1).reshape(-1, sizes.probe_sequences)
+    return linmem.Estimate.of(kls.mean(0))  # The mean over sequences.
 
 
-floors = pd.Series({task: floor(hmm) for task, hmm in randoms.items()})
-for task, kl in floors.items():
-    page.report(task, "plain_readout_floor", kl=kl)
+def floors_of(tasks):
+    found = {task: floor(hmm) for task, hmm in tasks.items()}
+    for task, kl in found.items():
+        page.report(task, "plain_readout_floor", kl=kl)
+    return found
+
+
+floors = floors_of(randoms)
 
 # %% tags=["hide-input"]
 shown = pd.concat([random_recorded, random_live]).query("method != 'bayes'")
@@ -543,7 +555,8 @@ shown["place"] = shown["task"].map(list(randoms).index)
 theirs = tables.published(papers_draws, ["linear_rnn"])["kl"]
 figure, axes = plots.panels(height=3.9)
 plots.scores(axes, shown, "place", "kl", ls="")
-axes.plot(floors.values, "_", ms=22, color=plots.BLACK, label="The floor")
+lowest = [kl.value for kl in floors.values()]
+axes.plot(lowest, "_", ms=22, color=plots.BLACK, label="The floor")
 band = {
     "color": plots.ORANGE,
     "alpha": 0.2,
@@ -636,63 +649,131 @@ by_reading = pd.concat(
 columns = {"Perplexity": ("fit_converged", "perplexity", "linear_filter", 1)}
 columns |= {name: (name, "kl", "linear_filter", 1e4) for name in fits}
 columns |= {"linear_rnn": ("linear_rnn", "kl", "linear_rnn", 1e4)}
-ranges, overlaps = {}, {}
+ranges = {}
 for column, (method, metric, as_published, unit) in columns.items():
     paper = unit * rules.theirs(papers_draws, as_published, metric)
     ranges["Published", column] = span(paper, 3 if unit == 1 else 2)
     for size, own in readings.items():
         wanted = by_reading["task"].isin(own) & (by_reading["method"] == method)
         found = unit * by_reading.loc[wanted, metric]
-        overlaps[size, column] = (
-            found.min() <= paper.max() and paper.min() <= found.max()
-        )
-        mark = " ✓" if overlaps[size, column] else ""
-        ranges[size, column] = span(found, 3 if unit == 1 else 2) + mark
+        ranges[size, column] = span(found, 3 if unit == 1 else 2)
 table = pd.Series(ranges).unstack(0).loc[[*columns], ["Published", *readings]]
 page.table(
     table.rename(plots.label).rename_axis("States, symbols →"),
-    "The range over the draws of the perplexity, and then of each KL × 10⁴. A tick marks a range that "
-    "overlaps the published one. Records are used where there are any.",
+    "The range over the draws of the perplexity, and then of each KL × 10⁴. Records are used where there are any.",
+)
+
+# %% [markdown]
+# Many of these ranges overlap the published ones, but that is a weak test. Five draws vary a great deal, and a reading must explain all the columns at once. So we take each
+# model as one point with three coordinates: the logarithms of the filter's perplexity, of the filter's KL and of the linear RNN's KL. (All methods have nearly the same perplexity on a model, so one stands for all.)
+# **Hotelling's test** then gives a **p-value**: the probability that two samples of five, from one distribution, would have means as far apart as ours and the paper's. Below 0.05, we reject the reading.
+#
+# Our linear RNNs train only briefly, which could be why a reading fails. So we repeat each test with the floor in place of the RNN's KL, since no amount of training does better than that.
+
+# %% tags=["analysis"]
+floors |= floors_of(square)
+measured = {
+    (*pair, metric): result
+    for metric in ("perplexity", "kl")
+    for pair, result in noise.results(by_reading, metric).items()
+}
+measured |= {
+    (t, "floor", "kl"): noise.Result(*kl[:2]) for t, kl in floors.items()
+}
+
+
+def samples(values):
+    """For each size and fit, our points with the trained RNN and with its floor."""
+    found = {}
+    for (size, tasks), way in itertools.product(readings.items(), fits):
+        wanted = (
+            (way, "perplexity"),
+            (way, "kl"),
+            ("linear_rnn", "kl"),
+            ("floor", "kl"),
+        )
+        points = np.array(
+            [[values.get((t, *w), np.nan) for w in wanted] for t in tasks]
+        )
+        if len(points := points[~np.isnan(points).any(1)]):
+            found[size, way] = points[:, [0, 1, 2]], points[:, [0, 1, 3]]
+    return found
+
+
+paper_points = random_hmms.published_rows()
+p_values = {
+    reading: [random_hmms.p_value(points, paper_points) for points in both]
+    for reading, both in samples(
+        {k: r.value for k, r in measured.items()}
+    ).items()
+}
+
+# %% tags=["hide-input"]
+table = [
+    (size, plots.label(way), number(trained, 1), number(at_floor, 1))
+    for (size, way), (trained, at_floor) in p_values.items()
+]
+heads = ["States, symbols", "Choice of α*", "Trained RNN", "RNN at its floor"]
+page.table(
+    pd.DataFrame(table, columns=heads).set_index(heads[:2]),
+    "The p-value of each reading of Table 4, under each number of states and of symbols.",
 )
 
 # %% [markdown] tags=["finding"]
-# The perplexities rule out 15 symbols. With 10, a rougher fit puts the filter in the published range, and so can explain why the paper's
-# network beats its filter. But overlap is a weak test: five draws vary a great deal, and only our easiest reach down to the paper's networks.
+# The perplexities rule out the stated 15 symbols. With 10 symbols the perplexities fit, but the KLs do not: the paper's network beats its filter by far more than ours does.
+# With our trained networks, the test rejects every reading. One reading escapes when the network is put at its floor. It has 15 states and 10 symbols, and a filter fitted to the sampled symbols,
+# which is a noisier fit than ours. That is our best guess at what the paper did, but it is one of twelve that we tried, and it passes only narrowly.
 
 # %% [markdown]
 # ## Verdict
 
 # %% tags=["remove-input"]
 page.judge(4)
-pairs = recorded.merge(on_protocol, on=["task", "method"]).query(
-    "method == 'linear_rnn'"
-)
-if len(ratios := pairs["kl_x"] / pairs["kl_y"]):
+short, full = (noise.results(frame, "kl") for frame in (recorded, on_protocol))
+if paired := [
+    task for task in casinos if (task, "linear_rnn") in short.keys() & full
+]:
+    # Both runs start from the same seed, so each ratio counts as one run.
+    ratios = {
+        t: short[t, "linear_rnn"].value / full[t, "linear_rnn"].value
+        for t in paired
+    }
     page.verdict(
         "The linear RNN's gap on the casinos is not an effect of our short schedule.",
-        ratios.max() < 1.15,
-        f"In the records, our schedule's KLs are {span(ratios)} times those of the published "
-        "protocol. We allow 1.15.",
+        lambda x: all(ratio < 1.15 for ratio in x.values()) if x else None,
+        f"Runs on the published protocol are recorded for {len(paired)} of the casinos. There, our schedule's KL is "
+        f"{span([*ratios.values()])} times that run's. We allow 1.15.",
+        on={task: noise.Result(ratio, seeds=1) for task, ratio in ratios.items()},
     )
-whole = [
-    f"{size} ({plots.label(way)})"
-    for size in readings
-    for way in fits
-    if overlaps[size, "Perplexity"]
-    and overlaps[size, way]
-    and overlaps[size, "linear_rnn"]
-]
-page.verdict(
-    "Some reading of Table 4 gives all three of its ranges.",
-    whole,
-    "We ask that the perplexity, the filter's KL and the linear RNN's each overlap the published range. "
-    f"The numbers of states and symbols, and the fits, that do so: {'; '.join(whole) or 'none'}.",
+
+
+def some_reading_fits(values):
+    found = {
+        random_hmms.compare_whole_rows(*both) for both in samples(values).values()
+    }
+    if found == {"not reproduced"}:
+        return False
+    return True if "reproduced" in found else None
+
+
+if p_values:
+    trained, at_floor = np.max([*p_values.values()], axis=0)
+    page.verdict(
+        "Some size of the models, with some fit of the filter, gives Table 4.",
+        some_reading_fits,
+        f"The largest p-value is {number(trained, 1)} with our trained networks, and {number(at_floor, 1)} with their floors. "
+        "We ask for 0.05 with the trained ones. The claim fails only if the floors fall short of that too.",
+        on=measured,
+    )
+as_stated, as_swapped = (
+    [floors[t].value for t in own] for own in (stated, swapped)
 )
 page.verdict(
     "At the stated sizes, no linear RNN with this readout reaches Table 4's KLs on our draws.",
-    floors[[*stated]].min() > theirs.max(),
-    f"The floors are {span(floors[[*stated]], 2)}, against the published {span(theirs, 2)}. "
-    f"With the sizes swapped they are {span(floors[[*swapped]], 2)}.",
+    lambda x: min(x.values()) > theirs.max(),
+    f"The floors are {span(as_stated, 2)}, against the published {span(theirs, 2)}. "
+    f"With the sizes swapped they are {span(as_swapped, 2)}.",
+    on={task: measured[task, "floor", "kl"] for task in stated},
 )
 
 # %% [markdown] tags=["finding"]

@@ -40,8 +40,9 @@ import pandas as pd
 import linmem
 from linmem.train.probes import principal_axes, probe, rows, strongest_modes
 from linmem_book import plots, tables
+from linmem_book.claims import noise
 from linmem_book.page import Page
-from linmem_book.prose import number, span
+from linmem_book.prose import span
 
 page = Page(profile, width=width, seed=seed)
 sizes = page.sizes
@@ -154,7 +155,12 @@ probes = {}
 for n, run in runs.items():
     for name in "trained", "untrained":
         probes[n, name] = probe_scores(getattr(run, name), run.task)
-        page.report(f"casino.n{n}", f"linear_rnn_{name}", **probes[n, name])
+        page.report(
+            f"casino.n{n}",
+            f"linear_rnn_{name}",
+            trained_seeds=1,
+            **probes[n, name],
+        )
 
 # %% tags=["hide-input"]
 table = pd.DataFrame(probes).T.rename_axis(["N", "Network"]).map("{:.3f}".format)
@@ -188,7 +194,7 @@ def linear_filter(hmm, key=None):
 
 
 # %% tags=["analysis"]
-modes, built, mismatch = {}, {}, 0
+modes, built, mismatches = {}, {}, {}
 centered = np.eye(6) - 1 / 6  # A softmax ignores a common shift.
 for n, run in runs.items():
     memory, readout = run.trained.memory, run.trained.readout
@@ -199,7 +205,7 @@ for n, run in runs.items():
     modes[n] = strongest_modes(memory.recurrence, into, out_of, order)
     built[n] = np.sort(np.linalg.eigvals(linear_filter(run.task).jacobian).real)
     gaps = np.sort(modes[n].eigenvalues) - built[n][-order:]
-    mismatch = max(mismatch, abs(gaps).max())
+    mismatches[n] = abs(gaps).max()
 
 # %% tags=["hide-input"]
 figure, (left, right) = plots.panels(1, 2, height=3.5)
@@ -402,27 +408,36 @@ page.figure(
 page.judge(5)
 page.verdict(
     "Training finds time scales close to the hand-built filter's.",
-    mismatch < 0.05,
-    f"Each of the network's main eigenvalues is within {number(mismatch, 2)} of its match in $J$. We allow 0.05.",
+    lambda x: all(gap < 0.05 for gap in x.values()),
+    "The largest gap between one of a network's main eigenvalues and its match in $J$ is "
+    + ", ".join(f"{gap:.3f} for $N = {n}$" for n, gap in mismatches.items())
+    + ". We allow 0.05.",
+    on={n: noise.Result(gap, seeds=1) for n, gap in mismatches.items()},
 )
-kl = scores.query("source == 'live' and task == @largest").set_index("method")[
-    "kl"
-]
-by_readout = [
-    kl["linear_rnn_plain"] / kl["linear_rnn_mixture"],
-    kl["linear_filter_plain"] / kl["linear_filter_mixture"],
-]
-ratios = [
+# A record is used where there is one. With one loaded die there is no gap to explain.
+kl = scores.query("N > 1").pivot_table("kl", "N", "method", aggfunc="last")
+kl = kl[order].dropna()
+by_readout = pd.concat(
+    kl[f"{memory}_plain"] / kl[f"{memory}_mixture"]
+    for memory in ("linear_rnn", "linear_filter")
+)
+ratios = pd.concat(
     kl[f"linear_rnn_{r}"] / kl[f"linear_filter_{r}"] for r in ("plain", "mixture")
-]
-by_memory = [max(ratio, 1 / ratio) for ratio in ratios]
+)
+by_memory = np.maximum(ratios, 1 / ratios)
+to_filter = kl["linear_rnn_mixture"] / kl["linear_filter"]
+# On each casino, this is above 1 if both of our conditions are met.
+margins = {
+    n: min(by_readout[n].min() / (2 * by_memory[n].max()), 1 / to_filter[n])
+    for n in kl.index
+}
 page.verdict(
     "The linear RNN's gap comes from its readout, not from its linear memory.",
-    min(by_readout) > 2 * max(by_memory)
-    and kl["linear_rnn_mixture"] < kl["linear_filter"],
-    f"With {n} loaded dice, changing the readout changes the KL by a factor of {span(by_readout, 2)}, "
-    f"and changing the memory by {span(by_memory, 2)}. We ask that the first be twice the second, and "
-    f"that the network with a mixture beat the unfitted filter. It has {kl['linear_rnn_mixture'] / kl['linear_filter']:.2f} times that filter's KL.",
+    lambda x: all(margin > 1 for margin in x.values()) if x else None,
+    f"With {span(kl.index.tolist())} loaded dice, changing the readout changes the KL by a factor of {span(by_readout, 2)}, "
+    f"and changing the memory by {span(by_memory, 2)}. On each casino we ask that the first be twice the second, and "
+    f"that the network with a mixture beat the unfitted filter. It has {span(to_filter, 2)} times that filter's KL.",
+    on={n: noise.Result(margin, seeds=1) for n, margin in margins.items()},
 )
 
 # %% [markdown]

@@ -336,6 +336,9 @@ page.figure(
 )
 
 # %% [markdown]
+# The paper proposes a condition on the actions that rules this case out. We
+# [test that proposal](07_state_decoding.ipynb#transient-states-under-actions) in the next chapter.
+#
 # ## Verdict
 
 # %% tags=["remove-input"]

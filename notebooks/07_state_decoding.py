@@ -37,8 +37,9 @@ import pandas as pd
 
 import linmem
 from linmem_book import plots, tables
+from linmem_book.claims import noise
 from linmem_book.page import Page
-from linmem_book.prose import number, span
+from linmem_book.prose import number, plus_minus, span
 
 page = Page(profile, epsilon=epsilon, delta=delta, seed=seed)
 sizes = page.sizes
@@ -67,8 +68,8 @@ rates = [delta / 10, delta]
 path = linmem.sample(sticky, 1_000, key=linmem.key_for(seed, "illustration"))
 
 
-def alf(hmm, delta, observations):  # For a D that is a permutation.
-    D, w, logits = linmem.backbone(hmm).matrix, np.zeros(hmm.n_states), []
+def alf(hmm, delta, observations, start=0.0):  # For a D that is a permutation.
+    D, w, logits = linmem.backbone(hmm).matrix, start + np.zeros(hmm.n_states), []
     for y in np.array(observations):
         w = (1 - delta) * w @ D + delta * np.log(hmm.emission[:, y])
         logits.append(w)
@@ -340,8 +341,8 @@ page.table(
 
 # %%
 def slipping(successors, emission, epsilon):
-    n = len(successors)
-    D = np.eye(n)[successors]
+    n = np.shape(successors)[-1]
+    D = np.eye(n)[np.array(successors)]
     return linmem.HMM((1 - epsilon) * D + epsilon * (1 - D) / (n - 1), emission)
 
 
@@ -384,8 +385,12 @@ methods = {
 beyond = page.summarize(linmem.sweep(tasks, methods, **testing))
 beyond[["model", "epsilon"]] = [cases[task] for task in beyond["task"]]
 for (name, method), found in beyond.groupby(["model", "method"]):
-    first, *_, last = found["decoding_error"]
-    page.report(f"beyond.{name}", method, error_ratio=last / first)
+    first, *_, last = found.itertuples()
+    ratio = last.decoding_error / first.decoding_error
+    # The relative standard errors of a ratio's two parts add in squares.
+    parts = [x.decoding_error_stderr / x.decoding_error for x in (first, last)]
+    ratio = linmem.Estimate(ratio, ratio * np.hypot(*parts))
+    page.report(f"beyond.{name}", method, error_ratio=ratio)
 
 # %% tags=["hide-input"]
 beyond["inverse"] = 1 / beyond["epsilon"].astype(float)
@@ -405,6 +410,106 @@ page.figure(
     "The error over sequences of 2,000 steps, start included, with two standard errors. δ was chosen on other "
     "sequences. In both models ALF follows LOF down, where a filter without memory cannot.",
     alt="For both models the errors of ALF and LOF fall together as epsilon falls; the memoryless error is level.",
+)
+
+# %% [markdown]
+# ## Two lemmas from the proof
+#
+# The parts of the paper's appendix that we have include two steps of the proof, and both can be checked.
+#
+# The first explains why ALF may ignore the transient states. Let $L$ be the number of steps in which the backbone
+# empties them. The paper's **equation 156** says that from step $L$ on, each of them has a probability of $O(\varepsilon)$.
+# We can supply a constant. The state can be transient only if it slipped in one of the last $L$ steps, so the probability
+# is at most $L\varepsilon$. We compute that probability exactly, from the worst start, on random models with three transient states
+# and three recurrent ones. As a control we also look at step $L - 1$, where the bound should fail.
+
+# %%
+generator = np.random.default_rng(seed)
+late, early = [], []
+for _ in range(sizes.bound_models):
+    # Each of states 0 to 2 leads to a later state, and states 3 to 5 are permuted.
+    successors = [
+        *generator.integers([1, 2, 3], 6),
+        *3 + generator.permutation(3),
+    ]
+    L = linmem.backbone(slipping(successors, np.eye(6), 0.01)).depth
+    slips_to = generator.dirichlet(np.ones(6), 6)
+    for eps in 1e-2, 1e-4, 1e-6:
+        T = (1 - eps) * np.eye(6)[successors] + eps * slips_to
+        # For each start, the probability of a transient state at step k.
+        transient, ratios = np.array([1.0, 1, 1, 0, 0, 0]), []
+        for _ in range(100):
+            ratios.append(transient.max() / (L * eps))
+            transient = T @ transient
+        late.append(max(ratios[L:]))
+        early.append(ratios[L - 1])
+page.report(
+    "lemmas", "transient", largest_ratio=max(late), early_ratio=min(early)
+)
+print(f"From step L on, the probability is at most {max(late):.2f} times Lε.")
+
+# %% [markdown]
+# The second lemma says that ALF's logits cannot run away. Each new logit is a weighted average of an old logit and a
+# log-likelihood, so it is no larger in size than the larger of the two. By induction (the paper's **equation 192**), no recurrent
+# state's logit ever exceeds both the start and the largest log-likelihood in size:
+#
+# $$
+# \max_i |w_k(i)| \le \max\Big( \max_i |w_0(i)|,\; \max_{i,y} |\log E_{iy}| \Big).
+# $$
+#
+# We try random models, symbols, starts and values of $\delta$. The control is the exact linear filter of the last chapter, which
+# adds up its evidence and so should pass the bound.
+
+# %%
+fading, adding = [], []
+for _ in range(sizes.bound_models):
+    emission = generator.dirichlet(np.ones(3), 5)
+    hmm = slipping(generator.permutation(5), emission, 0.01)
+    symbols = generator.integers(3, size=300)
+    start = generator.choice([0.1, 10]) * generator.normal(size=5)
+    bound = max(abs(start).max(), abs(np.log(emission)).max())
+    fading.append(
+        abs(alf(hmm, generator.uniform(), symbols, start)).max() / bound
+    )
+    D, w = linmem.backbone(hmm).matrix, start
+    for y in symbols:
+        w = w @ D + np.log(emission[:, y])
+    adding.append(abs(w).max() / bound)
+page.report("lemmas", "alf", largest_ratio=max(fading))
+page.report("lemmas", "exact", largest_ratio=max(adding))
+print(f"ALF's logits reach at most {max(fading):.3f} times the bound.")
+
+# %% [markdown]
+# ## Transient states under actions
+#
+# With actions, each action has its own backbone, and ALF moves its logits by that of the action just taken. The paper proves that this works when every
+# backbone is a permutation, which is the [next chapter's](08_ringworld.ipynb) case. Transient states are harder, because
+# [one action can refill a state that another drains](06_exact_linear_filter.ipynb#the-hard-case).
+#
+# The paper's **equation 53** proposes a way out, and does not test it. All actions must permute the same recurrent states. And the transient states
+# must have one order in which every action moves each of them forward, or else into a recurrent state. (In matrices, every backbone is block triangular,
+# and its transient block is strictly triangular.) Then no choice of actions can keep a transient state occupied.
+#
+# We test the proposal on a model of our own. States 0 and 1 are transient. One action turns the other three states, and the other action swaps two of them. We make slips
+# rarer, take $\delta = \sqrt\varepsilon$, and count ALF's mistakes under random actions, over steps 2,001 to 4,000.
+
+# %%
+turn, swap = [1, 2, 3, 4, 2], [4, 3, 3, 2, 4]
+mistakes, batch = {}, sizes.decoding_sequences // 2
+for inverse in 100, 1_000, 10_000, 100_000:
+    hmm = slipping([turn, swap], np.vstack([flat, own]), 1 / inverse)
+    truth, *seen = linmem.sample(hmm, 4_000, batch, key=test_key)
+    # No theorem covers this model, so the library asks for `strict=False`.
+    memory = linmem.ALF(hmm, inverse**-0.5, strict=False)
+    guess = np.argmax(linmem.run(memory, *seen).features, axis=1)
+    mistakes[inverse] = linmem.Estimate.of((guess != truth)[2_000:].mean(0))
+    page.report(f"triangular.inv{inverse}", "alf_sqrt", error=mistakes[inverse])
+
+# %% tags=["remove-input"]
+rows = [(number(k), plus_minus(e, 4, spread=False)) for k, e in mistakes.items()]
+page.table(
+    pd.DataFrame(rows, columns=["1/ε", "ALF's decoding error"]),
+    "The model of equation 53's form, with standard errors in brackets. One model is evidence for the proposal, and not a proof.",
 )
 
 # %% [markdown]
@@ -545,13 +650,25 @@ page.verdict(
 )
 both = link.set_index(["method", "task"])[["decoding_error", "kl"]]
 ratios = (both.loc["alf_rescaled"] / both.loc["linear_filter"]).T
+losses = {
+    (*pair, metric): result
+    for metric in both
+    for pair, result in noise.results(link, metric).items()
+    if pair[1] in ("alf_rescaled", "linear_filter")
+}
 page.verdict(
     "ALF is the better filter on the sticky model, and the linearized one in the casino.",
-    max(ratios["link.sticky"]) < 1 < min(ratios["link.casino"]),
+    lambda x: all(
+        x["link.sticky", "alf_rescaled", m] < x["link.sticky", "linear_filter", m]
+        and x["link.casino", "linear_filter", m]
+        < x["link.casino", "alf_rescaled", m]
+        for m in both
+    ),
     "With its logits divided by δ, ALF has {:.2f} times the linearized filter's decoding error and {:.2f} times its KL on the "
     "sticky model. In the casino it has {:.2f} and {:.1f} times.".format(
         *ratios["link.sticky"], *ratios["link.casino"]
     ),
+    on=losses,
 )
 
 # %% [markdown]

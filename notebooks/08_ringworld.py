@@ -35,10 +35,11 @@ seed = 0
 import jax
 import numpy as np
 import pandas as pd
+import scipy.special
 
 import linmem
 from linmem_book import plots, tables
-from linmem_book.claims import rules
+from linmem_book.claims import noise, rules
 from linmem_book.page import Page
 from linmem_book.prose import number, plus_minus
 
@@ -119,7 +120,8 @@ page.figure(
 # The parts of the paper that we have do not fix everything. Our defaults are: $K = 300$, which we [chose from the paper's curves](#how-long-is-an-episode); a uniform start, with the first move
 # made before any signal; place 1 at 0° and beacons at 0°, 90°, 180° and 270°; and that an overshoot is one place further
 # and a slip one place short. All but the timing of that first move are
-# arguments of `linmem.ringworld`.
+# arguments of `linmem.ringworld`. **The paper's beacons probably stand elsewhere**: [the evidence](#where-are-the-beacons) favors
+# turning ours by 30° to 60°. All the agents in this book, live and recorded, play with the beacons at 0°.
 # ```
 #
 # ## Yardsticks
@@ -399,7 +401,7 @@ page.table(
 # Why is raw LOF hard to learn from, when it holds exactly the same information as its softmax? Its logits share an offset, the
 # log-likelihood of the whole episode so far, which falls by about 1 a step. The networks must learn to ignore
 # a number that soon dwarfs the differences that matter. On inputs so large, a few early updates can make the policy certain of
-# one action, and then it explores no more. ALF forgets, so its offset stays put. The next section tests this explanation.
+# one action, and then it explores no more. ALF forgets, so its offset stays put. The next section puts this explanation to a first test.
 
 # %% [markdown]
 # ## How long is an episode?
@@ -408,9 +410,11 @@ page.table(
 # should grow with $K$, and in the paper it stays at chance for some 15 updates. And an agent loses a few rewards while it finds
 # itself, so the best return rises a little with $K$.
 #
-# This needs the published protocol. Its rate is constant, so a run that stops after 45 updates is still on it. We recorded that start
-# for several round values of $K$, from three seeds each, and one whole run at $K = 128$. The rule, which we fixed first, takes the $K$
-# whose mean curve is nearest to the paper's, in root mean square over the updates that can be read off its figure.
+# This needs the published protocol. The paper keeps its learning rate constant, so our run of 45 updates is the same as the start of a whole run.
+# We recorded such starts for several round values of $K$, from three seeds each, and one whole run at $K = 128$.
+#
+# The paper counts its updates from 0, and so do we. Our starts therefore end at update 44, one short of the point at update 45 that can be read
+# off its figures. Wherever we use that point, we set our update 44 beside it. The difference is small, since the paper's raw LOF gains about 0.005 in an update there.
 #
 # The lag should also go when the logits' mean is subtracted, which changes no belief. We try that with the longest episodes.
 
@@ -451,13 +455,17 @@ starts = [on_protocol(raws, thrice, 3), on_protocol(raws, once, 1)]
 # %% tags=["analysis"]
 early = [page.recorded("paper", by_length, raws), *map(page.summarize, starts)]
 early = pd.concat(early).drop_duplicates(["task", "method"], keep="last")
-early = tables.curves(early).query("step <= 45")
+early = tables.curves(early).query("step <= 44")
 early["K"] = early["task"].map(lengths)
 
+# Our update 44 is compared with the paper's update 45.
 target = rules.published_curve("lof").loc[:45]
-means = early.query("method == 'lof'").pivot_table("value", "K", "step")
-means = means.reindex(columns=target.index)
-distances = ((means - target) ** 2).mean(axis=1) ** 0.5
+compared = np.minimum(target.index, 44)
+raw = early.query("method == 'lof' and step in @compared")
+means = raw.pivot_table("value", "K", "step").reindex(columns=compared)
+# A run's early return is its mean over the compared updates.
+by_seed = raw.groupby(["K", "seed"])["value"].mean()
+early_returns = {k: noise.Result.over_seeds(v) for k, v in by_seed.groupby("K")}
 
 exact_planner = {"planner": lambda game, key: linmem.Planner(game)}
 ceilings = page.summarize(linmem.sweep(by_length, exact_planner, **testing))
@@ -480,10 +488,13 @@ if len(means):
         "Raw LOF's start on the published protocol, with a line for each seed.",
         alt="For each episode length, the return of each seed over 45 updates, beside the paper's mean.",
     )
-    table = pd.concat([target.to_frame("Published").T, means]).add_prefix("At ")
-    table = table.assign(Distance=distances).map(
-        "{:.3f}".format, na_action="ignore"
-    )
+    table = pd.concat([target.to_frame("Published").T, means])
+    table = table.sort_index(axis=1).add_prefix("At ")
+    table = table.map("{:.3f}".format, na_action="ignore")
+    table["Mean"] = [f"{target.mean():.3f}"] + [
+        plus_minus(linmem.Estimate(*each[:2]), 3)
+        for each in early_returns.values()
+    ]
     best = dict(
         zip(
             ceilings["task"].map(lengths),
@@ -496,19 +507,109 @@ if len(means):
     )
     page.table(
         table.assign(Best=pd.Series(best)).rename_axis("K"),
-        "Raw LOF's mean return at five updates, and its root mean square distance from the published one. The best return is "
+        "Raw LOF's mean return at five updates, and the mean of the five with its standard error over seeds. The best return is "
         "the planner's, with its standard error in brackets, and for the paper the end of softmax LOF's curve.",
     )
 
 # %% [markdown] tags=["finding"]
-# The lag grows with $K$, and goes with the offset. Episodes of 128 steps are too short: raw LOF learns at once, and not even the planner
-# reaches the paper's best return. From 300 on it lags as the paper's does, and 300 is the nearest, so the book takes it. But our seeds leave chance
-# at very different times, while the paper's are spread by only 0.07 to 0.10, and three of ours cannot tell the longer lengths apart.
-# **Since we chose by raw LOF's start, its agreement there is no test of the paper.**
+# The agent starts to learn later when episodes are longer. With episodes of 128 or 256 steps it learns sooner than the paper's does, and at 128 not even
+# the planner reaches the paper's best return. From 300 steps on it lags about as the paper's does. But our seeds leave chance at very different times,
+# and three of them cannot tell 300, 400 and 512 apart. So **these runs bound $K$ from below, and do not identify it**. The book takes 300, the shortest length tried that fits.
+# Since we chose by raw LOF's start, its agreement there is no test of the paper. The bound also assumes our beacons, which the next section doubts.
 #
+# In the one run that subtracts the logits' mean, the delay disappears. That fits our explanation, but one seed does not settle it.
+
+# %% [markdown]
+# ## Where are the beacons?
+#
+# The parts of the paper that we have do not give the beacons' angles either. The planner's return is no help, because an agent that remembers finds its place
+# about equally well wherever they stand. The paper's [S5 agents](09_learned_memories.ipynb), which must learn their own memory, give a better clue. Their curves rise quickly and then
+# bend into a slow climb. We call that bend the **knee**. S5 is handed the last signal and the last action, so we expect the knee to be what a policy can earn from
+# those two alone, before anything has been learned about the more distant past. That amount does depend on the angles.
+#
+# Such a policy is a table, with a row of action probabilities for each last action and signal. Under it, the place and the last action together form a Markov chain of 48 states, so its expected
+# return can be computed exactly. We improve the table step by step, by raising the probability of each action that is worth more than its row's average. That search
+# can end at a local optimum, so we keep the best of several random starts.
+
+
+# %%
+def best_on_last_step(game, starts=12, steps=150):
+    """The exact return of the best policy found on the last action and signal."""
+    T, E, K = game.hmm.transition, game.hmm.emission, game.episode_length
+    n_actions, n, n_signals = E.shape
+    reward = (T * game.rewards).sum(-1).T  # By place and action.
+    generator, returns = np.random.default_rng(seed), []
+    for _ in range(starts):
+        logits = generator.normal(size=(n_actions, n_signals, n_actions))
+        for _ in range(steps):
+            # From the last action b and the place s, take action a and reach t.
+            choice = E @ scipy.special.softmax(logits, axis=2)
+            chain = np.einsum("bsa,ast->bsat", choice, T).reshape(
+                -1, n_actions * n
+            )
+            pay = (choice * reward).sum(-1).ravel()
+            # Expected visits, if play stops with probability 1/K at each step.
+            visits = np.linalg.inv(np.eye(len(chain)) - (1 - 1 / K) * chain)
+            values = (visits @ pay).reshape(n_actions, n)
+            worth = K * (
+                reward + (1 - 1 / K) * np.einsum("ast,at->sa", T, values)
+            )
+            seen = visits.sum(0).reshape(n_actions, n, 1) * E
+            logits += np.einsum("bsy,sa->bya", seen / seen.sum(1)[:, None], worth)
+        # The first move comes before any signal, so we take the best of the four.
+        values = np.zeros(len(chain))
+        for _ in range(K - 1):
+            values = pay + chain @ values
+        later = np.einsum("ast,at->sa", T, values.reshape(n_actions, n))
+        returns.append((game.hmm.initial @ (reward + later)).max())
+    return max(returns)
+
+
+# %% tags=["analysis"]
+knees = {}
+for turn in (0, 15, 30, 45, 60, 75)[: sizes.curve_points]:
+    turned = linmem.ringworld(
+        slip=slip,
+        overshoot=overshoot,
+        episode_length=episode_length,
+        beacons=turn + np.array([0, 90, 180, 270]),
+    )
+    knees[turn] = best_on_last_step(turned)
+    page.report(f"ringworld.turn{turn}", "last_step", **{"return": knees[turn]})
+papers_knees = {s5: rules.published_curve(s5)[45] for s5 in ("s5_12", "s5_256")}
+
+# %% tags=["hide-input"]
+figure, axes = plots.panels(height=3.4)
+label = "Best policy on the last action and signal"
+axes.plot(pd.Series(knees), "o-", color=plots.BLACK, label=label)
+for turn, value in knees.items():
+    above = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
+    axes.annotate(f"{value:.3f}", (turn, value), size=9, **above)
+for name, value in papers_knees.items():
+    label = f"The paper's {plots.label(name)}"
+    axes.axhline(value, ls=":", color=plots.color(name), label=label)
+axes.set(xlabel="Turn of the beacons (degrees)", ylabel="Return", xticks=[*knees])
+axes.margins(0.08, 0.2)
+plots.legend(figure, 2)
+page.figure(
+    figure,
+    "What the last action and signal can earn when all four beacons are turned clockwise. A turn of 90° gives the same game as 0°. Dotted lines "
+    f"are the paper's S5 agents at update 45, just past their knee: {papers_knees['s5_12']:.3f} and {papers_knees['s5_256']:.3f}.",
+    alt="The best return without a longer memory against the turn of the beacons, beside the paper's two S5 agents.",
+)
+
+# %% [markdown] tags=["finding"]
+# With our beacons, at 0°, the last action and signal earn clearly less than the paper's S5 agents do at their knee. Our own S5
+# [levels off at that lower value](09_learned_memories.ipynb#on-the-published-protocol), as this reasoning predicts. With the beacons turned by 30° to 60°, the return lies between the paper's two agents.
+#
+# **So this evidence speaks against the angle at which all of our runs were recorded.** It does not prove another angle, since the paper's S5 may already use some of the more distant past by
+# update 45, and we have recorded no agent in a turned game. Comparisons among our own agents stand as they are, for our game. Comparisons with the paper's numbers are between two games that probably differ, and that
+# matters most for agents that have little memory.
+
+# %% [markdown]
 # ## On the published protocol
 #
-# The other agents had no part in that choice, so they are a real test of it. Here are their first 45 updates, from three seeds each.
+# The other fixed filters had no part in our choice of $K$, so they are a real test of our game. Here are their updates 0 to 44, from three seeds each.
 
 # %% tags=["record"]
 tested = methods.keys() & {"softmax_lof", "alf", "softmax_alf"}
@@ -528,13 +629,13 @@ if len(tests):
     page.figure(
         plots.beside_published(tests),
         "The first updates with $K = 300$, shaded from the worst seed to the best. Squares are the points "
-        "that can be read off the paper's curves.",
+        "that can be read off the paper's curves. The last are at update 45, one past the end of our runs.",
         alt="The returns of softmax LOF, ALF and softmax ALF over 45 updates, beside the published points.",
     )
 
 # %% [markdown]
 # A whole run is ten times as long. The paper's raw LOF is still far behind its softmax at the end of one. On our short schedule most seeds
-# catch up, so only whole runs can test that. `linmem record ringworld.lof ringworld.softmax_lof --profile paper --seeds 1` makes them, and they then appear here.
+# close much of that gap, so only whole runs can test that. `linmem record ringworld.lof ringworld.softmax_lof --profile paper --seeds 1` makes them, and they then appear here.
 
 # %% tags=["analysis"]
 whole_runs = page.recorded("paper", tasks, methods)
@@ -690,27 +791,44 @@ page.figure(
 
 # %% tags=["remove-input"]
 page.judge(8)
-if len(distances) > 1:
-    nearest, at_45 = distances.idxmin(), means[45]
-    within, wider = (
-        at_45.index[abs(at_45 - target[45]) <= s] for s in (0.07, 0.1)
+if {256, 300, 400, 512} <= set(early_returns):
+    theirs = noise.Result(target.mean(), 0.1 / 8**0.5)
+    listed = ", ".join(
+        f"{number(each.value, 2)} at $K = {k}$"
+        for k, each in early_returns.items()
     )
     page.verdict(
-        "At the nearest episode length, raw LOF's mean at update 45 is the paper's.",
-        nearest in within,
-        f"With $K = {nearest}$ it is {number(at_45[nearest], 2)}, against the published {target[45]:.2f}, whose spread "
-        "over seeds is 0.07 to 0.10. We ask for the narrower of those. We tried $K$ = "
-        f"{', '.join(map(str, at_45.index))}, and those within it are: {', '.join(map(str, within)) or 'none'}. "
-        f"Those within the wider are: {', '.join(map(str, wider)) or 'none'}.",
+        "With episodes of 256 steps, raw LOF learns sooner than the paper's does.",
+        lambda x: x[256] > x["paper"],
+        f"Its mean return over the compared updates is {listed}. The paper's is {number(theirs.value, 2)}. "
+        "We allow for the paper's noise too, since its eight seeds are spread by up to 0.10.",
+        on={256: early_returns[256], "paper": theirs},
     )
-last = early.query("step == 45 and K == 512").groupby("method")["value"].mean()
+    page.verdict(
+        "Episodes of 300 steps fit the paper better than longer ones.",
+        lambda x: (
+            min((300, 400, 512), key=lambda k: abs(x[k] - x["paper"])) == 300
+        ),
+        "We ask that their mean return above be the nearest to the paper's.",
+        on={k: early_returns[k] for k in (300, 400, 512)} | {"paper": theirs},
+    )
+last = early.query("step == 44 and K == 512").groupby("method")["value"]
+last = {method: noise.Result.over_seeds(values) for method, values in last}
 if len(last) == 2:
     page.verdict(
         "Raw LOF's lag comes from its logits' common offset.",
-        last["centered_lof"] > last["lof"] + 0.3,
-        f"At $K = 512$ and update 45, it earns {number(last['lof'], 2)} with the offset and "
-        f"{number(last['centered_lof'], 2)} without. We ask for a gain of 0.3.",
+        lambda x: x["centered_lof"] > x["lof"] + 0.3,
+        f"At $K = 512$ and update 44, it earns {number(last['lof'].value, 2)} with the offset and "
+        f"{number(last['centered_lof'].value, 2)} without. We ask for a gain of 0.3.",
+        on=last,
     )
+page.verdict(
+    "With our beacons, the last action and signal earn as much as the paper's S5 at its knee.",
+    lambda x: knees[0] > x["paper"] - 0.01,
+    f"They earn {knees[0]:.3f}, against {papers_knees['s5_12']:.3f} for the paper's smaller S5, which is read off a plot to "
+    f"about 0.005. We allow 0.01 less. The best turn that we tried earns {max(knees.values()):.3f}.",
+    on={"paper": noise.Result(papers_knees["s5_12"], 0.005)},
+)
 returns = by_slip.pivot(index="slip", columns="method", values="return")
 cost = returns.rsub(returns["planner_softmax_lof"], axis=0)
 too_costly = ", ".join(map(str, cost.index[cost["planner_alf"] > 0.02]))
@@ -721,9 +839,13 @@ where = (
 )
 page.verdict(
     "ALF stays enough as the moves get noisier, if δ follows them.",
-    cost["planner_alf_best"].max() < 0.02,
+    lambda x: all(
+        x[task, "planner_alf_best"] > x[task, "planner_softmax_lof"] - 0.02
+        for task in games
+    ),
     f"With its best δ, ALF costs the planner at most {cost['planner_alf_best'].max():.3f}; we allow 0.02. With δ = {delta:g} it costs up to "
     f"{cost['planner_alf'].max():.3f}, and exceeds the allowance at {where}.",
+    on=noise.results(by_slip, "return"),
 )
 
 # %% [markdown]

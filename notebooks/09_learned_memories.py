@@ -40,7 +40,7 @@ import pandas as pd
 import linmem
 from linmem.train.probes import probe, rows
 from linmem_book import plots, tables
-from linmem_book.claims import rules
+from linmem_book.claims import noise, rules
 from linmem_book.page import Page
 from linmem_book.prose import duration, span
 
@@ -257,7 +257,7 @@ page.figure(
 # %% [markdown]
 # ## On the published protocol
 #
-# As in the last chapter, a run's first 45 updates are on the paper's protocol at a tenth of its cost. We recorded them from one
+# As in the last chapter, a run's first 45 updates, numbered 0 to 44, follow the paper's protocol at a tenth of its cost. We recorded them from one
 # seed, for Deep ALF from scratch and for S5 of width 12 with one layer and with four. No learned memory has had a whole run.
 
 # %% tags=["record"]
@@ -282,20 +282,21 @@ early = linmem.sweep(
 # %% tags=["analysis"]
 early = pd.concat(
     [page.recorded("paper", usual, from_scratch), page.summarize(early)]
-)
+).drop_duplicates("method", keep="last")
 
 # %% tags=["hide-input"]
 if len(early):
     page.figure(
         plots.beside_published(early),
         "The first updates on the published protocol. Squares are the paper's means of eight seeds at update 45, the first that can "
-        "be read off its figure.",
+        "be read off its figure. Our runs end one update earlier.",
         alt="The returns of Deep ALF and of S5 at two depths over 45 updates, beside the published points.",
     )
 
 # %% [markdown] tags=["finding"]
-# So early, all three earn about what an agent without memory does, so this point cannot tell S5's two depths apart. Our Deep ALF is well
-# ahead of the paper's. That is a difference, and it may come from how we draw its random start, which is our reconstruction, or from the one seed.
+# This early, all three earn about what an agent without memory does, so these runs cannot tell S5's two depths apart. Our S5 levels off below the paper's, close to what
+# the last signal and action can earn in our game. That is why we think that [the paper's beacons stand elsewhere](08_ringworld.ipynb#where-are-the-beacons).
+# Our Deep ALF is ahead of the paper's mean, but only by about the standard deviation between the paper's own seeds. With one seed of each, neither gap decides anything.
 
 
 # %% [markdown]
@@ -500,7 +501,10 @@ for name, run in runs.filter(["s5_12", "deep_alf_random"]).items():
         "belief": probe_for_the_place(linmem.BayesFilter(ring), episodes, np.exp),
     }
     page.report(
-        "ringworld", name, **{f"{k}_probe_r2": v for k, v in probes[name].items()}
+        "ringworld",
+        name,
+        trained_seeds=1,
+        **{f"{k}_probe_r2": v for k, v in probes[name].items()},
     )
 
 # %% tags=["hide-input"]
@@ -516,42 +520,48 @@ page.table(
 
 # %% tags=["remove-input"]
 page.judge(9)
-if {"s5_12", "deep_alf_random", "memoryless", "alf"} <= set(got.index):
-    scratch = [got[name] for name in ("s5_12", "deep_alf_random")]
+# A record is used where there is one.
+finals = {method: x for (_, method), x in noise.results(ours, "return").items()}
+if {"s5_12", "deep_alf_random", "memoryless", "alf"} <= set(finals):
+    scratch = [finals[name].value for name in ("s5_12", "deep_alf_random")]
     page.verdict(
         "A linear memory can be learned from rewards alone.",
-        min(scratch) > got["memoryless"] + 0.05,
-        f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {got['memoryless']:.3f} without memory and "
-        f"{got['alf']:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
+        lambda x: min(x["s5_12"], x["deep_alf_random"]) > x["memoryless"] + 0.05,
+        f"S5 of width 12 and Deep ALF from scratch earn {span(scratch)}, against {finals['memoryless'].value:.3f} without memory and "
+        f"{finals['alf'].value:.3f} with the hand-built ALF. We ask for a gain of 0.05.",
+        on=finals,
     )
-at_45 = tables.curves(early).query("step == 45").groupby("method")["value"].last()
-if {"s5_12", "s5_12_deep"} <= set(at_45.index):
-    one, four = at_45[["s5_12", "s5_12_deep"]]
+last = tables.curves(early).query("step == 44").groupby("method")["value"]
+last = {method: noise.Result.over_seeds(v) for method, v in last}
+if {"s5_12", "s5_12_deep"} <= set(last):
     target = rules.published_curve("s5_12")[45]
     page.verdict(
         "One layer of S5 fits the published curve better than four.",
-        abs(one - target) < abs(four - target),
-        f"At update 45, one layer earns {one:.3f} and four earn {four:.3f}, against the published {target:.3f}. "
-        "That is one point and one seed, so it is weak evidence.",
+        lambda x: abs(x["s5_12"] - target) < abs(x["s5_12_deep"] - target),
+        f"At update 44, one layer earns {last['s5_12'].value:.3f} and four earn {last['s5_12_deep'].value:.3f}. "
+        f"The paper has {target:.3f} at update 45.",
+        on=last,
     )
 if eigenvalues:
     r2 = probes["deep_alf_random"]
     page.verdict(
         "From scratch, Deep ALF learns to track the place.",
-        r2["trained"] > (r2["untrained"] + r2["belief"]) / 2,
-        f"The probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
+        lambda x: x["trained"] > (r2["untrained"] + r2["belief"]) / 2,
+        f"In the first seed, the probe's $R^2$ goes from {r2['untrained']:.2f} to {r2['trained']:.2f}. We ask for half of the way to the "
         f"belief's {r2['belief']:.2f}.",
+        on={"trained": noise.Result(r2["trained"], seeds=1)},
     )
     page.verdict(
         "It does so by finding the ring's own rotations.",
-        misfit["trained"] < 15,
-        f"Its best mode is within {misfit['trained']:.0f}° of frequency 1 under every action, from "
+        lambda x: x["misfit"] < 15,
+        f"In the first seed, its best mode is within {misfit['trained']:.0f}° of frequency 1 under every action, from "
         f"{misfit['untrained']:.0f}° at the start. We ask for 15°."
         + (
             " An agent that stays near the goals may not need the angles to add up around the ring."
             if misfit["trained"] >= 15
             else ""
         ),
+        on={"misfit": noise.Result(misfit["trained"], seeds=1)},
     )
 
 # %% [markdown]

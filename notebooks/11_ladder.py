@@ -195,7 +195,7 @@ for name, (kind, *weights) in settings.items():
 # ```{dropdown} How we chose this protocol
 # We settled the initial weights and the rates in trials on other seeds. Most of those trials were of the dense rung, so it may be favored. At first we kept the
 # epoch with the best validation loss. On `casino6` that followed the validation set's noise, and left the dense rung just over the limit in
-# [our rule](#verdict) for it. We then changed to the last weights, for every rung, and kept the rule and the seeds.
+# [our rule](#verdict) for it. We then changed to the last weights, for every rung, and kept the rule and the seeds. The mean is now under that limit, but one seed of the three is still over it, so the verdict is undecided.
 # ```
 #
 # To try [a memory of your own](../book/manual/adding_a_memory.md#put-it-on-the-ladder), add it to `methods`.
@@ -318,8 +318,8 @@ if "none" in methods:
 # **On the first five tasks, a fixed matrix is nearly all that is needed.** A gate adds nothing there, and on `swap` it is far worse, since it has no
 # sign. The dense rung and the GRU close most of the small gap that is left.
 #
-# **The last four pull the rungs apart.** A gate helps on `flipflop`, though the fixed rung already keeps most of the gain, perhaps because its readout can weigh fast and slow
-# traces against each other. `parity` needs a sign that the action sets. No diagonal learns `s3`, where the Householder and the dense rung do. Only the dense rung
+# **The last four pull the rungs apart.** On `flipflop` the fixed rung already keeps most of the gain, perhaps because its readout can weigh fast and slow
+# traces against each other. All three seeds of the gated rung do better still, but they vary too much to show that a gate halves the loss. `parity` needs a sign that the action sets. No diagonal learns `s3`, where the Householder and the dense rung do. Only the dense rung
 # finds the phase of `rrxor`.
 #
 # The GRU is no ceiling. At this budget it fails on `s3`, and trails on `rrxor`. And the dense rung can be exact on every task, so whatever it loses is lost in
@@ -539,7 +539,7 @@ page.figure(
 # Kalman filter, which is built from the model.
 #
 # In the long corridor, we think the question is whether any of the cue survives at the start of training, for there is no gradient without it. The Householder rung, which forgets in few directions, finds it
-# from every seed. The diagonal rungs do from some, and the dense rung and the GRU from none. All of them could *hold* a cue that long, so this ranks their initial weights under our 30 updates, and not their forms.
+# from every seed. The diagonal rungs do from some, so three seeds cannot rank them, and the dense rung and the GRU do from none. All of them could *hold* a cue that long, so this ranks their initial weights under our 30 updates, and not their forms.
 
 # %% [markdown]
 # ## Verdict

@@ -146,7 +146,9 @@ for name, run in zip(results["method"], results["run"], strict=True):
             probed(fit, new),
             probe(fit, (new, beliefs)),
         )
-        page.report("mess3", name, **{f"{when}_probe_r2": r2[name, when]})
+        page.report(
+            "mess3", name, trained_seeds=1, **{f"{when}_probe_r2": r2[name, when]}
+        )
 
 # %% tags=["hide-input"]
 count = -(-len(methods) // 2)
@@ -176,7 +178,7 @@ page.table(
 # %% [markdown] tags=["finding"]
 # The fixed rung draws the prettiest fractal, and it is the wrong one. Its state is a fading sum of symbols, so the probe can only
 # place *undistorted* copies of the triangle, as in Sierpinski's gasket. It does so before training too, and its $R^2$ hardly moves. The true
-# maps squeeze the copies into the corners. The dense rung and the GRU learn that squeeze, and they have the least KL.
+# maps squeeze the copies into the corners. The dense rung and the GRU learn that squeeze, and they have the least KL. (Each rung here is trained from one seed, so the verdict below on the dense rung's probe stays undecided.)
 #
 # So a fractal in a probe shows little, and a high $R^2$ not much more. Nor does a lower one show a bad memory: the readout is a softmax, so a
 # rung may hold the belief's *logarithms*, as [chapter 5's network](05_inside_the_networks.ipynb#probes) does, and a linear probe for the belief will miss that.
@@ -216,7 +218,11 @@ page.check("The theorem holds at every step", excess, 1e-9)
 
 distance, error = distances["Fitted"], errors["Fitted"].error
 low, high = np.quantile(distance, [0.25, 0.75])
-near, far = error[distance <= low].mean(), error[distance >= high].mean()
+# Steps of one sequence are not independent, so standard errors are over sequences.
+near, far = (
+    linmem.Estimate.of(np.ma.array(error, mask=~where).mean(0).compressed())
+    for where in (distance <= low, distance >= high)
+)
 page.report("mess3", "linear_filter", near_error=near, far_error=far)
 
 # %% tags=["hide-input"]

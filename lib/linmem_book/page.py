@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from linmem import Estimate, PPOConfig
 from linmem.runs import cluster, plans
 from linmem_book import display, phones, plots
-from linmem_book.claims import CLAIMS
+from linmem_book.claims import CLAIMS, noise
 from linmem_book.claims.rules import judge, published_curve
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
 from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
@@ -95,15 +95,21 @@ class Page:
             about = {"scrapbook": {"name": name, "mime_prefix": "application/papermill.record/"}}
             hand_over({"application/papermill.record/text/plain": text}, about)
 
-    def report(self, task: str, method: str = "", **metrics: Any) -> None:
-        """Add numbers or `Estimate`s to `results.csv`, each under the id `task.method.metric`."""
-        self._report(task, method, metrics, self.sizes.name, "live")
+    def report(
+        self, task: str, method: str = "", *, trained_seeds: int = 0, **metrics: Any
+    ) -> None:
+        """Add numbers or `Estimate`s to `results.csv`, each under the id `task.method.metric`.
+
+        If they describe trained models, `trained_seeds` says how many, so that no verdict is left
+        to hang on one.
+        """
+        self._report(task, method, metrics, trained_seeds, self.sizes.name, "live")
 
     def summarize(self, results: pd.DataFrame) -> pd.DataFrame:
         """Report a sweep's scores, and give a row for each task and method with its `summary`."""
         found = summaries.summarize(results)
         for pair, summary in found.items():
-            self._report(*pair, _with_curve(pair[1], summary), self.sizes.name, "live")
+            self._report_summary(*pair, summary, self.sizes.name, "live")
         return summaries.frame(found, "live")
 
     def recorded(
@@ -124,7 +130,7 @@ class Page:
                     others.append(record.name)
                 else:
                     shown[pair] = record
-                    self._report(*pair, _with_curve(pair[1], record), profile, "recorded")
+                    self._report_summary(*pair, record, profile, "recorded")
         if shown or not others:
             self._credit(list(shown.values()), profile)
         if others:
@@ -154,9 +160,25 @@ class Page:
             hand_over({RESULTS_TYPE: {"claims": {claim.key: judged}}})
             self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
 
-    def verdict(self, claim: str, holds: Any, evidence: str) -> None:
-        """Say whether a claim of our own passed its test, and on what evidence."""
-        self._verdict(f"Ours. {claim}", "holds" if holds else "does not hold", evidence)
+    def verdict(
+        self, claim: str, holds: Any, evidence: str, *, on: Mapping[Any, noise.Result] | None = None
+    ) -> None:
+        """Say whether a claim of our own passed its test, and on what evidence.
+
+        Args:
+            claim: The claim, as a sentence.
+            holds: True, False, or None for "undecided". With `on`, a function that takes a
+                dictionary of those results' values and gives one of the three.
+            evidence: The numbers, and what the test asks of them.
+            on: The sampled or trained results that the claim rests on. If the outcome hangs on one
+                seed or on their noise, the verdict is "undecided".
+        """
+        if on is not None:
+            test, holds = holds, holds({name: result.value for name, result in on.items()})
+            if holds is not None and (reason := noise.doubt(test, on)):
+                holds, evidence = None, f"{evidence} {reason}."
+        word = "undecided" if holds is None else "holds" if holds else "does not hold"
+        self._verdict(f"Ours. {claim}", word, evidence)
 
     def check(self, claim: str, gap: Any, tolerance: float) -> None:
         """Stop the chapter unless two computations agree, and say how closely they do."""
@@ -166,13 +188,21 @@ class Page:
         off = f" (to within {number(gap, 2)})" if gap > 0 else ""
         block("check", f"✓ {claim}{off}.")
 
-    def _report(self, task: str, method: str, metrics: Mapping, profile: str, origin: str) -> None:
+    def _report_summary(
+        self, task: str, method: str, summary: summaries.Summary, profile: str, origin: str
+    ) -> None:
+        metrics, seeds = _with_curve(method, summary), noise.trained_seeds(summary)
+        self._report(task, method, metrics, seeds, profile, origin)
+
+    def _report(
+        self, task: str, method: str, metrics: Mapping, seeds: int, profile: str, origin: str
+    ) -> None:
         rows = []
         for metric, given in metrics.items():
             estimate = given if isinstance(given, Estimate) else Estimate(float(given))
             row = {k: "" if v is None else repr(float(v)) for k, v in estimate._asdict().items()}
             row |= {"task": task, "method": method, "profile": profile, "origin": origin}
-            rows.append({"id": result_id(task, method, metric), **row})
+            rows.append({"id": result_id(task, method, metric), "seeds": str(seeds), **row})
             self._rows[rows[-1]["id"], profile, origin] = rows[-1]
         hand_over({RESULTS_TYPE: {"rows": rows}})
 
@@ -209,10 +239,15 @@ def _png(figure: Figure) -> bytes:
 
 
 def _with_curve(method: str, summary: summaries.Summary) -> dict[str, Any]:
-    """A summary's scores and, on Paper B's protocol, its returns where the paper's are known."""
+    """A summary's scores and, on Paper B's protocol, its returns at some updates.
+
+    Those are its last update and the ones that can be read off the paper's figures. Like the paper,
+    we count updates from 0.
+    """
     own, paper = summary.settings, vars(PPOConfig())
     if "updates" not in own or any(own.get(k, v) != v for k, v in paper.items() if k != "updates"):
         return dict(summary.estimates)
-    means = summary.curves["returns"].mean(0)
-    updates = published_curve(method).loc[: len(means)].index
-    return summary.estimates | {f"return_at_{n}": means[n - 1] for n in updates}
+    returns = summary.curves["returns"]  # Seeds by updates.
+    last = returns.shape[1] - 1
+    updates = [*published_curve(method).loc[:last].index, last]
+    return summary.estimates | {f"return_at_{n}": Estimate.of(returns[:, n]) for n in updates}

@@ -125,10 +125,10 @@ def learning_curves(frame: pd.DataFrame) -> Figure:
 
 def beside_published(frame: pd.DataFrame) -> Figure:
     """`learning_curves` on Paper B's protocol, over the points that can be read off its figures."""
-    figure = learning_curves(frame)
+    figure, last = learning_curves(frame), tables.curves(frame)["step"].max()
     for axes in figure.axes:
         for method in frame["method"]:
-            theirs = published_curve(method).loc[: axes.get_xlim()[1]]
+            theirs = published_curve(method).loc[: last + 1]  # A start ends just short of a point.
             axes.plot(theirs, color=color(method), zorder=1, **_SOURCES["published"])
     return figure
 

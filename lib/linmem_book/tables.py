@@ -85,12 +85,15 @@ def settings(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves(scores: pd.DataFrame) -> pd.DataFrame:
-    """Learning curves: a row for each seed and `step`, with the validation KL or the return."""
+    """Learning curves: a row for each seed and `step`, with the validation KL or the return.
+
+    An agent's step is its PPO update. Like Paper B, we count those from 0.
+    """
     rows = []
     for *names, summary in scores[["task", "method", "source", "summary"]].to_numpy():
         found = summary.curves
         for seed, values in enumerate(np.atleast_2d(found.get("kls", found.get("returns", [])))):
-            steps = found.get("steps", range(1, len(values) + 1))
+            steps = found.get("steps", range(len(values)))
             rows += [(*names, seed, *point) for point in zip(steps, values, strict=True)]
     columns = ["task", "method", "source", "seed", "step", "value"]
     return pd.DataFrame(rows, columns=columns).dropna()

@@ -7,7 +7,9 @@ import re
 import jax
 import jupytext
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+import scipy.special
 from matplotlib.colors import same_color
 
 import linmem
@@ -60,6 +62,30 @@ def test_hidden_cells_neither_train_nor_score(name):
             assert not names(tree) & work, source
         functions = (node for node in tree.body if isinstance(node, ast.FunctionDef))
         work |= {function.name for function in functions if names(function) & work}
+
+
+# Our own findings that rest on no training and on no estimate, or that are a test of noise.
+WITHOUT_NOISE = "Unrolled, the printed", "The sampled and the sampling-free", "With the best δ, ALF"
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_chapters_own_verdicts_are_checked_against_seeds_and_noise(name):
+    for node in ast.walk(ast.parse("\n".join(source for source, _ in code(name)))):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "page.verdict":
+            checked = "on" in [keyword.arg for keyword in node.keywords]
+            assert checked or node.args[0].value.startswith(WITHOUT_NOISE)
+
+
+def test_the_best_policy_on_the_last_step_earns_what_a_closed_form_says():
+    source = next(source for source, _ in code("08_ringworld") if "def best_on_last_step" in source)
+    exec(source, scope := {"np": np, "scipy": scipy, "seed": 0})
+    # Two places, each with its own signal. One action stays, and the other mostly swaps.
+    moves = [np.eye(2), [[0.2, 0.8], [0.8, 0.2]]]
+    hmm = linmem.HMM(moves, np.eye(2), [0.5, 0.5], transition_first=True)
+    game = linmem.Environment(hmm, np.array([0, 1 / 3]), 3)
+    # After the blind first move, the best policy stays in the second place and leaves the first.
+    expected = (0.5 + (1 - 0.5 * 0.2) + (1 - 0.5 * 0.2**2)) / 3
+    assert scope["best_on_last_step"](game, starts=2) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.slow

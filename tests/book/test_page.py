@@ -4,6 +4,7 @@ from bs4 import BeautifulSoup
 
 from linmem.progress import progress_bar
 from linmem_book import display, page, plots, prose
+from linmem_book.claims.noise import Result
 
 
 @pytest.mark.parametrize(
@@ -22,10 +23,29 @@ def test_numbers(value, text):
 
 @pytest.mark.parametrize(
     ("profile", "holds", "word"),
-    [("quick", True, "Holds"), ("quick", False, "Does not hold"), ("smoke", True, "No verdict")],
+    [
+        ("quick", True, "Holds"),
+        ("quick", False, "Does not hold"),
+        ("quick", None, "Undecided"),
+        ("smoke", True, "No verdict"),
+    ],
 )
 def test_verdicts(capsys, profile, holds, word):
     page.Page(profile).verdict("A claim.", holds, "Evidence.")
+    assert f"**{word}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("result", "word"),
+    [
+        (Result(1, 0.1, seeds=8), "Holds"),
+        (Result(-1, 0.1), "Does not hold"),
+        (Result(1, 1, seeds=8), "Undecided"),
+        (Result(-1, 0.1, seeds=1), "Undecided"),
+    ],
+)
+def test_a_verdict_of_our_own_is_tested_against_its_noise(capsys, result, word):
+    page.Page("quick").verdict("A gain.", lambda x: x["gain"] > 0, "Evidence.", on={"gain": result})
     assert f"**{word}" in capsys.readouterr().out
 
 

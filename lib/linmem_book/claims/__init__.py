@@ -1,12 +1,9 @@
 """The papers' claims and our own, and the rules that give each a verdict."""
 
-from linmem_book.claims import ladder, paper_a, paper_b, rules
+from linmem_book.claims import ladder, paper_a, paper_b, random_hmms, rules
 
+_MODULES = {"Paper A": [paper_a, random_hmms], "Paper B": [paper_b], "Our own findings": [ladder]}
 CLAIMS = {
-    title: [each for each in vars(module).values() if isinstance(each, rules.Claim)]
-    for title, module in {
-        "Paper A": paper_a,
-        "Paper B": paper_b,
-        "Our own findings": ladder,
-    }.items()
+    title: [x for module in modules for x in vars(module).values() if isinstance(x, rules.Claim)]
+    for title, modules in _MODULES.items()
 }

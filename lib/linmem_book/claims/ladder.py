@@ -86,7 +86,7 @@ def all_beat_none(ours: Evidence) -> Ruling:
 @claim(11, "Length", "The linear rungs do as well on sequences 16 times as long.", "")
 def length_holds(ours: Evidence) -> Ruling:
     """On every task, each one's KL grows by at most half, plus 10⁻⁴."""
-    short, long = (ours(TASKS, LINEAR, metric) for metric in ("kl", "long_kl"))
+    short, long = np.vstack([ours.columns(TASKS, (r, "kl"), (r, "long_kl")) for r in LINEAR]).T
     within = long <= 1.5 * short + 1e-4
     text = (
         f"{within.sum()} of {len(within)} are within that; the KL is {span(long / short, 2)} times"

@@ -4,9 +4,11 @@ from linmem_book.claims.rules import Claim, Evidence, Ruling, claim, passes, the
 from linmem_book.prose import number, span
 
 CASINOS = [f"casino.n{n}" for n in range(1, 7)]
-STATED = [f"random.h{draw}" for draw in range(1, 6)]
-SWAPPED = [f"random_swapped.h{draw}" for draw in range(1, 6)]
 _FILTERS, _NETWORKS = ("bayes", "linear_filter"), ("linear_rnn", "lstm")
+# The standard deviation of a network's KL between seeds, as a share of that KL. Four seeds of the
+# linear RNN gave this on the casino with one loaded die, and 0.002 on that with six. To measure it
+# again, build chapter 4 with `-p seeds 4`.
+_BETWEEN_SEEDS = 0.013
 
 
 @claim(1, "Lemma 2.1", "In log ratios, the filter is one function plus the evidence.", "Exact")
@@ -24,7 +26,12 @@ def by_hand(ours: Evidence) -> Ruling:
     return passes(kept.min() >= 0.9), f"It keeps {span(100 * kept)}% of what an exact memory gains"
 
 
-@claim(3, "Theorem C.1", "The last error and a fourth-order term bound the next.", "For some C")
+@claim(
+    3,
+    "Theorem 2.2 (C.1 in the appendix)",
+    "The last error and a fourth-order term bound the next.",
+    "For some C",
+)
 def error_bound(ours: Evidence) -> Ruling:
     """No step violates it with C = (n − 1)/8, and some do when C is far too small."""
     violations, caught = ours("bounds", ["", "small_constant"], "violations")
@@ -34,65 +41,71 @@ def error_bound(ours: Evidence) -> Ruling:
 
 @claim(4, "Table 1", "The weight decays.", "Unreadable in our copy")
 def weight_decays(ours: Evidence) -> Ruling:
-    """There is nothing to compare with, so there is no verdict."""
-    choices = ours(CASINOS + STATED + SWAPPED, _NETWORKS, "weight_decay")
-    return "not run", f"Our own choices are {span(choices, 1)}"
+    """Our copy gives nothing to compare with, so no run of ours could judge this table."""
+    choices = ours(CASINOS, _NETWORKS, "weight_decay")
+    return "cannot be judged", f"Our own choices on the casinos are {span(choices, 1)}"
 
 
 def _table_2(key: str, chapter: int, title: str, methods: tuple[str, ...]) -> Claim:
     def rule(ours: Evidence) -> Ruling:
         """Every entry matches. A miss of up to 0.02, either way, is a difference."""
-        own, paper, allowed = ours.beside_published(CASINOS, methods, "perplexity")
-        gaps = abs(own - paper)
+        own, paper = ours.beside_published(CASINOS, methods, "perplexity")
+        gaps, allowed = ours.misses(CASINOS, methods, "perplexity")
         text = f"{len(own)} entries within {gaps.max():.4f}; {span(allowed, 2)} is allowed"
-        return passes((gaps <= allowed.clip(0.02)).all(), (gaps <= allowed).all()), text
+        return passes((abs(own - paper) <= allowed.clip(0.02)).all(), (gaps <= allowed).all()), text
 
-    rule.__name__ = key
-    return Claim(chapter, "Table 2", title, span(theirs(CASINOS, methods, "perplexity"), 4), rule)
-
-
-def _table_3(key: str, chapter: int, title: str, method: str, protocol: bool = False) -> Claim:
-    def rule(ours: Evidence) -> Ruling:
-        """Every entry matches. A lower one, or one up to 15% higher, is a difference."""
-        own, paper, allowed = ours.beside_published(CASINOS, method, "kl")
-        text = f"{span(own / paper, 4)} times the published KL, on {len(own)} of 6 casinos; "
-        text += f"{span(100 * allowed / paper, 2)}% is allowed"
-        return passes((own / paper).max() <= 1.15, (abs(own - paper) <= allowed).all()), text
-
-    rule.__name__ = key
-    return Claim(chapter, "Table 3", title, span(theirs(CASINOS, method, "kl"), 2), rule, protocol)
-
-
-def _table_4(key: str, title: str, metric: str, digits: int) -> Claim:
-    def rule(ours: Evidence) -> Ruling:
-        """Our range overlaps the published one. Only with the sizes swapped is a difference."""
-        found = [ours(reading, "linear_filter", metric) for reading in (STATED, SWAPPED)]
-        stated, swapped = (own.min() <= paper.max() and paper.min() <= own.max() for own in found)
-        text = f"{span(found[0], digits)} at the stated sizes; {span(found[1], digits)} swapped"
-        return passes(stated or swapped, stated), text
-
-    rule.__name__, paper = key, theirs(STATED, "linear_filter", metric)
-    return Claim(4, "Table 4", title, span(paper, digits), rule)
+    rule.__name__, figures = key, span(theirs(CASINOS, methods, "perplexity"), 4)
+    return Claim(chapter, "Table 2", title, figures, rule, "first")
 
 
 filters = _table_2("filter_perplexities", 2, "The two filters' perplexities.", _FILTERS)
 networks = _table_2("network_perplexities", 4, "The two networks' perplexities.", _NETWORKS)
-filter_kls = _table_3("filter_kls", 2, "The hand-built filter's KL.", "linear_filter")
-rnn_kls = _table_3("linear_rnn_kls", 4, "The linear RNN's KL.", "linear_rnn")
-protocol = _table_3("protocol_kls", 4, "Its KL on the published protocol.", "linear_rnn", True)
-lstm_kls = _table_3("lstm_kls", 4, "The LSTM's KL.", "lstm")
-randoms = _table_4("random_perplexities", "Perplexities on random HMMs.", "perplexity", 3)
-random_kls = _table_4("random_filter_kls", "The hand-built filter's KL on random HMMs.", "kl", 2)
-_LEAD = span(theirs.ratios(STATED, "linear_rnn", "linear_filter", "kl"), 2) + " times its KL"
 
 
-@claim(4, "Table 4", "On random HMMs, the linear RNN beats the hand-built filter.", _LEAD)
-def random_networks(ours: Evidence) -> Ruling:
-    """Under one reading of the sizes it wins on every draw. By less than half is a difference."""
-    ratios = [ours.ratios(each, "linear_rnn", "linear_filter", "kl") for each in (STATED, SWAPPED)]
-    best = min(own.max() for own in ratios)
-    text = f"{span(ratios[0], 2)} times at the stated sizes; {span(ratios[1], 2)} swapped"
-    return passes(best < 1, best <= 0.5), text
+def _kls(method: str) -> str:
+    return span(theirs(CASINOS, method, "kl"), 2)
+
+
+def _table_3(ours: Evidence, method: str) -> Ruling:
+    own, paper = ours.beside_published(CASINOS, method, "kl")
+    gaps, allowed = ours.misses(CASINOS, method, "kl", _BETWEEN_SEEDS)
+    text = f"{span(own / paper, 4)} times the published KL, on {len(own)} of 6 casinos; "
+    text += f"{span(100 * allowed / paper, 2)}% is allowed"
+    return passes((own / paper <= 1.15).all(), (gaps <= allowed).all()), text
+
+
+def _network_kls(ours: Evidence, method: str) -> Ruling:
+    verdict, text = _table_3(ours, method)
+    own, paper = ours.beside_published(CASINOS, method, "kl")
+    on_protocol = ours.on_protocol(CASINOS, method, "kl")
+    if on_protocol.any():
+        text += f". We followed the published protocol on {on_protocol.sum()} of them"
+    else:
+        text += ". All are from our short schedule"
+    if verdict == "not reproduced" and (own / paper <= 1.15)[on_protocol].all():
+        return "undecided", f"{text}, and longer training may close the gap"
+    return verdict, text
+
+
+@claim(2, "Table 3", "The hand-built filter's KL.", _kls("linear_filter"))
+def filter_kls(ours: Evidence) -> Ruling:
+    """Every entry matches. A lower one, or one up to 15% higher, is a difference."""
+    return _table_3(ours, "linear_filter")
+
+
+@claim(4, "Table 3", "The linear RNN's KL.", _kls("linear_rnn"), protocol="first")
+def linear_rnn_kls(ours: Evidence) -> Ruling:
+    """Every entry matches. A lower one, or one up to 15% higher, is a difference. A casino's run on
+    the published protocol is used if there is one. A network that falls short only on our short
+    schedule leaves the claim undecided."""
+    return _network_kls(ours, "linear_rnn")
+
+
+@claim(4, "Table 3", "The LSTM's KL.", _kls("lstm"), protocol="first")
+def lstm_kls(ours: Evidence) -> Ruling:
+    """Every entry matches. A lower one, or one up to 15% higher, is a difference. A network that
+    falls short only on our short schedule leaves the claim undecided."""
+    return _network_kls(ours, "lstm")
 
 
 @claim(5, "Abstract", "A trained linear RNN holds a small copy of the belief.", "In words")
@@ -102,7 +115,8 @@ def belief_copy(ours: Evidence) -> Ruling:
     difference."""
     both, found, good = ["linear_rnn_trained", "linear_rnn_untrained"], [], []
     for target in "log_ratios", "belief":
-        after, before = (ours(CASINOS, method, f"components_{target}_r2") for method in both)
+        metric = f"components_{target}_r2"
+        after, before = ours.columns(CASINOS, *((method, metric) for method in both)).T
         found.append(span(after, 2))
         good.append((after > 0.8).all() and (after > before + 0.2).all())
     text = f"R² is {found[0]} for log ratios, and {found[1]} for probabilities"

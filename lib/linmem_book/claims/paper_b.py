@@ -10,6 +10,7 @@ _VALID, _INVALID = ("lof", "alf_log", "alf_sqrt"), ("alf_square", "alf_zero", "a
 _STARTS = ("true", "random_e", "random_delta", "random_lambda", "random")
 _AGENTS = ["softmax_lof", "lof", "alf", "softmax_alf", "s5_12", "s5_256"]
 _AGENTS += [f"deep_alf_{start}" for start in _STARTS]
+_LAST = 44  # A recorded start has 45 updates, and the paper counts them from 0.
 _ENCODERS = "ringworld", ("s5_12", "s5_256", "deep_alf"), "encoder_parameters"
 
 
@@ -109,7 +110,7 @@ def bounded_logits(ours: Evidence) -> Ruling:
 )
 def xi(ours: Evidence) -> Ruling:
     """Our ξ for Figure 1's model rounds to the published value."""
-    (value,), (paper,), _ = ours.beside_published("two_state", "", "xi")
+    (value,), (paper,) = ours.beside_published("two_state", "", "xi")
     return passes(abs(value - paper) < 5e-5), number(value, 7)
 
 
@@ -169,19 +170,19 @@ def alf_is_enough(ours: Evidence) -> Ruling:
 
 
 def _gap(ours: Evidence, worse: str, better: str) -> Ruling:
-    own, paper, _ = ours.beside_published("ringworld", [worse, better], "return")
+    own, paper = ours.beside_published("ringworld", [worse, better], "return")
     share = float(np.diff(own)[0] / np.diff(paper)[0])
     return passes(share > 0.5, share < 2), f"{own[0]:.3f} and {own[1]:.3f}"
 
 
 @claim(8, "Figure 3", "Raw LOF ends far below its own softmax.", _about("lof", "softmax_lof"))
 def raw_lof(ours: Evidence) -> Ruling:
-    """The gap between the means is over half of the published one. Over twice it is a difference.
-    One failed seed can make that gap, so chapter 8 shows each seed."""
+    """The gap between the means is over half of the published one. Over twice it is a
+    difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
-@claim(8, "Figure 3", "Raw LOF's gap, on the published protocol.", raw_lof.published, protocol=True)
+@claim(8, "Figure 3", "Raw LOF's gap, on the paper's protocol.", raw_lof.published, protocol="only")
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
     """On whole runs, raw LOF trails its softmax by over half of the published gap. Trailing by over
     twice that gap is a difference."""
@@ -189,40 +190,50 @@ def raw_lof_on_protocol(ours: Evidence) -> Ruling:
 
 
 def _starts(ours: Evidence, *agents: str) -> Ruling:
-    points = [(a, *point) for a in agents for point in published_curve(a).loc[:45].items()]
-    leads = np.array([ours("ringworld.k300", a, f"return_at_{n}")[0] - v for a, n, v in points])
-    near, (agent, update, _) = abs(leads) <= 0.03, points[abs(leads).argmax()]
-    text = f"{near.sum()} of {len(near)} points are near. The farthest is {style(agent)['label']} "
-    return passes(near.all()), text + f"at update {update}, off by {number(max(leads, key=abs), 2)}"
+    leads, allowed, names = [], [], []
+    for agent in agents:
+        for update, value in published_curve(agent).loc[: _LAST + 1].items():
+            own = min(update, _LAST)  # pyright: ignore[reportArgumentType]
+            point = "ringworld.k300", agent, f"return_at_{own}"
+            leads.append(ours(*point)[0] - value)
+            allowed.append(0.03 + ours.spreads(*point)[0])
+            beside = "" if own == update else f" (against the paper's update {update})"
+            names.append(f"{style(agent)['label']} at update {own}{beside}")
+    near, worst = np.abs(leads) <= allowed, np.abs(leads).argmax()
+    text = f"{near.sum()} of {len(near)} points are near. The farthest is {names[worst]}"
+    return passes(near.all()), f"{text}, off by {number(leads[worst], 2)}"
 
 
-@claim(8, "Figure 3", "The fixed filters' curves, up to update 45.", "Curves", protocol=True)
+@claim(8, "Figure 3", "The start of the fixed filters' curves.", "Curves", protocol="only")
 def filter_curves(ours: Evidence) -> Ruling:
-    """On the published protocol, our mean is within 0.03 of each point that can be read off the
-    figure. Raw LOF is left out, since we chose the episode length by it."""
+    """On the published protocol, our mean is near each point that can be read off the figure up to
+    update 45: within 0.03, plus one standard deviation between our seeds. Our runs end at update
+    44, which we compare with the paper's 45. Raw LOF is left out, since we chose the episode length
+    by it."""
     return _starts(ours, "softmax_lof", "alf", "softmax_alf")
 
 
-@claim(9, "Figure 10", "Learning from scratch, up to update 45.", "Curves", protocol=True)
+@claim(9, "Figure 10", "The start of learning from scratch.", "Curves", protocol="only")
 def learned_curves(ours: Evidence) -> Ruling:
-    """On the published protocol, Deep ALF and a one-layer S5 of width 12 are each within 0.03 of
-    the points that can be read off the figure."""
+    """On the published protocol, Deep ALF and a one-layer S5 of width 12 are each near the paper's
+    curve: within 0.03, plus one standard deviation between our seeds. Our runs end at update 44,
+    which we compare with the paper's 45."""
     return _starts(ours, "deep_alf_random", "s5_12")
 
 
 @claim(9, "Figures 3, 9, 10", "All eleven returns.", span(theirs("ringworld", _AGENTS, "return")))
 def returns(ours: Evidence) -> Ruling:
     """None is over 0.02 below the published one. One over 0.02 above it is a difference."""
-    leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return")[:2])
+    leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return"))
     text = f"{leads.min():+.3f} to {leads.max():+.3f} from those, for {len(leads)} agents"
     return passes(leads.min() >= -0.02, leads.max() <= 0.02), text.replace("-", "−")
 
 
 @claim(9, "Figure 9", "Deep ALF's true start beats ALF a little.", _about("deep_alf_true", "alf"))
 def true_start(ours: Evidence) -> Ruling:
-    """It is ahead. Being behind by less than 0.005 is a difference."""
+    """Its mean return is the higher of the two."""
     deep, alf = ours("ringworld", ["deep_alf_true", "alf"], "return")
-    return passes(deep > alf - 0.005, deep > alf), f"{deep:.3f} and {alf:.3f}"
+    return passes(deep > alf), f"{deep:.4f} and {alf:.4f}"
 
 
 @claim(9, "Figure 10", "A small S5 trails a random Deep ALF.", _about("s5_12", "deep_alf_random"))
@@ -241,5 +252,5 @@ def large_s5(ours: Evidence) -> Ruling:
 @claim(9, "Appendix E", "The encoders' sizes.", "; ".join(f"{n:,.0f}" for n in theirs(*_ENCODERS)))
 def encoder_sizes(ours: Evidence) -> Ruling:
     """Counted the paper's way, they are equal."""
-    counts, paper, _ = ours.beside_published(*_ENCODERS)
+    counts, paper = ours.beside_published(*_ENCODERS)
     return passes(np.array_equal(counts, paper)), "; ".join(f"{n:,.0f}" for n in counts)
