@@ -1,8 +1,10 @@
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
 
 import linmem
+from linmem.files import renamed
 
 
 def predictor(seed, network=linmem.LSTM, units=4):
@@ -16,6 +18,42 @@ def test_a_loaded_predictor_predicts_as_the_saved_one(tmp_path, network):
     linmem.save(tmp_path / "model.npz", saved)
     assert (linmem.load(tmp_path / "model.npz", other)([0, 1, 2]) == saved([0, 1, 2])).all()
     assert (other([0, 1, 2]) != saved([0, 1, 2])).any()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float8_e4m3fn", "complex64"])
+def test_weights_of_any_type_come_back_exactly(tmp_path, dtype):
+    saved, other = (jax.tree.map(lambda x: x.astype(dtype), predictor(seed)) for seed in (0, 1))
+    linmem.save(tmp_path / "model.npz", saved)
+    assert eqx.tree_equal(linmem.load(tmp_path / "model.npz", other), saved)
+
+
+def test_bfloat16_that_was_saved_as_raw_bytes_loads(tmp_path):
+    saved = {"w": jax.numpy.array([1.5, -3], "bfloat16")}
+    np.savez(tmp_path / "model.npz", format=2, **saved)
+    assert linmem.load(tmp_path / "model.npz", {"w": np.zeros(2)})["w"].tolist() == [1.5, -3]
+
+
+def test_numpys_arrays_keep_their_precision(tmp_path):
+    linmem.save(tmp_path / "model.npz", saved := linmem.two_state(1e-60))
+    assert eqx.tree_equal(linmem.load(tmp_path / "model.npz", linmem.two_state(0.1)), saved)
+
+
+def test_a_renamed_class_and_its_renamed_fields_load(tmp_path, monkeypatch):
+    class Head(eqx.Module):
+        matrix: jax.Array
+        outcomes: int = eqx.field(static=True)
+
+    path, saved = tmp_path / "model.npz", predictor(0)
+    linmem.save(path, saved)
+    lines = {"LinearReadout": "Head", "Head.weights": "matrix", "Head.n_symbols": "outcomes"}
+    monkeypatch.setattr(renamed, "RENAMED", lines)
+
+    def load(outcomes):
+        return linmem.load(path, linmem.Predictor(saved.memory, Head(np.zeros((3, 4)), outcomes)))
+
+    np.testing.assert_array_equal(load(3).readout.matrix, saved.readout.weights)
+    with pytest.raises(linmem.InputError, match=r"model.readout.outcomes is 3"):
+        load(4)
 
 
 def test_another_model_or_file_is_refused(tmp_path):
@@ -50,7 +88,7 @@ def test_a_file_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
 
 
 def test_attributes_keep_the_names_that_saved_files_have(tmp_path):
-    """Renaming one of these needs a new format, and a migration in `load`."""
+    """Renaming one of these needs a line in `RENAMED`."""
 
     def names(model):
         linmem.save(tmp_path / "model.npz", model)

@@ -40,6 +40,15 @@ def test_its_entries_and_checkpoints_open_whole(name):
     np.testing.assert_array_equal(np.concatenate(numbers), EXPECTED["entries"][name]["numbers"])
 
 
+def test_what_it_wrote_under_numpy_2_0_opens():
+    numbers, estimate = entries.read(SECOND / "numpy_2_0/entry.npz", "key").value
+    assert (numbers.tolist(), estimate.value) == ([0, 1, 2], 0.5)
+    model = linmem.load(SECOND / "numpy_2_0/weights.npz", like=blank("memoryless"))
+    np.testing.assert_allclose(
+        subjects.outputs(model), EXPECTED["outputs"]["memoryless"], atol=2e-5
+    )
+
+
 def test_its_named_tuples_keep_their_names():
     fit = entry("fit_linearization").value
     assert fit.loss == min(descent.losses.min() for descent in fit.descents)

@@ -1,7 +1,6 @@
 """Saving and loading trained weights, as plain arrays under their attribute names."""
 
 import dataclasses
-import io
 import json
 import zipfile
 from pathlib import Path
@@ -13,18 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from linmem.errors import InputError
-from linmem.files import write
+from linmem.files import archives, renamed, write
 
 Model = TypeVar("Model")
 _FORMAT = 2
 _SETTINGS = "other settings"  # No attribute can have this name.
+_CLASS_OF = "The class of "
 
 
 def save(path: str | Path, model: Any) -> None:
     """Write a memory's or a predictor's arrays, and its other settings, to an `.npz` file."""
-    buffer, about = io.BytesIO(), {"format": _FORMAT, _SETTINGS: json.dumps(_settings(model))}
-    np.savez(buffer, allow_pickle=False, **about, **named_arrays(model))
-    write(Path(path), buffer.getvalue())
+    arrays = {"format": _FORMAT, _SETTINGS: json.dumps(_settings(model))}
+    for name, array in named_arrays(model).items():
+        # NumPy cannot save JAX's own types, such as bfloat16. Float32 holds each of them exactly.
+        arrays[name] = np.asarray(array, np.float32 if array.dtype.isbuiltin == 2 else None)
+    write(Path(path), archives.pack(arrays))
 
 
 def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
@@ -37,14 +39,14 @@ def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
         InputError: The file is not such a model's.
     """
     try:
-        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = archives.unpack(Path(path).read_bytes())
         version, saved = int(arrays.pop("format")), json.loads(str(arrays.pop(_SETTINGS, "{}")))
     except (OSError, zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} cannot be read ({error}). Give a file from `save`.") from None
     if version > _FORMAT:
         raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
-    wanted = named_arrays(like)
+    arrays = {_todays_path(name, like): array for name, array in arrays.items()}
+    saved, wanted = _todays_settings(saved, like), named_arrays(like)
     for name in sorted(arrays.keys() | wanted.keys()):
         there, here = (side[name].shape if name in side else "absent" for side in (arrays, wanted))
         if there != here:
@@ -58,9 +60,16 @@ def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
                 f"{name} is {saved[name]} in {path}, but {here} in the model given. "
                 "Build that model as the saved one was built, or pass strict=False."
             )
-    return jax.tree.map_with_path(
-        lambda path, x: jnp.asarray(arrays[_name(path)], x.dtype) if eqx.is_array(x) else x, like
-    )
+
+    def loaded(path: tuple, leaf: Any) -> Any:
+        if not eqx.is_array(leaf):
+            return leaf
+        array = arrays[_name(path)]
+        if array.dtype == "V2":  # Some files of format 2 hold bfloat16 as raw bytes.
+            array = array.view(jnp.bfloat16)
+        return (jnp if isinstance(leaf, jax.Array) else np).asarray(array, leaf.dtype)
+
+    return jax.tree.map_with_path(loaded, like)
 
 
 def named_arrays(model: Any) -> dict[str, Any]:
@@ -70,17 +79,45 @@ def named_arrays(model: Any) -> dict[str, Any]:
 
 def _settings(value: Any, path: str = "model") -> dict[str, str]:
     """The classes of a model's parts, and its fields that are not arrays, as text by path."""
-    if dataclasses.is_dataclass(value):
-        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        found = {f"The class of {path}": type(value).__name__}
-    elif isinstance(value, dict | list | tuple):
-        parts, found = value if isinstance(value, dict) else dict(enumerate(value)), {}
-    elif isinstance(value, bool | int | float | str | None):
+    if isinstance(value, bool | int | float | str | None):
         return {path: repr(value) if isinstance(value, str) else str(value).removesuffix(".0")}
-    else:  # A function is known by its name.
-        return {path: value.__name__} if hasattr(value, "__name__") else {}
-    for name, part in parts.items():
+    found = {}
+    if dataclasses.is_dataclass(value):
+        found[_CLASS_OF + path] = type(value).__name__
+    elif hasattr(value, "__name__"):  # A function is known by its name.
+        found[path] = value.__name__
+    for name, part in _parts(value).items():
         found |= _settings(part, f"{path}.{name}")
+    return found
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    """The fields of a module, or the items of a container, by name or by position."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {str(name): item for name, item in value.items()}
+    return _parts(dict(enumerate(value))) if isinstance(value, list | tuple) else {}
+
+
+def _todays_path(saved: str, model: Any) -> str:
+    """A saved path, such as `memory.recurrence`, under the names that a model's fields have now."""
+    names, part = [], model
+    for name in saved.split("."):
+        names.append(renamed.field_name(type(part), name))
+        part = _parts(part).get(names[-1])
+    return ".".join(names)
+
+
+def _todays_settings(saved: dict[str, str], model: Any) -> dict[str, str]:
+    """Saved settings, under the names that a model's fields and classes have now."""
+    found = {}
+    for name, text in saved.items():
+        path = _todays_path(name.removeprefix(_CLASS_OF), {"model": model})
+        if name.startswith(_CLASS_OF):
+            found[_CLASS_OF + path] = renamed.class_name(text)
+        else:
+            found[path] = text
     return found
 
 

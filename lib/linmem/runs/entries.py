@@ -1,8 +1,7 @@
 """An entry of the store: an `.npz` archive of plain arrays, with the rest in a JSON `header`."""
 
-import io
+import hashlib
 import json
-import pkgutil
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +10,9 @@ import jax
 import numpy as np
 
 from linmem.errors import InputError
-from linmem.runs.fingerprint import describe, digest
+from linmem.files import archives, renamed
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Entry(NamedTuple):
@@ -37,9 +36,11 @@ def encode(entry: Entry, key: str) -> bytes:
             return {"array": name} if native else {"array": name, "as": array.dtype.name}
         if isinstance(value, dict):
             return {"dict": [[flat(name), flat(item)] for name, item in value.items()]}
+        if _is_our_named_tuple(type(value)):
+            fields = {name: flat(item) for name, item in value._asdict().items()}
+            return {"tag": type(value).__name__, "fields": fields}
         if isinstance(value, tuple):
-            kind = f"{type(value).__module__}:{type(value).__qualname__}"
-            return {"tuple": [flat(item) for item in value], "class": kind}
+            return {"tuple": [flat(item) for item in value]}
         if isinstance(value, list):
             return [flat(item) for item in value]
         if value is None or isinstance(value, int | float | str):
@@ -48,9 +49,7 @@ def encode(entry: Entry, key: str) -> bytes:
 
     header = {"format": FORMAT, "key": key, **entry._asdict(), "value": flat(entry.value)}
     header["checksum"] = _checksum(header, arrays)
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, header=json.dumps(header), **arrays)
-    return buffer.getvalue()
+    return archives.pack({"header": json.dumps(header), **arrays})
 
 
 def decode(content: bytes, key: str | None = None, name: str = "An entry") -> Entry:
@@ -58,8 +57,7 @@ def decode(content: bytes, key: str | None = None, name: str = "An entry") -> En
 
     An entry of format 1 has no key. Its value is a dictionary of `estimates` and `arrays`.
     """
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        arrays = dict(archive)
+    arrays = archives.unpack(content)
     header = json.loads(str(arrays.pop("header")))
     if header["format"] > FORMAT:
         raise InputError(f"{name} was written by a newer linmem. Upgrade, or use another store.")
@@ -79,8 +77,11 @@ def decode(content: bytes, key: str | None = None, name: str = "An entry") -> En
                 return arrays[name][()]
             case {"dict": pairs}:
                 return {whole(name): whole(item) for name, item in pairs}
-            case {"tuple": items, "class": kind} if kind.startswith("linmem."):
-                return pkgutil.resolve_name(kind)._make(map(whole, items))
+            case {"tag": tag, "fields": fields}:
+                kind = _named_tuple(tag)
+                return kind(**{renamed.field_name(kind, n): whole(v) for n, v in fields.items()})
+            case {"tuple": items, "class": path} if path.startswith("linmem."):  # Format 2.
+                return _named_tuple(path.partition(":")[2])(*map(whole, items))
             case {"tuple": items}:
                 return tuple(map(whole, items))
             case list():
@@ -102,5 +103,24 @@ def read(path: Path, key: str | None = None) -> Entry | None:
         return None
 
 
-def _checksum(header: dict, arrays: dict) -> str:
-    return digest([header, {name: describe(array) for name, array in arrays.items()}])
+def _is_our_named_tuple(kind: Any) -> bool:
+    is_tuple = isinstance(kind, type) and issubclass(kind, tuple)
+    return is_tuple and kind.__module__.startswith("linmem.")
+
+
+def _named_tuple(tag: str) -> type:
+    """The library's named tuple of this name, in whichever module it is today."""
+    name = renamed.class_name(tag)
+    for module_name, module in sys.modules.copy().items():
+        if module_name.startswith("linmem.") and _is_our_named_tuple(vars(module).get(name)):
+            return vars(module)[name]
+    raise ValueError(f"linmem has no {tag}")
+
+
+def _checksum(header: dict, arrays: dict[str, np.ndarray]) -> str:
+    """A digest of the header and of each array's bytes. Stored entries depend on every detail."""
+    contents = {
+        name: [str(array.dtype), array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+        for name, array in arrays.items()
+    }
+    return hashlib.sha256(json.dumps([header, contents], sort_keys=True).encode()).hexdigest()[:24]
