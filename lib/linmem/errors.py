@@ -14,7 +14,13 @@ class NotApplicableError(InputError):
 
 
 class RunError(RuntimeError):
-    """A computation started and could not finish. The command line exits with 1."""
+    """A computation started and could not finish. The command line exits with 1.
+
+    Attributes:
+        results: If some of a sweep's runs diverged, the table of all the others. Otherwise None.
+    """
+
+    results: Any = None
 
 
 class DivergenceError(RunError):

@@ -1,10 +1,12 @@
 import concurrent.futures
+import contextlib
 import importlib
 import os
 import signal
 import socket
 import subprocess
 import sys
+import types
 
 import distributed
 import equinox as eqx
@@ -13,7 +15,7 @@ import pytest
 from slow_count import SlowCount, wait_for
 
 import linmem
-from linmem.runs import cluster, steps
+from linmem.runs import cluster, plans, steps, tracing
 from linmem_book import cli
 from linmem_book.build import device
 
@@ -161,6 +163,29 @@ def test_each_gpu_gets_one_worker(monkeypatch, visible, cards):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     found = cluster.worker_environments(2)
     assert [own["CUDA_VISIBLE_DEVICES"] for own in found] == cards
+    assert {own["XLA_PYTHON_CLIENT_PREALLOCATE"] for own in found} == {"false"}
+
+
+def test_counting_the_gpus_does_not_claim_one(monkeypatch):
+    seen, name = [], "XLA_PYTHON_CLIENT_PREALLOCATE"
+    local = contextlib.nullcontext(types.SimpleNamespace(scheduler_address=""))
+    monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(jax, "devices", lambda: seen.append(os.environ.get(name)) or [])
+    monkeypatch.setattr(cluster, "_local_cluster", lambda gpus: local)
+    with cluster.using("local"):
+        assert seen == ["false"]
+    assert name not in os.environ
+
+
+def test_a_worker_on_a_gpu_agrees_with_a_client_on_a_cpu(monkeypatch):
+    methods = {"m": lambda hmm, key: linmem.GatedRecurrence(6, units=2, key=key)}
+    run = plans.experiments({"c": linmem.casino(1)}, methods, length=4)[0].start(0)
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    ours = tracing.traced(run, 2)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # There it scans in parallel.
+    steps._check_the_workers_code(run, 2, ours, "cpu")
+    with pytest.raises(linmem.InputError, match="computes something else"):
+        steps._check_the_workers_code(run, 2, ours, "gpu")
 
 
 def test_workers_take_the_platform_even_if_they_import_jax_first(tmp_path):

@@ -5,10 +5,12 @@ Training is replaced by a stub, so these tests ask only which entries are made.
 
 import ast
 import dataclasses
+import functools
 import importlib
 import shutil
 import types
 
+import equinox as eqx
 import jax
 import numpy as np
 import optax
@@ -16,6 +18,7 @@ import pytest
 from builders import network
 
 import linmem
+from linmem.memory import networks
 from linmem.runs import fingerprint, steps
 
 OWN = '''
@@ -152,11 +155,108 @@ def test_a_model_that_calls_back_into_python_never_hits(trains):
     assert trains(build)
 
 
+def test_a_check_or_a_print_does_not_stop_a_hit(trains):
+    checked = "(jax.debug.print('{}', state) or eqx.error_if(state, state[0] > 9, 'no'))"
+    build = cell(OWN.replace("helper(state)", checked))["build"]
+    assert [trains(build), trains(build)] == [True, False]
+
+
+def test_a_memory_whose_scan_calls_run_hits(trains):
+    class Outer(linmem.LinearRNN):
+        def scan(self, state, inputs):
+            inner = linmem.BayesFilter(CASINO)
+            beliefs = linmem.run(inner, inputs.observations).features
+            features, state = super().scan(state, inputs)
+            return linmem.memory.base.Output(features + beliefs[:, :1], state)
+
+    def build(hmm, key):
+        return network(hmm, key, Outer)
+
+    assert [trains(build), trains(build)] == [True, False]
+
+
+def scaled(function, factor):
+    @functools.wraps(function)
+    def wrapper(*arguments):
+        return factor * function(*arguments)
+
+    return wrapper
+
+
 def test_a_method_of_the_library_that_is_replaced_is_seen(trains, monkeypatch):
+    def gated(hmm, key):
+        return network(hmm, key, linmem.GatedRecurrence)
+
+    kind, read = linmem.GatedRecurrence, linmem.GatedRecurrence.read
+    assert trains(gated)
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "read", scaled(read, 2))
+        assert trains(gated)
+        patch.setattr(kind, "read", scaled(read, 3))
+        assert [trains(gated), trains(gated)] == [True, False]
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "tables", linmem.SignedRecurrence.tables)
+        assert trains(gated)
+    assert not trains(gated)
+
+
+def test_a_function_of_the_library_that_is_replaced_never_hits(trains, monkeypatch, capsys):
     assert trains(network)
-    monkeypatch.setattr(linmem.LinearRNN, "step", lambda self, state, *_: state)
-    assert trains(network)
-    jax.clear_caches()
+    monkeypatch.setattr(networks, "encode", scaled(networks.encode, 2))
+    assert [trains(network), trains(network)] == [True, True]
+    assert "linmem.memory.networks.encode was replaced" in capsys.readouterr().err
+
+
+def test_a_replacement_reaches_the_numbers_and_leaves_with_it(monkeypatch, tmp_path):
+    def kl():
+        methods = {"m": lambda hmm, key: linmem.MemorylessFilter(hmm)}
+        return linmem.sweep({"c": CASINO}, methods, length=8, test_size=8)["kl"].item()
+
+    before = kl()
+    with monkeypatch.context() as patch:
+        patch.setattr(linmem.BeliefReadout, "__call__", scaled(linmem.BeliefReadout.__call__, 2))
+        assert not np.isclose(kl(), before)
+    monkeypatch.setenv("LINMEM_STORE", str(tmp_path / "empty"))
+    assert kl() == before
+
+
+def test_a_config_that_changes_its_total_steps_is_seen(trains):
+    def config(limit):
+        class Limited(linmem.TrainingConfig):
+            total_steps = property(lambda self: limit)
+
+        return Limited(train_sequences=64, validation_sequences=2)
+
+    assert [trains(network, CASINO, config(limit)) for limit in (2, 3, 2)] == [True, True, False]
+
+
+def test_numpys_numbers_are_pythons_in_a_protocol_but_not_in_a_model(trains):
+    short = linmem.TrainingConfig.short
+    assert trains(network, CASINO, short(3, 0.01))
+    assert not trains(network, CASINO, short(np.int64(3), np.float64(0.01)), length=np.int64(4))
+
+    def with_bias(bias):  # NumPy's number is a weight, and Python's is a constant.
+        where = {"where": lambda it: it.readout.bias, "is_leaf": lambda part: part is None}
+        return lambda hmm, key: eqx.tree_at(pytree=network(hmm, key), replace=bias, **where)
+
+    assert [trains(with_bias(0.5)), trains(with_bias(np.float64(0.5)))] == [True, True]
+
+
+def test_the_rules_of_a_readers_game_count(trains):
+    def game(bonus):
+        class Generous(linmem.Environment):
+            def advance(self, *arguments):
+                state, observation, reward, following = super().advance(*arguments)
+                return state, observation, reward + bonus, following
+
+        return Generous(RING.hmm, RING.rewards, 4)
+
+    def alf(game, key):
+        return linmem.ALF(game.hmm, 0.1)
+
+    configs = [linmem.PPOConfig.short(2, rate) for rate in (0.01, np.float64(0.01))]
+    calls = (game(1), configs[0]), (game(2), configs[0]), (game(1), configs[1])
+    assert [trains(alf, *call) for call in calls] == [True, True, False]
 
 
 def test_agents_that_differ_in_a_closure_over_delta(trains):

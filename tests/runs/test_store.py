@@ -1,15 +1,19 @@
 """Entries, checkpoints, and what becomes of them on a bad disk."""
 
 import errno
+import functools
 import json
 import os
+import sys
 import tempfile
+import typing
 
 import jax
 import numpy as np
 import pytest
 
 import linmem
+from linmem.files import renamed
 from linmem.runs import checkpoints, entries
 from linmem.runs.store import fetch
 
@@ -54,6 +58,27 @@ def test_jaxs_own_types_come_back_as_they_were():
         (weights.dtype, [1.5, -3]),
         (weights.dtype, 1.5),
     ]
+
+
+def test_a_named_tuple_may_move_and_be_renamed(monkeypatch):
+    content = entries.encode(entries.Entry(linmem.Estimate(1.0, 2.0, 3.0)), "key")
+    fields = [("spread", float), ("mean", float), ("stderr", float)]
+    moved = typing.NamedTuple("Measured", fields)
+    moved.__module__ = "linmem.errors"
+    monkeypatch.setattr(linmem.errors, "Measured", moved, raising=False)
+    monkeypatch.setattr(renamed, "RENAMED", {"Estimate": "Measured", "Measured.value": "mean"})
+    assert entries.decode(content).value._asdict() == {"spread": 3, "mean": 1, "stderr": 2}
+
+
+def test_no_two_named_tuples_of_the_library_share_a_name():
+    modules = [module for name, module in sys.modules.items() if name.startswith("linmem.")]
+    kinds = {k for m in modules for k in vars(m).values() if entries._is_our_named_tuple(k)}
+    assert len({kind.__name__ for kind in kinds}) == len(kinds) > 10
+
+
+def test_objects_are_never_pickled():
+    with pytest.raises(linmem.InputError, match="holds Python objects"):
+        entries.encode(entries.Entry(np.array([print])), "key")
 
 
 def rewritten(path, change):
@@ -143,6 +168,25 @@ def test_a_stored_function_gives_what_it_would_alone(store):
     assert error(hmm, 0.5, points=64) == linmem.long_run_error(hmm, 0.5, points=64)
     assert error(hmm, delta=0.5, points=64).value != error(hmm, 0.4, points=64).value
     assert len(list(store.glob("runs/*.npz"))) == 2
+
+
+def test_stored_sees_an_edited_file(tmp_path):
+    path, read = tmp_path / "data.txt", linmem.stored(linmem.read_sequences)
+    for symbols in [0, 1], [1, 1]:
+        path.write_text(" ".join(map(str, symbols)))
+        (found,) = read(str(path), linmem.two_state(0.1))
+        assert list(found.observations) == symbols
+
+
+def test_stored_sees_a_replaced_method(monkeypatch):
+    hmm, errors = linmem.two_state(0.1), linmem.stored(linmem.errors_by_step)
+    sizes = {"sequences": 8, "length": 2, "key": jax.random.key(0)}
+    filters, read = {"a": linmem.MemorylessFilter(hmm)}, linmem.MemorylessFilter.read
+    before = errors(hmm, filters, **sizes)["a"]
+    contrary = functools.wraps(read)(lambda self, state: -read(self, state))
+    monkeypatch.setattr(linmem.MemorylessFilter, "read", contrary)
+    monkeypatch.setattr(linmem.MemorylessFilter, "scan", linmem.Memory.scan)
+    np.testing.assert_allclose(errors(hmm, filters, **sizes)["a"], 1 - before)
 
 
 def test_a_readers_code_is_never_answered_for_by_stored(store):

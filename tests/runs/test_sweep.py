@@ -11,8 +11,7 @@ import pytest
 from builders import network
 
 import linmem
-from linmem.runs import cluster, plans, steps
-from linmem.train import next_token
+from linmem.runs import checkpoints, cluster, plans, steps
 
 CASINO, RING = linmem.casino(1), linmem.ringworld(episode_length=4)
 SHORT = linmem.TrainingConfig.short(3)
@@ -71,6 +70,42 @@ def test_seeds_are_batched_for_a_gpu_and_end_alike(monkeypatch, store):
     assert len(list(store.glob("runs/training-*.npz"))) == 3
 
 
+def test_a_method_that_diverges_does_not_stop_the_others(store):
+    def broken(hmm, key):
+        return jax.tree.map(lambda weights: np.nan * weights, network(hmm, key))
+
+    methods = {"broken": broken, "rnn": network, "bayes": bayes}
+    with pytest.raises(linmem.RunError, match="broken on c: Training diverged") as caught:
+        linmem.sweep({"c": CASINO}, methods, SHORT, **SMALL)
+    del methods["broken"]
+    others = linmem.sweep({"c": CASINO}, methods, SHORT, **SMALL)
+    assert caught.value.results.drop(columns="run").equals(others.drop(columns="run"))
+
+
+def test_a_seed_that_diverges_does_not_stop_its_batch(monkeypatch):
+    def train(runs):
+        if 1 in [run.seed for run in runs]:
+            raise linmem.errors.DivergenceError("PPO diverged.")
+
+    monkeypatch.setattr(cluster, "platform", lambda: "gpu")
+    monkeypatch.setattr(steps, "train", train)
+    with pytest.raises(linmem.RunError, match="Seed 1") as caught:
+        linmem.sweep({"ring": RING}, {"alf": alf}, PPO, seeds=3, test_size=8)
+    assert caught.value.results["seed"].tolist() == [0, 2]
+
+
+def test_large_seeds_differ_and_the_others_keep_their_keys():
+    def bits(key):
+        return tuple(jax.random.key_data(key).tolist())
+
+    seeds = 0, 5, 2**32 - 1, 2**32, 2**32 + 5, 2**33, 2**63 - 1, -(2**32)
+    assert len({bits(linmem.key_for(seed, "test")) for seed in seeds}) == len(seeds)
+    for seed in 0, 5, -1, 2**31, 2**32 - 1:
+        assert bits(linmem.key_for(seed, "test")) == bits(
+            jax.random.fold_in(jax.random.key(seed), 0)
+        )
+
+
 def test_a_plan_says_which_pairs_run():
     tasks, methods = {"a": CASINO, "b": CASINO}, {"x": bayes, "y": bayes}
     results = linmem.sweep(tasks, methods, {("b", "x"): None}, **SMALL)
@@ -122,6 +157,8 @@ def test_a_bare_memory_gets_a_readout_that_suits_it():
         ({"t": RING}, {"m": alf}, {"training": SHORT}, "needs a PPOConfig"),
         ({"t": CASINO}, {"m": bayes}, {"training": {("t", "n"): None}}, "no pair"),
         ({"t": CASINO}, {"m": bayes}, {"seeds": 0}, "distinct seeds"),
+        ({"t": CASINO}, {"m": bayes}, {"seeds": [-1, 2**32 - 1]}, "distinct seeds"),
+        ({"t": CASINO}, {"m": bayes}, {"seeds": [2**64]}, "whole number below"),
     ],
 )
 def test_a_wrong_call_is_refused_before_any_work(store, tasks, methods, options, message):
@@ -141,14 +178,13 @@ run = linmem.sweep(tasks, methods, config, length=16, test_size=8)["run"][0]
 KILL_MIDWAY = """
 import os, signal
 from linmem.runs import checkpoints
-from linmem.train import next_token
 checkpoints.SECONDS_BETWEEN_SAVES = 0
-real = next_token._steps
-def steps(*arguments):
-    if arguments[4][0] >= 9:
+real = checkpoints.Checkpoints.save
+def save(self, state):
+    real(self, state)
+    if state.step >= 9:
         os.kill(os.getpid(), signal.SIGKILL)
-    return real(*arguments)
-next_token._steps = steps
+checkpoints.Checkpoints.save = save
 """
 
 
@@ -157,18 +193,18 @@ def test_a_killed_sweep_resumes_to_the_same_weights(store, tmp_path, monkeypatch
     killed = subprocess.run([sys.executable, "-c", KILL_MIDWAY + SWEEP], env=environment)
     assert killed.returncode == -signal.SIGKILL
 
-    def sweep(real=next_token._steps):
-        starts = []
-        monkeypatch.setattr(next_token, "_steps", lambda *a: starts.append(a[4][0]) or real(*a))
+    def sweep():
+        reached = []
+        monkeypatch.setattr(checkpoints.Checkpoints, "save", lambda _, at: reached.append(at.step))
         exec(SWEEP, scope := {})
-        return scope["run"], starts
+        return scope["run"], reached
 
-    resumed, starts = sweep()
-    assert starts[0] == 9
+    resumed, reached = sweep()
+    assert reached[0] == 10
     assert not list(store.glob("runs/*.checkpoint.npz"))
     assert sweep()[1] == []
     monkeypatch.setenv("LINMEM_STORE", str(tmp_path / "another"))
-    whole, starts = sweep()
-    assert starts[0] == 0
+    whole, reached = sweep()
+    assert reached[0] == 3
     assert eqx.tree_equal(resumed.trained, whole.trained)
     np.testing.assert_equal(resumed.curve, whole.curve)

@@ -39,6 +39,8 @@ jax.config.update("jax_platforms", os.environ["JAX_PLATFORMS"])
 jax.config.update("jax_enable_x64", os.environ["JAX_ENABLE_X64"] == "True")
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 """
+# By default each process claims 75% of a GPU, but we and a local worker may have to share one.
+_SHARE_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _CONNECTIONS: dict[str, tuple[Any, dict[str, str]]] = {}  # A client, and each device's platform.
 
 
@@ -57,6 +59,7 @@ def using(scheduler: str | None, gpus: int | None = None) -> Iterator[None]:
         raise InputError('Give the scheduler as "local", or as an address like tcp://HOST:8786.')
     with contextlib.ExitStack() as stack:
         if chosen == "local":
+            stack.enter_context(mock.patch.dict(os.environ, _SHARE_THE_GPU))
             gpus = sum(d.platform == "gpu" for d in jax.devices()) if gpus is None else gpus
             chosen = str(stack.enter_context(_local_cluster(gpus)).scheduler_address)
         if chosen != address():
@@ -74,7 +77,8 @@ def worker_environments(gpus: int) -> list[dict[str, str]]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = visible.split(",") if visible else map(str, range(gpus))
     # Set, not inherited: a worker that is restarted would inherit the kernels' `cpu`.
-    return [{"CUDA_VISIBLE_DEVICES": card, "JAX_PLATFORMS": "cuda,cpu"} for card in cards]
+    shared = {"JAX_PLATFORMS": "cuda,cpu"} | _SHARE_THE_GPU
+    return [{"CUDA_VISIBLE_DEVICES": card} | shared for card in cards]
 
 
 def _local_cluster(gpus: int) -> Any:

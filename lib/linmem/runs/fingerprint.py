@@ -15,6 +15,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from linmem.runs.replacements import replaced_in
+
 PACKAGE = Path(__file__).parents[1]
 NUMERICAL_PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "scipy")
 _SETTINGS = "enable_x64", "default_matmul_precision", "default_prng_impl", "threefry_partitionable"
@@ -30,6 +32,8 @@ def digest(value: Any) -> str:
 def describe(value: Any, modules: set[str] | None = None) -> Any:
     """A value's data as JSON. In place of its code, the modules that hold it go into `modules`."""
     modules = set() if modules is None else modules
+    if type(value) in (np.float64, np.int64, np.bool, np.str_):  # Python has the same values.
+        value = value.item()
     if isinstance(value, jax.Array) and jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
         return [str(value.dtype), describe(jax.random.key_data(value))]
     if isinstance(value, np.ndarray | np.generic | jax.Array):
@@ -48,10 +52,18 @@ def describe(value: Any, modules: set[str] | None = None) -> Any:
     else:
         modules.add("unknown")
         return re.sub(r" at 0x\w+", "", repr(value))
-    for kind in type(value).__mro__:  # A method may have been replaced from another module.
+    for kind in type(value).__mro__:
         methods = filter(inspect.isfunction, vars(kind).values())
-        modules.update(each.__module__ or "builtins" for each in (kind, *methods))
+        modules.update(each.__module__ or "unknown" for each in (kind, *methods))
+        if replaced_in(kind):
+            modules.add("unknown")
     return [type(value).__qualname__, describe(fields, modules)]
+
+
+def holds_readers_code(value: Any) -> bool:
+    """Whether a value has a part whose class a reader wrote or altered, or a function."""
+    describe(value, modules := set())
+    return has_readers_code(modules)
 
 
 def has_readers_code(modules: Iterable[str]) -> bool:
@@ -67,7 +79,12 @@ def setup() -> dict[str, str]:
 
 
 def library_digest(modules: Iterable[str] = ("linmem.__init__",)) -> str:
-    """The code of those modules that are the library's, and of all that they import from it."""
+    """A digest of `library_code`."""
+    return digest(library_code(modules))
+
+
+def library_code(modules: Iterable[str]) -> dict[str, list[str]]:
+    """Digests of those modules that are the library's, and of all that they import from it."""
     found, waiting = {}, list(modules)
     while waiting:
         name = waiting.pop()
@@ -77,7 +94,7 @@ def library_digest(modules: Iterable[str] = ("linmem.__init__",)) -> str:
             # An editor may have reloaded the module, so the file as it is now counts too.
             found[name] = [code, _parsed(path.read_bytes() if path.exists() else b"")[0]]
             waiting += imports
-    return digest(found)
+    return found
 
 
 @functools.cache

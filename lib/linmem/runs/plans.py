@@ -13,6 +13,7 @@ from linmem.memory.base import Memory, check_takes, n_features
 from linmem.memory.readout import BeliefReadout, LinearReadout, Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
+from linmem.seeds import seed_key
 from linmem.train.agents import Agent, Policy
 from linmem.train.evaluation import Estimate
 from linmem.train.loops import learnable
@@ -31,7 +32,7 @@ def key_for(seed: int, purpose: Purpose) -> PRNGKeyArray:
     """
     if purpose not in get_args(Purpose):
         raise unknown("purpose", purpose, get_args(Purpose))
-    return jax.random.fold_in(jax.random.key(seed), get_args(Purpose).index(purpose))
+    return jax.random.fold_in(seed_key(seed), get_args(Purpose).index(purpose))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,13 +127,10 @@ def experiments(
 ) -> list[Experiment]:
     """What `sweep` would run, given these arguments."""
     seeds = [int(seed) for seed in (range(seeds) if isinstance(seeds, int | np.integer) else seeds)]
-    if (
-        not seeds
-        or len(set(seeds)) < len(seeds)
-        or test_size < 1
-        or min(length, long_length or 2) < 2
-    ):
+    keys = {seed + 2**32 if -(2**31) <= seed < 0 else seed for seed in seeds}  # −1 is 2³² − 1.
+    if not seeds or len(keys) < len(seeds) or test_size < 1 or min(length, long_length or 2) < 2:
         raise InputError("Give distinct seeds, a positive test_size, and a length of 2 or more.")
+    length, test_size, long_length = int(length), int(test_size), long_length and int(long_length)
     if not (isinstance(tasks, Mapping) and isinstance(methods, Mapping)):
         raise InputError('Give the tasks and the methods as dictionaries, like {"name": task}.')
     for name, task in tasks.items():

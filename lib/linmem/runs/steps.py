@@ -1,8 +1,11 @@
 """Training and scoring, as separate entries of the store: a larger test set trains nothing."""
 
 import dataclasses
+import sys
+import uuid
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import equinox as eqx
 import jax
@@ -11,9 +14,9 @@ import numpy as np
 
 from linmem.errors import InputError
 from linmem.model.environment import Environment
-from linmem.runs import cluster, store
+from linmem.runs import cluster, replacements, store
 from linmem.runs.entries import Entry
-from linmem.runs.fingerprint import describe, has_readers_code, library_digest
+from linmem.runs.fingerprint import describe, has_readers_code, library_code
 from linmem.runs.plans import Run, key_for
 from linmem.runs.tracing import traced
 from linmem.train.agents import play
@@ -38,42 +41,49 @@ def score(run: Run) -> None:
     run.seconds += seconds
     if run.long_length and not isinstance(run.task, Environment):
         count = max(2, run.test_size * run.length // run.long_length)
-        score(
-            longer := dataclasses.replace(
-                run, length=run.long_length, test_size=count, long_length=None
-            )
-        )
-        run.estimates, run.seconds = (
-            run.estimates | {"long_kl": longer.estimates["kl"]},
-            longer.seconds,
-        )
-
-
-def needs_tracing(task: Any, model: Any) -> bool:
-    """Whether they hold a reader's own code, so that only a trace can tell what they compute."""
-    describe([task, model], modules := set())
-    return has_readers_code(modules)
+        longer = dataclasses.replace(run, length=run.long_length, test_size=count, long_length=None)
+        score(longer)
+        run.estimates = run.estimates | {"long_kl": longer.estimates["kl"]}
+        run.seconds = longer.seconds
 
 
 def _fetch(kind: str, work: Callable, runs: list[Run], setting: Any) -> Entry:
     modules, first = {__name__}, runs[0]
     described = describe([setting, *[(r.task, r.trained, r.seed, r.length) for r in runs]], modules)
-    own = has_readers_code(modules)
-    traces = [traced(run, setting) for run in runs] if own else []
-    sent = own and bool(cluster.address())
+    # A NumPy number is described like Python's, but only the former is a weight.
+    arrays = [eqx.is_array(leaf) for run in runs for leaf in jax.tree.leaves(run.trained)]
+    code = library_code(modules)
+    traceable, untraceable = replacements.replaced(code)
+    own = has_readers_code(modules) or bool(traceable)
+    traces = [traced(run, setting, reference=bool(traceable)) for run in runs] if own else []
+    if untraceable:
+        print(f"{untraceable[0]} was replaced, so no stored run can serve.", file=sys.stderr)
+        traces.append(uuid.uuid4().hex)
+    here = bool(traceable or untraceable)  # A worker's library has no replacements.
+    sent, platform = own and not here and bool(cluster.address()), jax.default_backend()
 
     def compute(saved: Resumable) -> Any:
-        if sent:  # A worker may hold an older copy of the reader's module, or programs from one.
-            jax.clear_caches()
-            # The trace of a model that calls back into Python differs every time.
-            if traces[0] != traced(first, setting) == traced(first, setting):
-                raise InputError(
-                    f"A Dask worker's {type(first.trained.memory).__name__} computes something "
-                    "else than ours. Start the workers again, so that they import your latest code."
-                )
+        if sent:
+            _check_the_workers_code(first, setting, traces[0], platform)
         return work(runs, saved)
 
-    return store.fetch(kind, [described, library_digest(modules), traces], compute)
+    return store.fetch(kind, [described, arrays, code, traces], compute, here=here)
+
+
+def _check_the_workers_code(run: Run, setting: Any, wanted: str, platform: str) -> None:
+    """Refuse a worker that holds an older copy of the reader's module than the client does."""
+    jax.clear_caches()
+    # Code may branch on the platform, so it is traced as on the client's.
+    with mock.patch.object(jax, "default_backend", lambda: platform):
+        found = traced(run, setting)
+        # The trace of a model that calls back into Python differs every time.
+        differs = found != wanted and found == traced(run, setting)
+    jax.clear_caches()
+    if differs:
+        raise InputError(
+            f"A Dask worker's {type(run.trained.memory).__name__} computes something else than "
+            "ours. Start the workers again, so that they import your latest code."
+        )
 
 
 def _train(runs: list[Run], saved: Resumable) -> list[tuple[list, dict]]:

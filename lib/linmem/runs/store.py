@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ import jax
 
 from linmem import files
 from linmem.errors import InputError
-from linmem.runs import checkpoints, cluster, entries, fingerprint
+from linmem.runs import checkpoints, cluster, entries, fingerprint, replacements
 from linmem.runs.entries import Entry
 
 Function = TypeVar("Function", bound=Callable)
@@ -60,7 +61,8 @@ def stored(function: Function) -> Function:
     """One of the library's functions, with its results kept in the store.
 
     For example, `stored(fit_linearization)(hmm, key=key)` fits once and then reads the fit back.
-    Arrays come back as NumPy's. A call whose arguments hold your own code is computed every time.
+    Arrays come back as NumPy's. A call is computed every time if its arguments hold your own code
+    or name a file, or if you have replaced a part of the library that it uses.
 
     Raises:
         InputError: The function is not the library's, so its code cannot be known in full.
@@ -73,9 +75,16 @@ def stored(function: Function) -> Function:
         call, modules = inspect.signature(function).bind(*args, **kwargs), {function.__module__}
         call.apply_defaults()
         described = fingerprint.describe(dict(call.arguments), modules)
-        if fingerprint.has_readers_code(modules):
+        code = fingerprint.library_code(modules)
+        own = fingerprint.has_readers_code(modules) or any(replacements.replaced(code))
+        replacements.forget_stale_programs()
+        if own or any(map(_names_a_file, jax.tree.leaves([args, list(kwargs.values())]))):
             return function(*args, **kwargs)
-        identity = [described, fingerprint.library_digest(modules)]
+        identity = [described, code]
         return fetch(function.__name__, identity, lambda _: function(*args, **kwargs), here=True)[0]
 
     return cast(Function, through_the_store)
+
+
+def _names_a_file(argument: Any) -> bool:
+    return isinstance(argument, str) and os.path.exists(argument)  # noqa: PTH110

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from linmem.errors import DivergenceError
-from linmem.runs import cluster, plans, steps
+from linmem.runs import cluster, fingerprint, plans, replacements, steps
 from linmem.runs.plans import Experiment, Method, Run, Search, Task, Training
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
@@ -56,7 +56,8 @@ def sweep(
 
     Raises:
         InputError: An argument is wrong, or a run is missing from a store that is read-only.
-        RunError: Training diverged, or the cluster was lost. Finished runs are kept.
+        RunError: Training diverged, or the cluster was lost. Finished runs are kept. A divergence
+            is raised after the other runs have finished, and the error's `results` is their table.
     """
     import pandas as pd
 
@@ -64,14 +65,19 @@ def sweep(
     sizes["long_length"] = long_length
     experiments, rows = plans.experiments(tasks, methods, training, **sizes), []
     with cluster.using(scheduler):
-        done = perform(experiments)
+        done, failures = perform(experiments)
     for each, run in done:
         rows.append({"task": each.task_name, "method": each.method_name, "seed": run.seed})
         for metric, estimate in run.estimates.items():
             names = metric, f"{metric}_stderr", f"{metric}_spread"
             rows[-1] |= dict(zip(names, np.array(estimate, float), strict=True))
     table = pd.DataFrame(rows, columns=None if rows else ["task", "method", "seed"])
-    return table.assign(run=[run for _, run in done])
+    table = table.assign(run=[run for _, run in done])
+    if failures:
+        error = DivergenceError("\n".join(failures))
+        error.results = table
+        raise error
+    return table
 
 
 def curves(results: "pd.DataFrame") -> "pd.DataFrame":
@@ -90,13 +96,20 @@ def curves(results: "pd.DataFrame") -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=None if rows else ["task", "method", "seed", "step"])
 
 
-def perform(experiments: list[Experiment]) -> list[tuple[Experiment, Run]]:
-    """Do each experiment's runs. Their models are all built, and so checked, first."""
+def perform(experiments: list[Experiment]) -> tuple[list[tuple[Experiment, Run]], list[str]]:
+    """Do each experiment's runs. Their models are all built, and so checked, first.
+
+    Returns:
+        The runs that finished, each with its experiment, and a message for each that diverged.
+    """
+    replacements.forget_stale_programs()
     jobs = [(each, runs) for each in experiments for runs in _batches(each)]
-    if any(steps.needs_tracing(runs[0].task, runs[0].untrained) for _, runs in jobs):
+    parts = [[runs[0].task, runs[0].untrained, runs[0].training] for _, runs in jobs]
+    if fingerprint.holds_readers_code(parts):
         jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.
-    cluster.each(lambda job: _finish(*job), jobs, "Runs")
-    return [(each, run) for each, runs in jobs for run in runs]
+    failures = cluster.each(lambda job: _finish(*job), jobs, "Runs")
+    done = [(each, run) for each, runs in jobs for run in runs if run.estimates]
+    return done, [message for own in failures for message in own]
 
 
 def _batches(experiment: Experiment) -> list[list[Run]]:
@@ -109,7 +122,8 @@ def _batches(experiment: Experiment) -> list[list[Run]]:
     return [[run] for run in runs]
 
 
-def _finish(experiment: Experiment, runs: list[Run]) -> None:
+def _finish(experiment: Experiment, runs: list[Run]) -> list[str]:
+    """Train and score some runs, and return a message for each that diverged."""
     if isinstance(search := (first := runs[0]).training, Search):
         on = dataclasses.replace(experiment, task=search.on or first.task).start(first.seed)
         kls = cluster.each(lambda config: _pilot_kl(on, config), search.candidates, "Pilots")
@@ -119,10 +133,12 @@ def _finish(experiment: Experiment, runs: list[Run]) -> None:
         if first.training:
             steps.train(runs)
     except DivergenceError as error:
-        names = f"{experiment.method_name} on {experiment.task_name}"
-        raise DivergenceError(f"{names}: {error}") from None
+        if len(runs) > 1:  # One seed stops its whole batch, so each is trained alone.
+            return [message for run in runs for message in _finish(experiment, [run])]
+        return [f"{experiment.method_name} on {experiment.task_name}: {error} (Seed {first.seed}.)"]
     for run in runs:
         steps.score(run)
+    return []
 
 
 def _pilot_kl(run: Run, config: TrainingConfig) -> float:

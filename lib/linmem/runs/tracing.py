@@ -1,7 +1,8 @@
 """What a reader's own model computes, as a digest of the programs that JAX traces from it.
 
 A trace holds whatever the code really used: closures, default arguments, globals and helpers in
-other modules. It holds no comments, and nothing that the code left unused.
+other modules. It holds no comments, and nothing that the code left unused. The program is read as
+a jaxpr and not as lowered text, which differs by device and, in JAX 0.12, lacks large constants.
 """
 
 import sys
@@ -11,66 +12,84 @@ from typing import Any, cast
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
+from linmem.memory.losses import bayes_predictor
 from linmem.memory.readout import Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 from linmem.runs.fingerprint import describe, digest
 from linmem.runs.plans import Run
 from linmem.train import ppo
-from linmem.train.agents import opening, play
+from linmem.train.agents import play
 from linmem.train.evaluation import batch_size, predictions
 from linmem.train.loops import learnable
 from linmem.train.next_token import TrainingConfig, cross_entropy, recurrent
 from linmem.train.ppo import PPOConfig
 
 
-def traced(run: Run, work: TrainingConfig | PPOConfig | int) -> str:
+def traced(run: Run, work: TrainingConfig | PPOConfig | int, reference: bool = False) -> str:
     """A digest of the programs that train a run's model under a config, or score it on a test size.
 
     They are traced at the work's real sizes, on which a model's code may branch. JAX remembers
-    traces and does not notice a changed global, so call `jax.clear_caches` first.
+    traces and does not notice a changed global, so call `jax.clear_caches` first. With
+    `reference`, the Bayes filter that a predictor is scored against is traced too.
     """
     weights, trace = learnable(run.trained), cast(Any, eqx.filter_make_jaxpr)
-    function = _act if isinstance(run.task, Environment) else _predict
-    program = trace(function)(run.task, run.trained, run.length, work)[0]
+    if isinstance(run.task, Environment):
+        program = trace(_act)(run.task, run.trained, work)[0]
+    else:
+        bayes = bayes_predictor(run.task) if reference else None
+        program = trace(_predict)(run.task, run.trained, bayes, run.length, work)[0]
+    # The loop reads these in Python, so they are not in the program.
     learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(weights)]
-    slower = jax.tree.leaves(recurrent(weights)) if isinstance(work, TrainingConfig) else []
-    return digest([_described(program), learned, slower])
+    schedule = []
+    if isinstance(work, TrainingConfig):
+        schedule = [jax.tree.leaves(recurrent(weights)), describe(work.total_steps)]
+    return digest([_described(program), learned, schedule])
 
 
-def _predict(hmm: HMM, predictor: Predictor, length: int, work: TrainingConfig | int) -> Any:
-    def blanks(batch: int) -> Any:
+def _predict(
+    hmm: HMM, predictor: Predictor, bayes: Predictor | None, length: int, work: TrainingConfig | int
+) -> Any:
+    """The predictions that are scored and, under a config, the gradient of the training loss."""
+
+    def blanks(batch: int) -> tuple:
         symbols = jnp.zeros((length, batch), jnp.int32)
         return symbols, symbols if hmm.n_actions else None
 
+    sequences = work.validation_sequences if isinstance(work, TrainingConfig) else work
+    symbols, actions = blanks(batch_size(hmm, sequences, length))
+    scored = [predictions(each, symbols, symbols, actions) for each in (predictor, bayes) if each]
     if not isinstance(work, TrainingConfig):
-        symbols, actions = blanks(batch_size(hmm, work, length))
-        return predictions(predictor, symbols, symbols, actions)
+        return scored
     gradient = jax.grad(lambda w: cross_entropy(eqx.combine(w, predictor), *blanks(work.batch)))
-    validation = _predict(hmm, predictor, length, work.validation_sequences)
-    return validation, gradient(learnable(predictor))
+    return scored, gradient(learnable(predictor))
 
 
-def _act(game: Environment, agent: Any, length: int, work: PPOConfig | int) -> Any:
+def _act(game: Environment, agent: Any, work: PPOConfig | int) -> Any:
+    """The episodes that are scored or, under a config, all of PPO."""
     key = jax.random.key(0)
     if not isinstance(work, PPOConfig):
         return play(game, agent, work, key=key)
-    _, batch = ppo.collect(agent, game, opening(game, agent, work.environments, key), work, key)
-    part = ppo.minibatch(batch, jnp.arange(work.environments // work.minibatches))
-    return batch, ppo.gradient(learnable(agent), agent, part, work)
+    start = ppo.begin(agent, game, work, key)
+    return ppo.advance(start, jnp.array(work.updates), agent, game, work, key)
 
 
 def _described(value: Any) -> Any:
     """A program as JSON, with its constants in full. Printing it would leave them out."""
-    if isinstance(value, ClosedJaxpr):
-        return [_described(value.jaxpr), [describe(jnp.asarray(each)) for each in value.consts]]
     if isinstance(value, list | tuple):
         return [_described(item) for item in value]
-    if not isinstance(value, Jaxpr):
-        # A rule for derivatives is a function. It shows in the traced gradient.
-        return None if callable(value) or hasattr(value, "call_wrapped") else describe(value)
+    if isinstance(value, ClosedJaxpr):  # From JAX 0.11, every jaxpr is closed.
+        return [_lines(value.jaxpr), [describe(jnp.asarray(each)) for each in value.consts]]
+    if isinstance(value, Jaxpr):
+        return _lines(value)
+    # A rule for derivatives is a function. It shows in the traced gradient.
+    return None if callable(value) or hasattr(value, "call_wrapped") else describe(value)
+
+
+def _lines(program: Jaxpr) -> list:
+    """A program's operations, with its variables numbered in the order in which they appear."""
     numbers: dict[Any, int] = {}
 
     def names(variables: Any) -> list:
@@ -81,12 +100,20 @@ def _described(value: Any) -> Any:
             for each in variables
         ]
 
-    lines: list = [names([*value.constvars, *value.invars])]
-    for line in value.eqns:
+    lines: list = [names([*program.constvars, *program.invars])]
+    for line in program.eqns:
         operation = line.primitive.name
-        if "callback" in operation and "debug" not in operation:
+        if _computes_in_python(line):
             print("A model calls back into Python, so no stored run can serve.", file=sys.stderr)
             operation = uuid.uuid4().hex
         options = {name: _described(item) for name, item in line.params.items() if name != "name"}
         lines.append([operation, options, names(line.invars), names(line.outvars)])
-    return [*lines, names(value.outvars)]
+    return [*lines, names(program.outvars)]
+
+
+def _computes_in_python(line: JaxprEqn) -> bool:
+    """Whether it is a callback that can change a result. Prints and Equinox's checks cannot."""
+    if "callback" not in line.primitive.name or "debug" in line.primitive.name:
+        return False
+    function = getattr(line.params.get("callback"), "callback_func", None)
+    return getattr(function, "__module__", None) != "equinox._errors"

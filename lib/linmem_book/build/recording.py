@@ -14,7 +14,7 @@ import nbformat
 import pandas as pd
 
 import linmem
-from linmem.errors import InputError, RunError, unknown
+from linmem.errors import DivergenceError, InputError, RunError, unknown
 from linmem.runs import cluster, plans
 from linmem.runs.plans import Experiment
 from linmem.runs.sweep import perform
@@ -78,15 +78,22 @@ def choose(experiments: dict[str, Experiment], patterns: Sequence[str]) -> dict[
 
 
 def record(chosen: dict[str, Experiment], profile: str, seeds: int | None, folder: Path) -> None:
-    """Run each experiment, and write its record as soon as it has finished."""
+    """Run each experiment, and write its record as soon as it has finished.
+
+    Raises:
+        RunError: Some experiments diverged. All the others have been recorded.
+    """
     about = records.provenance()
 
-    def one(name: str) -> None:
+    def one(name: str) -> list[str]:
         experiment, command = chosen[name], f"linmem record {name} --profile {profile}"
         count = len(experiment.seeds)
         if seeds and isinstance(experiment.task, linmem.Environment):
             count, command = seeds, f"{command} --seeds {seeds}"
-        runs = [run for _, run in perform([dataclasses.replace(experiment, seeds=range(count))])]
+        done, failures = perform([dataclasses.replace(experiment, seeds=range(count))])
+        if failures:
+            return failures
+        runs = [run for _, run in done]
         found = records.Record(
             **vars(summaries.of_runs(runs)),
             name=name,
@@ -96,8 +103,10 @@ def record(chosen: dict[str, Experiment], profile: str, seeds: int | None, folde
             signature=signatures.of_run(runs[0]),
         )
         print(records.write(folder, found), flush=True)
+        return []
 
-    cluster.each(one, chosen, "Experiments")
+    if failures := [message for own in cluster.each(one, chosen, "Experiments") for message in own]:
+        raise DivergenceError("\n".join(failures))
 
 
 def check(chosen: dict[str, Experiment], profile: str, folder: Path) -> None:
