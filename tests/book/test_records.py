@@ -1,6 +1,7 @@
 import dataclasses
 import functools
 
+import jax
 import numpy as np
 import pytest
 from builders import network
@@ -14,7 +15,7 @@ from linmem_book.build import recording
 from linmem_book.claims.rules import published
 from linmem_book.page import Page
 from linmem_book.records import files as records
-from linmem_book.records import replay, summaries
+from linmem_book.records import replay, signatures, summaries
 
 COMMITTED = {profile: records.under(records.folder(), profile) for profile in ("long", "paper")}
 KINDS = [("long", "ringworld.alf")] + [
@@ -32,6 +33,7 @@ KINDS = [("long", "ringworld.alf")] + [
         ("long", "random_square.h1.fit_two_steps"),
         ("long", "ladder.swap.dense"),
         ("paper", "ringworld.k300.lof"),
+        ("paper", "ringworld.k512.centered_lof"),
     ]
 ]
 defined = functools.cache(functools.partial(recording.defined, files.sources()))
@@ -64,6 +66,88 @@ def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
     assert "model has" in fault("long", "ringworld.alf", method=forgetful)
     assert "in updates" in fault("long", "ringworld.alf", training=linmem.PPOConfig.short(151))
     assert "task has" in fault("long", "casino.n1.lstm", length=511)
+
+
+def generous(game, bonus):
+    class Generous(linmem.Environment):
+        def advance(self, *arguments):
+            state, observation, reward, following = super().advance(*arguments)
+            return state, observation, reward + bonus, following
+
+    return Generous(game.hmm, game.rewards, game.episode_length)
+
+
+@pytest.mark.parametrize("bonus", [0.5, 0.0])
+def test_a_game_with_its_own_rules_does_not_get_the_usual_games_records(bonus):
+    """A change too rare to show in any sample looks like a bonus of 0."""
+    task = generous(defined("long")["ringworld.alf"].task, bonus)
+    assert "task has" in fault("long", "ringworld.alf", task=task)
+
+
+def test_a_game_with_its_own_rules_gets_its_own_records(tmp_path):
+    ring = linmem.ringworld(episode_length=2)
+
+    def experiment(game):
+        return plans.experiments({"r": game}, {"p": lambda *_: linmem.Planner(ring)}, test_size=8)[
+            0
+        ]
+
+    recording.record({"r.p": experiment(generous(ring, 1))}, "smoke", None, tmp_path)
+    (record,) = records.read(tmp_path / "smoke/r.p.json")
+    games = generous(ring, 1), generous(ring, 2), ring
+    assert [bool(replay.difference(record, experiment(game))) for game in games] == [0, 1, 1]
+
+
+def test_a_tasks_signature_does_not_depend_on_its_leaves():
+    class Annotated(linmem.HMM):
+        notes: np.ndarray
+
+        def __init__(self, hmm):
+            super().__init__(hmm.transition, hmm.emission, hmm.initial)
+            self.notes = np.ones(2)
+
+    hmm = linmem.casino(1)
+    assert signatures.of_task(Annotated(hmm), 8) == pytest.approx(signatures.of_task(hmm, 8))
+
+
+@pytest.mark.slow
+def test_a_subclass_that_only_learns_differently_does_not_get_its_parents_record():
+    class Stiff(linmem.Predictor):
+        def __call__(self, *arguments, **options):
+            frozen = linmem.Predictor(jax.lax.stop_gradient(self.memory), self.readout)
+            return frozen(*arguments, **options)
+
+    class Same(linmem.Predictor):
+        pass
+
+    usual = defined("long")["casino.n1.linear_rnn"]
+
+    def difference(kind):
+        method = lambda hmm, key: kind(**vars(usual.method(hmm, key)))  # noqa: E731
+        experiment = dataclasses.replace(usual, method=method)
+        return replay.difference(COMMITTED["long"]["casino.n1.linear_rnn"], experiment)
+
+    assert "first steps differ" in difference(Stiff)
+    assert difference(Same) is None
+
+
+def test_a_config_that_changes_its_total_steps_makes_a_record_stale():
+    class Shorter(linmem.TrainingConfig):
+        total_steps = 5
+
+    config = Shorter(**vars(defined("long")["casino.n1.lstm"].training.candidates[0]))
+    assert "in total_steps" in fault("long", "casino.n1.lstm", training=config)
+
+
+def test_an_experiment_that_diverges_does_not_stop_the_recording_of_others(tmp_path):
+    def broken(hmm, key):
+        return jax.tree.map(lambda weights: np.nan * weights, network(hmm, key))
+
+    methods, config = {"broken": broken, "tiny": network}, linmem.TrainingConfig.short(2)
+    both = plans.experiments({"c": linmem.casino(1)}, methods, config, length=8, test_size=8)
+    with pytest.raises(linmem.RunError, match="broken on c"):
+        recording.record(dict(zip(methods, both, strict=True)), "smoke", None, tmp_path)
+    assert list(records.under(tmp_path, "smoke")) == ["tiny"]
 
 
 def test_every_experiment_of_long_is_recorded():

@@ -15,6 +15,7 @@ import numpy as np
 
 import linmem
 from linmem import HMM, Agent, Environment, PPOConfig, Predictor, Run, TrainingConfig, key_for
+from linmem.runs.fingerprint import holds_readers_code
 from linmem.runs.plans import Experiment
 from linmem.train import ppo
 from linmem_book.records import signatures, summaries
@@ -24,21 +25,29 @@ TOLERANCE = 0.02  # How far a replay may be from the record, as a share of its l
 
 
 def difference(record: Record, experiment: Experiment, fitted: bool = False) -> str | None:
-    """Whether a record is of another task or model. One of format 1 is replayed to find out.
+    """How a record's task or model differs from an experiment's, if it does.
 
+    The signatures are compared. A record is also replayed if it has none, as in format 1, or if the
+    model holds a reader's code, which may change the gradients or the later steps alone.
     A linearized filter that is `fitted` is compared with the record at the record's own point.
     """
-    if not record.signature:
-        return _after_replaying(record, experiment.start(0))
-    task = signatures.of_task(experiment.task, experiment.length)
-    if not signatures.agree(record.signature["task"], task, 1e-9):
+    signature, task = record.signature or {}, experiment.task
+    if not signatures.agree(signature.get("rules", []), signatures.of_rules(task), 1e-4):
         return "its task has changed"
-    model = experiment.start(0).untrained
+    if not signature:
+        return _after_replaying(record, experiment.start(0))
+    if not signatures.agree(signature["task"], signatures.of_task(task, experiment.length), 1e-9):
+        return "its task has changed"
+    run = experiment.start(0)
+    model = run.untrained
+    if own := holds_readers_code(model):
+        jax.clear_caches()  # Or JAX would go on running the reader's code as it first saw it.
     if fitted and "point" in record.curves and isinstance(model.memory, linmem.LinearizedFilter):
         memory = model.memory.at(jnp.asarray(record.curves["point"]))
-        model = eqx.tree_at(lambda it: it.memory, model, memory)
-    same = signatures.agree(record.signature["model"], signatures.of_model(model), 2e-4)
-    return None if same else "its model has changed"
+        run.untrained = eqx.tree_at(lambda it: it.memory, model, memory)
+    if not signatures.agree(signature["model"], signatures.of_model(run.untrained), 2e-4):
+        return "its model has changed"
+    return _after_replaying(record, run) if own else None
 
 
 def fault(record: Record, experiment: Experiment) -> str | None:
@@ -51,8 +60,10 @@ def fault(record: Record, experiment: Experiment) -> str | None:
         changes.append([name for name in own if recorded.get(name) != own[name]])
     if changed := min(changes, key=len):
         return f"its protocol has changed in {', '.join(changed)}"
-    found = difference(record, experiment, fitted=True) if record.signature else None
-    return found or _after_replaying(record, run)
+    found = difference(record, experiment, fitted=True)
+    if found or not record.signature or holds_readers_code(run.untrained):
+        return found  # It differs, or it has been replayed already.
+    return _after_replaying(record, run)
 
 
 def _recorded_training(record: Record) -> TrainingConfig | PPOConfig | None:

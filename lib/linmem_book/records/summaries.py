@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linmem import Environment, Estimate, LinearizedFilter, Run
+from linmem import Environment, Estimate, LinearizedFilter, Run, TrainingConfig
 
 METRICS = ("kl", "long_kl", "perplexity", "decoding_error", "return")
 
@@ -45,6 +45,10 @@ def settings(run: Run, seeds: int) -> dict[str, Any]:
     config = dataclasses.asdict(run.training) if run.training else {}
     if isinstance(run.task, Environment):
         return config | {"seeds": seeds, "episodes": run.test_size}
+    if isinstance(run.training, TrainingConfig):
+        usual = TrainingConfig(**{n: config[n] for n in TrainingConfig.__dataclass_fields__})
+        if run.training.total_steps != usual.total_steps:  # A subclass has changed it.
+            config["total_steps"] = run.training.total_steps
     config |= {"long_length": run.long_length} if run.long_length else {}
     return config | {"test_sequences": run.test_size}
 
