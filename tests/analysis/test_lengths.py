@@ -45,10 +45,3 @@ def test_a_known_first_state_is_no_reason_for_a_memory():
 )
 def test_the_length_is_that_of_the_data(lengths, expected):
     assert data_length(ABSORBED, lengths) == expected
-
-
-@pytest.mark.parametrize("seed", [2**32, 2**33, -1, 0.5])
-def test_a_seed_that_would_stand_for_another_is_refused(seed):
-    for call in linmem.Dataset, linmem.assess:
-        with pytest.raises(linmem.InputError, match="from 0 to 4,294,967,295"):
-            call(ABSORBED, seed=seed)

@@ -126,3 +126,11 @@ def test_a_rare_event_that_never_came_is_no_leak():
     hmm = linmem.HMM((1 - 1e-5) * np.eye(2) + 5e-6, np.eye(2), transition_first=True)
     data = linmem.Dataset(hmm, 40, 41, seed=0)
     assert data.score(by_hand(data)).kl.value == pytest.approx(0, abs=1e-12)
+
+
+def test_a_large_seed_never_stands_for_another():
+    hmm, seeds = linmem.casino(1), (0, 2**32, 2**33)
+    drawn = {linmem.Dataset(hmm, 4, 16, seed=seed).observations.tobytes() for seed in seeds}
+    assert len(drawn) == len(seeds)
+    with pytest.raises(linmem.InputError, match="from 0 to 4,294,967,295"):
+        linmem.assess(hmm, seed=2**32)

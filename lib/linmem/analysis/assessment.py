@@ -23,7 +23,7 @@ from linmem.analysis.advice import (
 from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
 from linmem.analysis.ladder import Ladder, check_trainable, climb
 from linmem.analysis.lengths import data_length, telling_start
-from linmem.analysis.sampling import affordable, check_seed, longest
+from linmem.analysis.sampling import affordable, longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
 from linmem.analysis.stakes import game_evidence
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
@@ -153,7 +153,8 @@ def assess(
     if game:
         check_matrices(game)
     typical_length(sequences)  # Refuses anything else, before the work.
-    check_seed(seed)
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1:,}.")
     lengths, is_chosen = [np.size(each.observations) for each in sequences], length is not None
     length = data_length(hmm, lengths) if length is None else length
     if length < 2:

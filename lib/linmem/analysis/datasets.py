@@ -9,12 +9,12 @@ from jaxtyping import Float64, Int64
 from scipy.special import rel_entr
 
 from linmem.analysis.ladder import built_rungs, trained_rungs
-from linmem.analysis.sampling import check_seed
 from linmem.errors import InputError
 from linmem.memory.losses import bayes_predictor
 from linmem.memory.readout import BeliefReadout, Predictor
 from linmem.model import checks
 from linmem.model.hmm import HMM, checked, sample
+from linmem.seeds import seed_key
 from linmem.train.evaluation import Estimate
 
 Probabilities = Float64[np.ndarray, "sequences length-1 symbols"]
@@ -51,7 +51,7 @@ class Dataset:
         hmm: The model, such as one of `suite()`.
         sequences: How many.
         length: Symbols in each.
-        seed: Decides them. It is from 0 to 2³² − 1. Train and test with different seeds.
+        seed: Decides them. Train and test with different seeds.
 
     Attributes:
         observations: Symbols from 0, shaped `(sequences, length)`.
@@ -62,14 +62,13 @@ class Dataset:
     actions: Int64[np.ndarray, "sequences length"] | None
 
     def __init__(self, hmm: HMM, sequences: int = 512, length: int = 256, *, seed: int) -> None:
-        check_seed(seed)
         self.hmm, self.seed = checked(hmm), seed
         if sequences < 2 or length < 2 or sequences * length > _MOST_NUMBERS:
             raise InputError(
                 f"Give at least 2 sequences of 2 symbols, and at most {_MOST_NUMBERS:,} symbols. "
                 "For more, use several seeds."
             )
-        self._paths = jax.device_get(sample(hmm, length, sequences, key=jax.random.key(seed))[1:])
+        self._paths = jax.device_get(sample(hmm, length, sequences, key=seed_key(seed))[1:])
         self.observations, self.actions = jax.tree.map(lambda x: x.T.astype(np.int64), self._paths)
 
     def score(self, predictions: Any, *, train: bool = False) -> Scorecard:
@@ -94,7 +93,7 @@ class Dataset:
                 n: self._predict(Predictor(f, BeliefReadout(hmm))) for n, f in filters.items()
             }
         if train:
-            key = jax.random.fold_in(jax.random.key(self.seed), 2**20)
+            key = jax.random.fold_in(seed_key(self.seed), 2**20)
             others |= {n: self._predict(p) for n, p in trained_rungs(hmm, length, key).items()}
         kl, rungs = _kl(truth, given), {name: _kl(truth, own) for name, own in others.items()}
         if doubt := _doubt(truth, given, self._paths[0].T):

@@ -8,18 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import Float64, PRNGKeyArray
 
-from linmem.errors import InputError
 from linmem.memory.numerics import host_log
 from linmem.model.hmm import HMM, Trajectories, sample
 
 LENGTH = 512  # Symbols in a sampled sequence, unless the user says otherwise.
 Weights = Float64[np.ndarray, " sequences"]
-
-
-def check_seed(seed: int) -> None:
-    """Refuse a seed that JAX would cut to 32 bits, which would give it another seed's samples."""
-    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
-        raise InputError(f"The seed is {seed!r}. Give a whole number from 0 to {2**32 - 1:,}.")
 
 
 def longest(hmm: HMM) -> int:
