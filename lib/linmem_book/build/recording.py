@@ -19,6 +19,7 @@ from linmem.runs import cluster, plans
 from linmem.runs.plans import Experiment
 from linmem.runs.sweep import perform
 from linmem_book.build import chapters
+from linmem_book.page import Page
 from linmem_book.records import files as records
 from linmem_book.records import replay, signatures, summaries
 
@@ -29,7 +30,8 @@ def defined(root: Path, profile: str) -> dict[str, Experiment]:
     """Every experiment that the chapters have under a profile, by name. Nothing is trained.
 
     A chapter's visible cells are executed, up to the last that is tagged `record`. Meanwhile
-    `linmem.sweep` only notes its arguments, and returns a table with no rows.
+    `linmem.sweep` only notes its arguments, and returns a table with no rows. So does
+    `Page.recorded`, which would otherwise build every model in order to compare it with its record.
     """
     found = {}
 
@@ -38,6 +40,9 @@ def defined(root: Path, profile: str) -> dict[str, Experiment]:
             found.setdefault(summaries.result_id(each.task_name, each.method_name), each)
         return pd.DataFrame(columns=["task", "method", "seed", "run"])
 
+    def no_records(*args: Any, **kwargs: Any) -> pd.DataFrame:
+        return summaries.frame({}, "recorded")
+
     for twins in chapters.listed(root):
         chapter, scope = chapters.Chapter(*twins.edited()), {"__name__": "__main__"}
         cells = [cell for cell in chapter.notebook.cells if cell.cell_type == "code"]
@@ -45,7 +50,10 @@ def defined(root: Path, profile: str) -> dict[str, Experiment]:
             cells.pop()
         for cell in cells:
             if not _NOT_RUN & set(tags := cell.metadata.get("tags", [])):
-                with mock.patch.object(linmem, "sweep", note_the_call):
+                with (
+                    mock.patch.object(linmem, "sweep", note_the_call),
+                    mock.patch.object(Page, "recorded", no_records),
+                ):
                     _execute(chapter, cell, scope)
             if "parameters" in tags:
                 scope["profile"] = profile
