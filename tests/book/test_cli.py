@@ -65,7 +65,7 @@ def test_csv_and_json_agree_across_blocks(call, monkeypatch):
         (["assess", "absent"], "absent: there is no such file"),
         (["filter", "data", "model"], "swapped"),
         (["assess", "data", "model"], "swapped"),
-        (["assess", "model", "--length", "0"], "length of 2 or more"),
+        (["assess", "model", "--length", "0"], "2 or more"),
     ],
 )
 def test_a_wrong_input_is_one_line_and_status_2(call, arguments, message):
@@ -108,6 +108,33 @@ def test_it_reads_a_pipe_and_stops_quietly_when_the_reader_does():
         assert process.stdout.readline().startswith(b"sequence,step,state")
         process.stdout.close()
         assert (process.stderr.read().count(b"\n"), process.wait()) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "platforms"),
+    [
+        (["filter"], ["cpu"]),
+        (["filter", "--device", "auto"], ["cpu"]),
+        (["filter", "--device", "gpu"], []),
+        (["assess"], []),
+    ],
+)
+def test_only_filter_passes_over_a_gpu_and_only_unasked(call, monkeypatch, arguments, platforms):
+    settings = []
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    monkeypatch.setattr("jax.config.update", lambda *setting: settings.append(setting))
+    assert "no such file" in call(*arguments, "absent", "absent")[2]
+    assert [value for name, value in settings if name == "jax_platforms"] == platforms
+
+
+def test_the_options_reach_the_reader(call):
+    model = {"transition": [[1]], "emission": [[0.5, 0.5]], "initial": [1]}
+    given = {"model": model, "column": "0\n\n1", "wide": "id,w9,w1,w2\nu,0,1,1"}
+    assert (
+        call("filter", "model", "column", "--blank-lines", "missing", **given)[1].count("\n") == 4
+    )
+    assert call("filter", "model", "wide")[0] == 2
+    assert "'w1', 'w2', 'w9'" in call("filter", "model", "wide", "--order", "time")[2]
 
 
 @pytest.mark.parametrize("command", ["filter", "assess"])

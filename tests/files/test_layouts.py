@@ -142,16 +142,17 @@ def test_a_mask_counts_wherever_symbols_go_in():
     assert [found.log_likelihood, state.log_likelihood] == pytest.approx([GAP, GAP], abs=1e-6)
 
 
-def test_doubtful_readings_draw_a_note_that_names_the_way_out(score, write):
-    with pytest.warns(UserWarning, match="Blank lines were taken to end sequences.*--join"):
-        assert score("0\n1\n\n1\n0") == [UP, DOWN]
-    with pytest.warns(UserWarning, match="look like 2 columns.*--symbol-column"):
+def test_doubtful_readings_are_settled_by_the_option_that_is_named(score):
+    with pytest.raises(InputError, match=r"line 3: .*--blank-lines split"):
+        score("0\n1\n\n1\n0")
+    assert score("0\n1\n\n1\n0", blank_lines="split") == [UP, DOWN]
+    assert score("0\n1\n\n1", join=True) == [RISE]
+    with pytest.raises(InputError, match=r"look like 2 columns.*--symbol-column.*--wide"):
         score("0\t1\n" * 24)
     assert score("0\t1\n" * 24, symbol_column=2) == score("1" * 24).expected
-    with pytest.warns(UserWarning, match="'hour' goes back"):
-        assert score("day,hour,symbol\n1,1,0\n1,2,1\n2,1,1") == [RISE]
+    assert score("0\t1\n" * 24, wide=True) == [UP] * 24
     four, text = linmem.random_hmm(2, 4, seed=0), "0,1,2\n3,3,0\n1,0,2"
-    with pytest.warns(UserWarning, match="looks like pandas' header.*--header"):
+    with pytest.raises(InputError, match="--header or --no-header"):
         score(text, four)
     assert score(text, four, header=True) == score("330\n102", four).expected
     assert score(text, four, header=False) == score("012\n330\n102", four).expected
@@ -163,7 +164,7 @@ def test_doubtful_readings_draw_a_note_that_names_the_way_out(score, write):
         ("user_id,session,symbol\nu,1,0\nu,2,1\nv,1,1\nv,1,0", "--sequence-column"),
         ("y,truth\n0,1\n1,1", "'y', 'truth' could each hold.*--symbol-column.*--wide"),
         ("u,0,1\nv,1,0", "--sequence-column and --wide"),
-        ("0,1;1,0", "both commas and semicolons"),
+        ("0,1;1,0", "'0,1' is not a number"),
         (np.zeros((5, 2), int), "--wide"),
         (pd.DataFrame(np.zeros((5, 2), int)), "--wide"),
         ("y,truth\n0,1\n1,1\n1,0\n7,0", "'y', 'truth' could each hold"),
@@ -189,17 +190,20 @@ def test_where_two_readings_differ_it_asks(score, data, message):
 def test_a_clock_does_not_split_sequences(score):
     days = "date,time,symbol\nMon,am,0\nMon,pm,1\nTue,am,1\nTue,pm,0"
     assert score(days) == score("0110").expected
-    with pytest.warns(UserWarning, match="'t' goes back.*--sequence-column"):
-        assert score("trial,t,symbol\n1,1,0\n1,2,1\n2,1,1\n2,2,0") == score("0110").expected
-    with pytest.warns(UserWarning, match="only number the rows, use --join"):
+    assert score("day,hour,symbol\n1,1,0\n1,2,1\n2,1,1") == [RISE]
+    trials = "trial,t,symbol\n1,1,0\n1,2,1\n2,1,1\n2,2,0"
+    with pytest.raises(InputError, match=r"line 4: .*'t' goes back.*--sequence-column"):
+        score(trials)
+    assert score(trials, order="file") == score("0110").expected
+    assert score(trials, sequence_column="trial") == [UP, DOWN]
+    with pytest.raises(InputError, match=r"only one row.*--join"):
         score("id,symbol\n" + "".join(f"{row},0\n" for row in (1, 2, 2, 3, 4, 5, 6, 7, 8)))
 
 
 def test_a_bad_first_symbol_is_not_a_header(score):
     with pytest.raises(InputError, match=r"line 1.*'Dyr' is not a symbol"):
         score("Dyr\nwet\ndry", NAMED)
-    with pytest.warns(UserWarning, match="taken for pandas' header.*--no-header"):
-        assert score("0,1,2\n0,1,1") == [RISE]
+    assert score("0,1,2\n0,1,1") == [RISE]
     with pytest.warns(UserWarning, match="Missing observations: 1"):
         assert score("y\nNA\n1") == score("?1").expected
 
@@ -321,8 +325,7 @@ def test_a_folder_as_r_and_spreadsheets_save_it(tmp_path, write, files):
 def test_names_beside_plain_lists():
     plain = {"transition": T, "emission": E}
     assert likelihood(linmem.convert_model(plain | {"initial": {1: 1, 0: 0}})) == -1.714798
-    with pytest.warns(UserWarning, match="taken in the order 'b', 'a'"):
-        linmem.convert_model(plain | {"initial": {"b": 1, "a": 0}})
+    assert linmem.convert_model(plain | {"initial": {"b": 1, "a": 0}}).states == ("b", "a")
 
 
 def test_a_workspace_holds_more_than_the_model(write):

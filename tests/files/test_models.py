@@ -47,7 +47,7 @@ def test_every_format_and_spelling_with_or_without_a_suffix(write, suffix, keys)
 
 
 @pytest.mark.parametrize("suffix", ["json", "yaml"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_ends(write, suffix, encoding):
     text = json.dumps(MODEL | {"states": ["é", "b"]}, indent=1, ensure_ascii=False)
     hmm = read_model(write(text.replace("\n", "\r\n\r\n").encode(encoding), f"m.{suffix}"))

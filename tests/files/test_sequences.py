@@ -42,13 +42,13 @@ def read(write):
 )
 @pytest.mark.parametrize(
     ("encoding", "end"),
-    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-le", "\r")],
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-32", "\r")],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text, encoding, end):
     assert read(text.replace("\n", end).encode(encoding)) == {"1": [0, 1, 2, 3, 3, 2]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("names", [("+", "-"), ("été", "à"), ("…", "•")])
 def test_short_files_of_signs_and_accents_are_decoded_rightly(read, names, encoding):
     text = "\n" + ",".join(names[i] for i in (0, 1, 0, 0))
@@ -62,18 +62,13 @@ def test_several_sequences(read):
     assert read(">x\nAC\n>y z\nG\n", join=True) == {"x": [0, 1, 2]}
 
 
-def test_a_slip_in_a_sequences_name_is_mended_or_noted(read):
+def test_a_slip_in_a_sequences_name_is_mended_or_refused(read):
     assert read("sequence,symbol\n\u00e9,A\ne\u0301,C") == {"\u00e9": [0, 1]}
     for other in "MONDAY", "Monday.":
-        with pytest.warns(UserWarning, match="read as two sequences"):
-            assert len(read(f"sequence,symbol\nMonday,A\n{other},C")) == 2
-
-
-def test_wrapped_lines_draw_a_note_and_can_be_joined(read):
-    wrapped = "ACGT" * 15 + "\n" + "ACGT" * 15 + "\nAC\n"
-    with pytest.warns(UserWarning, match="wrapped at 60.*--join"):
-        assert len(read(wrapped)) == 3
-    assert len(read(wrapped, join=True)["1"]) == 122
+        text = f"sequence,symbol\nMonday,A\n{other},C"
+        with pytest.raises(InputError, match=r"line 3: .* a slip for 'Monday'.*--sequence-column"):
+            read(text)
+        assert read(text, sequence_column="sequence") == {"Monday": [0], other: [1]}
 
 
 @pytest.mark.parametrize(
@@ -122,6 +117,7 @@ def test_missing_observations_are_counted(read, text):
         (">x\n>y\nA", "ACGT", "line 1: the record 'x' has no symbols"),
         ("symbol\n", "ACGT", "empty"),
         ("\n \n", "ACGT", "empty"),
+        ("A C".encode("utf-16-le"), "ACGT", "not plain text.*UTF-8"),
         (b"\x1f\x8b\x08", "ACGT", "gzip file is damaged"),
     ],
 )

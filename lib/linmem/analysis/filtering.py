@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float64, Int
+from jaxtyping import Float64, Int
 
 from linmem.analysis.sampling import LENGTH
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
@@ -17,7 +16,7 @@ from linmem.memory.base import Memory, check_takes, fresh, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.kalman import KalmanFilter
-from linmem.memory.numerics import finite, host_log, logsumexp
+from linmem.memory.numerics import host_log
 from linmem.model import checks
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked
@@ -56,6 +55,7 @@ class Piece(NamedTuple):
 
     sequence: int
     start: int
+    beliefs: Float64[np.ndarray, "time states"]
     log_beliefs: Float64[np.ndarray, "time states"]
     log_likelihoods: Float64[np.ndarray, " time"]
 
@@ -74,7 +74,7 @@ def filter_sequences(
     found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory, typical_length(sequences)))
     for index, group in itertools.groupby(pieces, lambda piece: piece.sequence):
         sequence, own = sequences[index], list(group)
-        beliefs = np.exp(np.concatenate([piece.log_beliefs for piece in own]))
+        beliefs = np.concatenate([piece.beliefs for piece in own])
         decoded = np.where(beliefs.any(1), beliefs.argmax(1), -1)
         found.append(Filtered(sequence.name, beliefs, decoded, float(own[-1].log_likelihoods[-1])))
     return found
@@ -128,13 +128,15 @@ def stream(hmm: HMM, sequences: Sequence[Observed], memory: Memory) -> Iterator[
             resets = begins if begins[1:].any() else None  # None allows a fast path.
             *inputs, resets = jax.tree.map(lambda x: x[:, None], (*block, resets))
             logits, state = run(memory, *inputs, resets=resets, state=state, check=False)
-            log_beliefs, gains = map(np.asarray, _scored(logits, before, tables, *block, begins))
+        beliefs, log_beliefs = _normalized(np.asarray(logits)[..., 0])
+        gains = _gains(beliefs, log_beliefs, before, tables, block[0], block[1], begins)
         before = log_beliefs[-1]
         while sequence < len(sequences) and starts[sequence] < here.stop:
             first, end = max(starts[sequence], at), min(starts[sequence + 1], here.stop)
             own = slice(first - at, end - at)
             running = so_far + np.cumsum(gains[own])
-            yield Piece(sequence, int(first - starts[sequence]), log_beliefs[own], running)
+            step = int(first - starts[sequence])
+            yield Piece(sequence, step, beliefs[own], log_beliefs[own], running)
             if end < starts[sequence + 1]:
                 so_far = running[-1]
                 break
@@ -160,36 +162,69 @@ def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, An
             raise InputError(f"The sequence {name!r} is empty or not flat. Give a list of symbols.")
         if np.shape(actions) != (np.shape(observations) if hmm.n_actions else ()):
             checks.action_indices(actions, hmm.n_actions, np.shape(observations))
-    symbols = np.concatenate([checks.unmasked(each.observations) for each in sequences])
-    symbols = np.asarray(checks.indices("symbol", symbols, hmm.n_symbols, may_miss=True))
+    symbols = _joined("symbol", [each.observations for each in sequences], hmm.n_symbols)
     actions = None
     if hmm.n_actions:
-        actions = np.concatenate([checks.unmasked(each.actions) for each in sequences])
-        actions = np.asarray(checks.indices("action", actions, hmm.n_actions))
+        actions = _joined("action", [each.actions for each in sequences], hmm.n_actions)
     return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
 
-def _symbol_tables(hmm: HMM) -> tuple[Array, Array]:
-    """Each symbol's log-probability after each state, and at a sequence's start, by action."""
+def _joined(kind: str, parts: list, count: int) -> np.ndarray:
+    """Checked symbols or actions. Those from a reader need no conversion, and no further copy."""
+    parts, may_miss = [checks.unmasked(part) for part in parts], kind == "symbol"
+    whole = np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0])
+    if whole.dtype == np.int32 and whole.max() < count:
+        least = whole.min(initial=0, where=whole != MISSING if may_miss else True)
+        if least >= 0:
+            return whole
+    return np.asarray(checks.indices(kind, whole, count, may_miss=may_miss))
+
+
+def _symbol_tables(hmm: HMM) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each symbol's probability after each state, its log, and that at a sequence's start.
+
+    The last axis runs over the symbols under each action in turn.
+    """
     shape = (-1, hmm.n_states, hmm.n_symbols)
     product, scale = hmm.transition @ hmm.emission, 2.0**510  # Or two tiny factors would give 0.
     scaled = host_log(scale * hmm.transition @ (scale * hmm.emission)) - 2 * np.log(scale)
     ahead = np.where(product > 1e-290, host_log(product), scaled).reshape(shape)
     first = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
     opening = np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1)
-    with jax.enable_x64():
-        return jax.device_put((ahead, opening))
+    ahead = np.concatenate(ahead, axis=1)
+    return np.exp(ahead), ahead, opening
 
 
-@jax.jit
-def _scored(
-    logits: Array, before: Array, tables: tuple, symbols: Array, actions: Any, begins: Array
-) -> tuple[Array, Array]:
-    """A block's log-beliefs, and the log-probability that was given to each of its symbols."""
-    ahead, opening = tables
-    log_beliefs = logits[..., 0] - finite(logsumexp(logits, axis=1))
-    missing = symbols == MISSING
-    actions, symbols = 0 if actions is None else actions, jnp.where(missing, 0, symbols)
-    previous = jnp.concatenate([before[None], log_beliefs[:-1]])
-    later = logsumexp(previous + ahead[actions, :, symbols], axis=1)
-    return log_beliefs, jnp.where(missing, 0, jnp.where(begins, opening[actions, symbols], later))
+def _normalized(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Beliefs and their logs, which are 0 and −∞ where every logit is −∞."""
+    logits = np.array(logits.T, order="C")  # NumPy is quickest along a long last axis.
+    logits -= np.maximum(logits.max(0), np.finfo(float).min)
+    beliefs = np.exp(logits)
+    total = np.maximum(beliefs.sum(0), 1)
+    beliefs /= total
+    logits -= np.log(total)
+    return beliefs.T, logits.T
+
+
+def _gains(
+    beliefs: np.ndarray,
+    log_beliefs: np.ndarray,
+    before: np.ndarray,
+    tables: tuple,
+    symbols: Any,
+    actions: Any,
+    begins: np.ndarray,
+) -> np.ndarray:
+    """The log-probability that was given to each symbol. `before` is the last log-belief."""
+    ahead, log_ahead, opening = tables
+    columns = np.maximum(symbols, 0) + (0 if actions is None else actions * opening.shape[1])
+    chances = np.zeros(len(symbols))
+    np.einsum("st,st->t", beliefs.T[:, :-1], ahead.take(columns[1:], axis=1), out=chances[1:])
+    gains = host_log(chances)
+    # The first symbol's is summed in logs, and so is any that may have underflowed.
+    small = np.flatnonzero(chances < 1e-280)
+    previous = np.concatenate([before[None], log_beliefs[small[1:] - 1]])
+    gains[small] = np.logaddexp.reduce(previous + log_ahead.T[columns[small]], axis=1)
+    gains[begins] = opening.take(columns[begins])
+    gains[symbols == MISSING] = 0
+    return gains

@@ -4,43 +4,82 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
+import polars.selectors
 
 from linmem.analysis.filtering import Observed
 from linmem.files.alphabet import Alphabet
-from linmem.files.layout import Options, numbered_alike, role
-from linmem.files.tables import Found, from_table
+from linmem.files.cells import counting, rows_in
+from linmem.files.grid import lined_up
+from linmem.files.layout import ROWS_OR_COLUMNS
+from linmem.files.names import pattern, role
+from linmem.files.options import Found, Options
+from linmem.files.tables import from_table
 from linmem.files.text import Fault, listed, shown
 from linmem.model.checks import MISSING, unmasked
-from linmem.model.hmm import HMM
 
 _NOTHING = dict.fromkeys(map(str, (MISSING, float(MISSING), None, "<NA>")), "")
 
 
-def from_frame(frame: Any, symbols: Alphabet, hmm: HMM, given: Options) -> Found:
-    """A pandas or Polars frame, read as its CSV file would be. An index with a name is a column."""
-    if hasattr(frame, "iter_rows"):
-        cells = frame.fill_nan(None).iter_rows()
-    else:
-        frame = frame.to_frame(frame.name or "symbol") if frame.ndim == 1 else frame
-        if levels := [name for name in frame.index.names if name and name not in frame.columns]:
-            frame = frame.reset_index(levels)
-        if list(frame.columns) == list(range(frame.shape[1])) and given.symbol is None:
-            _refuse_tall(frame.shape, given)
-        cells = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    rows = enumerate((["" if x is None else str(x) for x in row] for row in cells), start=1)
-    return from_table(list(map(str, frame.columns)), rows, symbols, hmm, given)
+def from_object(data: Any, symbols: Alphabet, actions: Alphabet, given: Options) -> Found:
+    """A frame, a dictionary of arrays, or anything like an array."""
+    if isinstance(data, pl.LazyFrame | pl.DataFrame):
+        frame = data.lazy().collect()
+        return _from_polars(frame, frame.columns, symbols, actions, given)
+    if hasattr(data, "iloc"):
+        return _from_pandas(data, symbols, actions, given)
+    arrays = data if isinstance(data, Mapping) else {"": data}
+    return _from_arrays({str(name): arrays[name] for name in arrays}, symbols, actions, given)
 
 
-def from_arrays(arrays: Mapping[str, Any], symbols: Alphabet, hmm: HMM, given: Options) -> Found:
+def _from_polars(
+    frame: pl.DataFrame, header: list[str], symbols: Alphabet, actions: Alphabet, given: Options
+) -> Found:
+    """A frame is read as its CSV file would be. CSV cannot hold a list or a Python object."""
+    plain = frame.with_columns(
+        pl.lit("…").alias(name) if kind.is_nested() or kind in (pl.Object, pl.Binary) else name
+        for name, kind in frame.schema.items()
+    ).with_columns(polars.selectors.duration().to_physical())
+    return _from_csv(header, plain.write_csv(include_header=False), symbols, actions, given)
+
+
+def _from_pandas(frame: Any, symbols: Alphabet, actions: Alphabet, given: Options) -> Found:
+    """An index is a column if it has a name or holds dates."""
+    if frame.index.dtype.kind == "M" and not frame.index.name:
+        frame = frame.rename_axis("date")
+    if frame.ndim == 1 and not any(frame.index.names):
+        return _from_arrays({"": frame}, symbols, actions, given)
+    frame = frame.to_frame(frame.name or "symbol") if frame.ndim == 1 else frame
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+    header = list(map(str, frame.columns))
+    if header == counting(len(header)) and given.symbol_column is None:
+        _refuse_tall(frame.shape, given)
+    text = frame.to_csv(header=False, index=False, lineterminator="\n")
+    return _from_csv(header, text, symbols, actions, given)
+
+
+def _from_csv(
+    header: list[str], text: str, symbols: Alphabet, actions: Alphabet, given: Options
+) -> Found:
+    rows = rows_in(text.replace("\r", " "), ",") if text else []
+    table = lined_up([name.strip() for name in header], rows)
+    given = given._replace(blank_lines=given.blank_lines or "missing")
+    return from_table(table, symbols, actions, given)
+
+
+def _from_arrays(
+    arrays: Mapping[str, Any], symbols: Alphabet, actions: Alphabet, given: Options
+) -> Found:
     """Arrays by name: the symbols, with perhaps hmmlearn's `lengths`; or a sequence each."""
-    names = [name for name in arrays if name != "lengths"]
-    if len(names) > 1 and given.symbol is None:  # An archive may list the alphabet too.
+    names, wanted = [name for name in arrays if name != "lengths"], given.symbol_column
+    if len(names) > 1 and wanted is None:  # An archive may list the alphabet too.
         names = [n for n in names if n != "symbols" or not _is_alphabet(arrays[n], symbols)]
-    wanted = [column for column in (given.symbol, given.sequence, given.action) if column]
-    if len(names) > 1 and (absent := [column for column in wanted if column not in names]):
+    if len(names) > 1 and (absent := [column for column in given.columns if column not in names]):
         raise Fault(f"there is no array {shown(absent[0])}. Give one of {listed(names)}.")
-    named = [n for n in names if (n == given.symbol if given.symbol else role(n) == "symbol")]
-    if len(names) > 1 and not named and (given.wide or len(numbered_alike(names)) == len(names)):
+    named = [n for n in names if (n == wanted if wanted else role(n) == "symbol")]
+    are_numbered = len(patterns := set(map(pattern, names))) == 1 and None not in patterns
+    if len(names) > 1 and not named and (given.wide or are_numbered):
         _refuse_lengths(arrays)
         found = [Observed(name, _indices(arrays[name], symbols, name)) for name in names]
         return found, f"from the arrays {listed(names)}"
@@ -50,36 +89,42 @@ def from_arrays(arrays: Mapping[str, Any], symbols: Alphabet, hmm: HMM, given: O
             "each is a sequence, give --wide."
         )
     (name,) = named or names
-    if not named and wanted:
+    acted = next((n for n in names if n == given.action_column or role(n) == "action"), None)
+    if not named and given.columns:
         _refuse_lengths(arrays)
-        if (table := _array(arrays[name])).ndim != 2:
+        if (values := _array(arrays[name])).ndim != 2:
             raise Fault("this array has no columns. Leave out the options that name one.")
-        rows = enumerate((_words(row) for row in table), start=1)
-        return from_table([""] * table.shape[1], rows, _for(table, symbols), hmm, given)
-    if any(n == given.sequence or role(n) == "sequence" for n in names if n != name):
+        frame, header = pl.DataFrame(list(map(_words, values.T))), [""] * values.shape[1]
+        return _from_polars(frame, header, _for(values, symbols), _for(values, actions), given)
+    others = [n for n in names if n not in (name, acted)]
+    if any(n == given.sequence_column or role(n) == "sequence" for n in others):
         _refuse_lengths(arrays)
+    elif others and ("lengths" in arrays or not _is_one_column(arrays[name])):
+        others = []
+    if others:  # They may say which sequence each symbol is in, or when it was seen.
         values = _array(arrays[name])
-        columns = {n: x for n in names if (x := _array(arrays[n])).size == values.size}
-        rows = map(list, zip(*(_words(x.ravel()) for x in columns.values()), strict=True))
-        return from_table([*columns], enumerate(rows, 1), _for(values, symbols), hmm, given)
+        columns = {n: x.ravel() for n in names if (x := _array(arrays[n])).size == values.size}
+        frame = pl.DataFrame({n: _words(column) for n, column in columns.items()})
+        actions = _for(columns[acted], actions) if acted in columns else actions
+        return _from_polars(frame, frame.columns, _for(values, symbols), actions, given)
 
-    acted = next((n for n in names if n == given.action or role(n) == "action"), None)
     parts = _sequences(arrays[name], arrays.get("lengths"), symbols, given)
-    actions: list = [None] * len(parts)
+    taken: list = [None] * len(parts)
     if acted:
-        if not hmm.n_actions or np.shape(arrays[acted]) != np.shape(arrays[name]):
+        if not actions.names or np.shape(arrays[acted]) != np.shape(arrays[name]):
             raise Fault(f"{acted!r} needs a model with actions, and the shape of {name!r}.")
-        alphabet = Alphabet("action", hmm.actions, hmm.n_actions)
-        actions = _sequences(arrays[acted], arrays.get("lengths"), alphabet, given)
+        taken = _sequences(arrays[acted], arrays.get("lengths"), actions, given)
     source = f"from the array {name!r}" if name else "from an array"
     source += ", one to each row" if len(parts) > 1 and "lengths" not in arrays else ""
     source += f", with actions from {acted!r}" if acted else ""
-    source += (
-        f"; ignored {listed(rest)}"
-        if (rest := [n for n in arrays if n not in (name, acted, "lengths")])
-        else ""
-    )
-    return [Observed(str(i), *x) for i, x in enumerate(zip(parts, actions, strict=True), 1)], source
+    if rest := [n for n in arrays if n not in (name, acted, "lengths")]:
+        source += f"; ignored {listed(rest)}"
+    return [Observed(str(i), *x) for i, x in enumerate(zip(parts, taken, strict=True), 1)], source
+
+
+def _is_one_column(values: Any) -> bool:
+    rows = values if isinstance(values, list | tuple) else np.atleast_1d(values)[:1]
+    return not any(hasattr(row, "__len__") and np.size(row) > 1 for row in rows)
 
 
 def _is_alphabet(values: Any, symbols: Alphabet) -> bool:
@@ -93,10 +138,7 @@ def _refuse_lengths(arrays: Mapping[str, Any]) -> None:
 
 def _refuse_tall(shape: tuple[int, ...], given: Options) -> None:
     if shape[0] > shape[1] > 1 and not given.wide:
-        raise Fault(
-            f"it has the shape {shape}, so time may run down its columns. If each row is a "
-            "sequence, give --wide. Or transpose it, or give --symbol-column."
-        )
+        raise Fault(f"it has the shape {shape}, so time may run down it. {ROWS_OR_COLUMNS}")
 
 
 def _sequences(values: Any, lengths: Any, alphabet: Alphabet, given: Options) -> list[np.ndarray]:
@@ -161,11 +203,9 @@ def _indices(values: Any, alphabet: Alphabet, name: str) -> np.ndarray:
         raise Fault(f"sequence {name} has the shape {values.shape}. Give a flat list of symbols.")
     alphabet = _for(values, alphabet)
     values = np.array(_words(values.ravel())) if values.dtype == object else values.ravel()
-    distinct, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
-    table = np.zeros(len(distinct), np.int32)
-    for index in np.argsort(firsts):
-        try:
-            table[index] = alphabet[_words(distinct[index : index + 1])[0]]
-        except Fault as fault:
-            raise Fault(f"in sequence {name} at position {firsts[index] + 1}, {fault}") from None
-    return table[inverse]
+    distinct, codes = np.unique(values, return_inverse=True)
+    words = _words(distinct)
+    indices = alphabet.indices(words)[codes]
+    for at in np.flatnonzero(indices == Alphabet.UNKNOWN)[:1]:
+        raise Fault(f"in sequence {name} at position {at + 1}, {alphabet.why(words[codes[at]])}")
+    return indices

@@ -1,132 +1,140 @@
-"""Whether a text is a table and, if so, where its header is and what separates its cells."""
+"""Whether a text is a table and, if so, which line is its header."""
 
-import csv
 import difflib
-import itertools
-from collections.abc import Iterator
+from typing import NamedTuple
 
+from linmem.files import cells, names
 from linmem.files.alphabet import Alphabet
-from linmem.files.layout import Options, names_an_id, role
-from linmem.files.text import NUMBER, Fault, Lines, note
-from linmem.model.checks import MISSING
+from linmem.files.cells import counting
+from linmem.files.options import Options
+from linmem.files.text import NUMBER, Fault
 
-Rows = Iterator[tuple[int, list[str]]]  # Cells, after the number of their line.
-_SEPARATORS = ",;\t|"
+Rows = dict[int, list[str]]  # The cells of a file's first lines, by the number of the line.
 
 
-def table_in(
-    head: list, rest: Lines, symbols: Alphabet, given: Options
-) -> tuple[list, Rows] | None:
-    """A table's column names, which are empty without a header, and its rows. None if it is none.
+class Top(NamedTuple):
+    """A table's column names, the mark between its cells, and the offset of its first row."""
 
-    `head` has the file's first lines that are not blank.
-    """
+    names: list[str]
+    mark: str
+    start: int
 
-    def rows_from(start: int, separator: str) -> Rows:
-        return _rows(itertools.chain((x for x in head if x[0] >= start), rest), separator)
 
-    short = [(number, text[:100_000]) for number, text in head if not text.startswith("# ")]
-    if given.header is not False and (found := _named_header(short, symbols, given)):
-        rows = rows_from(*found)
-        return next(rows)[1], rows
-    if not (short := [line for line in short if line[1][0] != "#"]):
+def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
+    """Where a table begins, below any titles. None if the text is only lines of symbols."""
+    lines = cells.first_lines(text)
+    mark = cells.separator(lines)
+    rows = {
+        number: [line.strip()]
+        if mark == " " and symbols.holds(line)
+        else cells.split(line[:100_000], mark)
+        for number, line in enumerate(lines, start=1)
+        if line.strip(" " + cells.MARKS) and not line.startswith("# ")
+    }
+    header = None if given.header is False else _named_header(rows, symbols, given)
+    if header is None:
+        rows = {n: row for n, row in rows.items() if row[0][:1] != "#" or symbols.holds(row[0])}
+        header = None if given.header is False else _other_header(rows, mark, symbols, given)
+    if not rows:
         return None
-    short = short[_title_lines([text for _, text in short], symbols, given) :]
-    separator = _separator(short[0][1])
-    first, *below = (_cells(text, separator) for _, text in short)
-    rows = rows_from(short[0][0], separator)
-    # R's write.table numbers the rows, in a column that its header leaves out.
-    numbered = [row[0] for row in below if len(row) == len(first) + 1]
-    corner = [""] * (separator == " " and numbered == counting(len(below) + 1)[1:] != [])
-    if given.header or (given.header is None and _is_header(corner + first, below, symbols)):
-        if given.header is None and first == counting(len(first)):
-            note("The first line was taken for pandas' header. If it is not, give --no-header.")
-        return corner + next(rows)[1], rows
-    has_labels = given.wide and len(first) > 1 and not _is_data(first[0], symbols)
-    if has_labels or (given.symbol, given.sequence, given.action) != (None, None, None):
-        return [""] * len(first), rows
-    return None
+    top = header or min(rows)
+    start = sum(len(line) + 1 for line in lines[: top - 1])
+    end = text.find("\n", start) % (len(text) + 1)
+    if header:
+        found = cells.split(text[start:end], mark)
+        corner = [""] * _lacks_a_corner(found, [row for n, row in rows.items() if n > top], mark)
+        is_one_column = mark == " " and len(corner + found) == 1  # Its names may have spaces.
+        return Top(corner + found, cells.NO_MARK if is_one_column else mark, end + 1)
+    has_labels = given.wide and len(rows[top]) > 1 and not symbols.is_data(rows[top][0])
+    if not (has_labels or given.columns):
+        return None
+    width = len(cells.split(text[start:end], mark))
+    if given.wide:
+        width = max(block.widths.max(initial=0) for block in cells.rows_in(text, mark, start))
+    return Top([""] * width, mark, start)
 
 
-def _separator(line: str) -> str:
-    return max(_SEPARATORS, key=line.count) if set(line) & set(_SEPARATORS) else " "
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-
-
-def _named_header(head: Lines, symbols: Alphabet, given: Options) -> tuple[int, str] | None:
-    """The line that names the symbols' column, and its separator: the fullest, then the last."""
-    wanted, found = str(given.symbol or "").lower(), {}
-    for (number, line), separator in itertools.product(head, _SEPARATORS):
-        cells = _cells(line, separator)
-        words = [cell.strip().lower() for cell in cells if symbols.find(cell) is None]
-        roles = [
-            "symbol" if word == wanted and not word.isdigit() else role(word) for word in words
+def _named_header(rows: Rows, symbols: Alphabet, given: Options) -> int | None:
+    """The fullest line that names the symbols' column. A title may hold that word too."""
+    wanted, found = str(given.symbol_column or "").lower(), []
+    for number, row in rows.items():
+        named = [
+            place
+            for place, cell in enumerate(row)
+            if (names.role(cell) == "symbol" and symbols.find(cell) is None)
+            or (cell.lower() == wanted and cell and not cell.isdigit())
         ]
-        if "symbol" in roles:
-            found.setdefault((sum(map(bool, roles)), sum(map(bool, cells)), number), separator)
-    return (max(found)[-1], found[max(found)]) if found else None
-
-
-def _title_lines(lines: list[str], symbols: Alphabet, given: Options) -> int:
-    """How many lines of one cell each stand above a header of several."""
-    for count, line in enumerate(lines if given.header is not False else []):
-        cells = list(filter(str.strip, _cells(line, separator := _separator(line))))
-        if separator != " " and len(cells) > 1:
-            below = [_cells(text, separator) for text in lines[count + 1 :]]
-            return count if _is_header(_cells(line, separator), below, symbols) else 0
-        if all(_is_data(cell, symbols) for cell in cells) and cells:
+        if named:
+            found.append((sum(map(bool, map(names.role, row))), sum(map(bool, row)), number, named))
+        elif found and any(map(symbols.holds, row)):
             break
-    return 0
+    if not found:
+        return None
+    *_, header, (place, *_) = max(found)
+    for number, row in rows.items():
+        if number < header and len(row) == len(rows[header]) and symbols.holds(row[place]):
+            raise Fault(
+                f"this line holds a symbol, but the header is below it, on line {header}. Move the "
+                "header up or, if this line is a title, begin it with `# `.",
+                number,
+            )
+    return header
 
 
-def _is_header(cells: list[str], below: list[list[str]], symbols: Alphabet) -> bool:
-    """Whether a first line that does not name the symbols' column is a header all the same."""
-    if not any(symbols.find(cell) not in (None, MISSING) for row in below for cell in row):
+def _other_header(rows: Rows, mark: str, symbols: Alphabet, given: Options) -> int | None:
+    """The first line, or else the first with several cells below titles of one cell each."""
+    candidates = list(rows)[:1]
+    for number, row in rows.items() if mark != " " else ():
+        if sum(map(bool, row)) > 1:
+            candidates.insert(0, number)
+        if sum(map(bool, row)) > 1 or symbols.is_data(max(row)):
+            break
+    for number in candidates:
+        first, *below = (row for n, row in rows.items() if n >= number)
+        if _is_header(first, below, mark, symbols):
+            return number
+        if given.header is None and below and mark != " " and _could_be_numbering(first, symbols):
+            raise Fault(
+                "this line could number the columns or hold symbols. Say which with --header or "
+                "--no-header.",
+                number,
+            )
+    return min(rows) if given.header and rows else None
+
+
+def _is_header(row: list[str], below: list[list[str]], mark: str, symbols: Alphabet) -> bool:
+    """Whether a line cannot be a row like those below it."""
+    if not any(symbols.holds(cell) for cells_below in below for cell in cells_below):
         return False
-    if cells[0] == "" and [row[0] for row in below] == counting(len(below)):  # As pandas writes.
-        return cells[1:] == counting(len(cells) - 1) or any(
-            symbols.find(cell) is None for cell in cells[1:2]
-        )
-    if cells == counting(len(cells)):
-        return symbols.find(cells[-1]) is None and len(cells) == len(below[0]) > 2
-    if names_an_id(cells[0]) and symbols.find(cells[0]) is None and len(cells) > 1:
+    labels = [cells_below[0] for cells_below in below]
+    if len(row) > 1 and row[0] == "":  # Above the rows' labels, pandas and R leave a corner empty.
+        is_numbered = labels in (counting(len(below)), counting(len(below), 1))
+        is_labeled = all(symbols.find(label) is None for label in labels)
+        if is_labeled or (is_numbered and row[1:] == counting(len(row) - 1)):
+            return True
+    if len(row) > 1 and names.names_an_id(row[0]) and symbols.find(row[0]) is None:
         return True
-    words = [cell for cell in cells if cell.strip()]
-    is_data = (_is_data(word, symbols) or NUMBER.fullmatch(word) for word in words)
-    if len(cells) < len(below[0]) or not words or any(is_data):
+    if len(row) == len(below[0]) > 2 and row == counting(len(row)):
+        return symbols.find(row[-1]) is None
+    words = list(filter(None, row))
+    if len(row) + _lacks_a_corner(row, below, mark) < len(below[0]) or not words:
         return False
-    names = [name.lower() for name in symbols.names]
-    return len(words) > 1 or not difflib.get_close_matches(words[0].lower()[:40], names, 1, 0.6)
+    if any(symbols.find(word) is not None or NUMBER.fullmatch(word) for word in words):
+        return False
+    if len(words) > 1:
+        return mark != " " or not any(map(symbols.is_data, words))
+    known = [name.lower() for name in symbols.names]
+    is_a_typo = difflib.get_close_matches(words[0].lower()[:40], known, 1, 0.65)
+    return not (is_a_typo or symbols.is_data(words[0]))
 
 
-def _is_data(word: str, symbols: Alphabet) -> bool:
-    """Whether a word is a symbol, or symbols or missing marks run together."""
-    is_blank = len(word) > 1 and {symbols.find(mark) for mark in set(word)} == {MISSING}
-    return symbols.find(word) is not None or symbols.spells(word) or is_blank
+def _could_be_numbering(row: list[str], symbols: Alphabet) -> bool:
+    if symbols.holds(row[0]):
+        return len(row) > 2 and row == counting(len(row))
+    return len(row) > 3 and row[1:] in (counting(len(row) - 1), counting(len(row) - 1, 1))
 
 
-def counting(count: int) -> list[str]:
-    """The names that pandas gives to columns and rows by default."""
-    return list(map(str, range(count)))
-
-
-def _rows(lines: Lines, separator: str) -> Rows:
-    number = 0
-
-    def texts() -> Iterator[str]:
-        nonlocal number
-        for number, text in lines:  # noqa: B007
-            if not text.isspace():
-                yield text.strip() + "\n" if separator == " " else text
-
-    try:
-        for row in csv.reader(texts(), delimiter=separator, skipinitialspace=True):
-            if row[-1].endswith("\n"):
-                raise csv.Error("a quotation mark is never closed")
-            yield number, row
-    except csv.Error as error:
-        raise Fault(f"this is not valid CSV ({error}). Check its quotes.", number) from None
+def _lacks_a_corner(header: list[str], below: list[list[str]], mark: str) -> bool:
+    """R's write.table numbers the rows, in a column that its header leaves out."""
+    numbers = [row[0] for row in below[:-1] or below if len(row) == len(header) + 1]
+    return mark in " \t" and numbers == counting(max(len(below) - 1, 1), 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from linmem.files.axes import depth, in_order
 from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, listed, note, shown
 from linmem.model.hmm import FIT_ONE, HMM
 
@@ -60,26 +61,22 @@ def from_mapping(content: Any) -> HMM:
     found = {key: content[given] for key, given in spelled.items()}
     for key in "transition", "emission":
         if key not in found:
-            raise Fault(f"there is no `{key}` at its top level. {WANTED}")
-    if others := [k for k in content if k not in spelled.values() and k.lower() not in _REMARKS]:
-        note(f"These keys of the model are not used: {listed(others)}.")
-
+            raise Fault(
+                f"there is no `{key}` among its keys, which are {listed(content)}. Call the "
+                "matrices `transition` and `emission`, and the start `initial`, at its top level."
+            )
     found |= {key: _names(key, found[key]) for key in _NAMED if key in found}
-    has_order, unnamed = "states" in found, []
-    for key, last in ("transition", "states"), ("emission", "symbols"), ("initial", "states"):
-        if key in found:
-            unnamed += [] if isinstance(found[key], dict) else [key]
-            found[key] = _numbers(key, _in_order(key, found[key], last, found))
-    if unnamed and not has_order and not "".join(found.get("states", "0")).isdigit():
-        note(
-            f"`{unnamed[0]}` names no states, so they were taken in the order "
-            f"{listed(found['states'])}. To set the order, list them in `states`."
-        )
+    found = in_order(found)
+    found |= {k: _numbers(k, found[k]) for k in ("transition", "emission", "initial") if k in found}
     if "transition_first" in found:
         found["transition_first"] = _flag("transition_first", found["transition_first"])
     is_dynamax = spelled["emission"].lower().rstrip("_") == "emission_probs"
-    if is_dynamax and "actions" not in found and _depth(found["transition"]) == 2:
+    if is_dynamax and "actions" not in found and depth(found["transition"]) == 2:
         found["emission"] = list(map(_one_channel, found["emission"]))
+    if others := [k for k in content if k not in spelled.values() and k.lower() not in _REMARKS]:
+        for key in others:
+            _refuse_if_it_matters(key, content[key], found)
+        note(f"These keys of the model are not used: {listed(others)}.")
     hmm = HMM(**found)
     if hmm.transition.size + hmm.emission.size > MOST_NUMBERS:  # With a matrix for each action.
         raise Fault(f"its matrices hold more than {MOST_NUMBERS:,} numbers, which is the limit.")
@@ -98,90 +95,77 @@ def _spellings(content: Mapping) -> dict[str, str]:
             raise Fault(f"{shown(found[0])} and {shown(found[1])} mean the same. Keep one.")
         if found:
             spelled[key] = found[0]
-    for given in [given for given in content if not meaning(given)]:
-        for near in difflib.get_close_matches(given.lower()[:40], _NEAR, 1, 0.7):
-            has_its_form = _depth(content[given]) or near == "transition_first"
-            if meaning(near) not in spelled and has_its_form:
-                raise Fault(f"the key {shown(given)} is not known. Did you mean {near!r}?")
     return spelled
+
+
+def _refuse_if_it_matters(key: str, value: Any, found: dict[str, Any]) -> None:
+    """A key that is not known may be ignored only if it cannot be one that the model lacks."""
+    for near in difflib.get_close_matches(key.lower()[:40], _NEAR, 1, 0.85):
+        has_its_form = depth(value) or near == "transition_first"
+        if meaning(near) not in found and has_its_form and not meaning(key):
+            raise Fault(f"the key {shown(key)} is not known. Did you mean {near!r}?")
+    rows = found["transition"]
+    count = len(rows[0] if depth(rows) > 1 else rows)
+    is_named_so = re.search(r"(?i)init|start|first|begin", key) and "prior" not in key
+    is_a_name = not depth(value) and str(value) in found.get("states", ())
+    is_an_index = not depth(value) and str(value) in map(str, range(count + 1))
+    could_start = is_named_so and (is_a_name or is_an_index)
+    if "initial" not in found:
+        entries = list(value.values() if isinstance(value, dict) else value) if depth(value) else []
+        has_its_form = depth(value) == 1 and len(entries) == count
+        is_a_row = has_its_form and all(_is_a_share(entry) for entry in entries)
+        could_start = is_named_so or is_a_row or (is_a_name and not str(value).isdigit())
+    if could_start:
+        example = f"{{{value}: 1}}" if is_a_name else "[1, 0, ...]"
+        raise Fault(
+            f"the key {shown(key)} is not known, and may say where the chain starts. Write that as "
+            f"`initial: {example}`, with a probability for each state, and remove this key."
+        )
+
+
+def _is_a_share(entry: Any) -> bool:
+    return (number := as_number(str(entry))) is not None and 0 <= number <= 1
+
+
+def as_number(text: str) -> float | None:
+    """The value of `0.25`, `1e-3`, `1/4` or `25%`. None for any other text."""
+    parts = [part.strip() for part in re.sub(r"%\s*$", "/100", text).split("/")]
+    if len(parts) <= 2 and all(map(NUMBER.fullmatch, parts)) and 0 not in map(float, parts[1:]):
+        return float(parts[0]) / float(parts[1] if len(parts) == 2 else 1)
+    return None
 
 
 def _could_be(key: str, given: str, value: Any) -> bool:
     """Whether an entry is this key's. Beside a model, `T` may be a length and `states` a path."""
     if (rank := _rank(given, key)) is None:
         return False
-    depth = _depth(value)
     may_be_data = rank > 0 or isinstance(value, np.ndarray) or given.lower() == "observations"
-    if key in _NAMED and may_be_data and depth == 1:
+    if key in _NAMED and may_be_data and depth(value) == 1:
         return len(set(map(str, value))) == len(value)
-    return rank == 0 or depth >= (2 if key in ("transition", "emission") else 1)
-
-
-def _depth(value: Any) -> int:
-    if isinstance(value, dict | list):
-        return 1 + _depth(next(iter(value.values() if isinstance(value, dict) else value), ""))
-    return np.ndim(value)
-
-
-def _in_order(key: str, value: Any, last: str, found: dict[str, Any]) -> Any:
-    """Dictionaries by name as lists, with 0 for a number that is left out.
-
-    Names that `found` lacks are added to it, in the order in which they first appear, or in
-    their own if they are numbers.
-    """
-    if (depth := _depth(value)) > 3:
-        return value
-    axes, level = ["actions", "states", last][3 - depth :], [value]
-    for axis in axes:
-        names = list(dict.fromkeys(name for x in level if isinstance(x, dict) for name in x))
-        names = sorted(names, key=float) if all(map(str.isdecimal, names)) else names
-        known = found.setdefault(axis, names) if names else []
-        if strangers := set(names) - set(known):
-            raise Fault(f"{key} names {shown(min(strangers))}, but the {axis} are {listed(known)}.")
-        level = [
-            y
-            for x in level
-            if isinstance(x, dict | list)
-            for y in (x.values() if isinstance(x, dict) else x)
-        ]
-    if np.prod([len(found.get(axis, [1])) for axis in axes], dtype=float) > MOST_NUMBERS:
-        raise Fault(f"{key} has more than {MOST_NUMBERS:,} numbers, which is the limit.")
-
-    def ordered(part: Any, axes: list[str]) -> Any:
-        if not axes or not isinstance(part, dict | list):
-            return part
-        if isinstance(part, list):
-            return [ordered(item, axes[1:]) for item in part]
-        if axes[1:] and (absent := [name for name in found[axes[0]] if name not in part]):
-            raise Fault(f"{key} has no row for {shown(absent[0])}. Add it.")
-        return [ordered(part.get(name, "0"), axes[1:]) for name in found[axes[0]]]
-
-    return ordered(value, axes)
+    return rank == 0 or depth(value) >= (2 if key in ("transition", "emission") else 1)
 
 
 def _one_channel(row: Any) -> Any:
     """dynamax's emissions have an axis of channels, which is not one of actions."""
-    if _depth(row) == 2 and len(row) > 1:
+    if depth(row) == 2 and len(row) > 1:
         raise Fault(
             f"emission_probs has {len(row)} channels, and linmem takes one symbol a step. Make "
             "each combination a symbol. If that axis is of actions, name the key `emission`."
         )
-    return row[0] if _depth(row) == 2 else row
+    return row[0] if depth(row) == 2 else row
 
 
-def _numbers(where: str, value: Any, depth: int = 0) -> Any:
+def _numbers(where: str, value: Any, level: int = 0) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
         if value.size > MOST_NUMBERS:
             raise Fault(f"{where} has more than {MOST_NUMBERS:,} numbers, which is the limit.")
         return value
-    if isinstance(value, list) and depth < 3:
-        return [_numbers(f"{where}[{i}]", item, depth + 1) for i, item in enumerate(value)]
-    if isinstance(value, str) and depth:
-        parts = [part.strip() for part in value.split("/")]
-        if len(parts) <= 2 and all(map(NUMBER.fullmatch, parts)) and 0 not in map(float, parts[1:]):
-            return float(parts[0]) / float(parts[1] if len(parts) == 2 else 1)
+    if isinstance(value, list) and level < 3:
+        return [_numbers(f"{where}[{i}]", item, level + 1) for i, item in enumerate(value)]
+    if isinstance(value, str) and level and (number := as_number(value)) is not None:
+        return number
     kinds = {dict: "a mapping", list: "nested too deep", np.ndarray: "not an array of numbers"}
-    wanted = "a number like 0.25, 1e-3 or 1/6" if depth > 1 else "lists of numbers"
+    wanted = "a number like 0.25, 1e-3 or 1/6" if level > 1 else "lists of numbers"
     row = re.sub(r"\[(\d+)\]\[(\d+)\]$", r" row \1, entry \2", where)
     raise Fault(f"{row} is {kinds.get(type(value)) or shown(value)}. Give {wanted}.")
 
@@ -189,13 +173,13 @@ def _numbers(where: str, value: Any, depth: int = 0) -> Any:
 def _names(key: str, value: Any) -> list[str]:
     if isinstance(value, np.ndarray) and value.ndim == 1 and len(value) <= MOST_NUMBERS // 20:
         value = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in value]
-    if not isinstance(value, list) or not all(isinstance(x, str) and x.strip() for x in value):
+    if not isinstance(value, list) or not all(isinstance(x, str) and x for x in value):
         raise Fault(f"{key} must be a list of names, none empty. Give one, or leave it out.")
-    return [name.strip().encode(errors="replace").decode() for name in value]
+    return [(name.strip() or name).encode(errors="replace").decode() for name in value]
 
 
 def _flag(key: str, value: Any) -> bool:
     word = "" if isinstance(value, list | dict) else str(value).lower()
-    if word not in ("true", "false"):
+    if word not in ("true", "false", "1", "0"):  # MATLAB saves a logical as a number.
         raise Fault(f"{key} is neither true nor false. Give one of those.")
-    return word == "true"
+    return word in ("true", "1")

@@ -1,39 +1,24 @@
-"""Which columns of a table hold what: as the user says, or as its header and first rows show."""
+"""Which columns of a table hold what, so that no cell with a symbol in it is left out unasked."""
 
-import itertools
-import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+
+from linmem.files import names
 from linmem.files.alphabet import Alphabet
-from linmem.files.text import NUMBER, Fault, listed, note, shown
-from linmem.model.checks import MISSING
+from linmem.files.grid import Table
+from linmem.files.options import Options
+from linmem.files.text import NUMBER, Fault, listed, shown
 
-Column = str | int | None  # A name, or a place counted from 1.
-_ROLES = {"symbol": "symbol", "observation": "symbol", "action": "action", "sequence": "sequence"}
-_ID = re.compile(
-    r"(?!.*(state|label|symbol|obs|action|item|event|time|step|row))(.*[\W_])?"
-    r"(id|(seq|sequence|user|subject|subj|participant|patient|session|episode|track|trajectory)"
-    r"[\W_]?(id|no|num|number|name|index|idx)?)"
+ROWS_OR_COLUMNS = (
+    "Choose one column with --symbol-column or, if each row is a sequence, give --wide."
 )
-_TIME = re.compile(r"t|k|time|time_?st[ae]m?p|step|pos|position|frame|trial|visit|hour|day|date")
-_NO_ID = re.compile(r".*(state|label|day|date|week|month|year).*")
-
-
-class Options(NamedTuple):
-    """What the user said about a file: the arguments of `read_sequences`."""
-
-    join: bool = False
-    symbol: Column = None
-    sequence: Column = None
-    action: Column = None
-    wide: bool = False
-    header: bool | None = None
 
 
 class Layout(NamedTuple):
-    """Places of columns. A long table has one of `symbols`, and a wide one has one a step."""
+    """Places of columns. Time runs along the rows of a `wide` table, and down any other."""
 
     symbols: list[int]
     sequence: int | None
@@ -41,130 +26,125 @@ class Layout(NamedTuple):
     wide: bool
 
 
-def role(name: str) -> str | None:
-    """What a column of this name holds, if the name alone tells."""
-    return _ROLES.get(name.strip().lower().removesuffix("s"))
-
-
-def names_an_id(name: str) -> bool:
-    """Whether a column is named like one that tells sequences apart."""
-    return bool(_ID.fullmatch(name.strip().lower()))
-
-
-def numbered_alike(names: Sequence[str]) -> list[int]:
-    """The places of the largest family of names like t1, t2, t3, if it has two or more.
-
-    Names with one number each are put in its order, since programs sort t10 before t2.
-    """
-    stems = [re.sub(r"\d+", "\0", name) if re.search(r"\d", name) else "" for name in names]
-    stem, count = next(iter(Counter(filter(None, stems)).most_common(1)), ("", 0))
-    places = [i for i, own in enumerate(stems) if own == stem and count > 1]
-    if stem.count("\0") != 1 or "-\0" in stem:  # A date or a lag: the file's order is kept.
-        return places
-    return sorted(places, key=lambda i: float(re.sub(r"\D", "", names[i])))
-
-
-def find_layout(
-    names: list[str], rows: list[list[str]], symbols: Alphabet, given: Options
-) -> Layout:
+def find_layout(table: Table, symbols: Alphabet, given: Options) -> Layout:
     """Raises `Fault`, naming the option that would tell, where two layouts are plausible."""
-    columns = [list(column) for column in itertools.zip_longest(names, *rows, fillvalue="")]
-    columns = [[cell.strip() for cell in column[1:]] for column in columns[: len(names)]]
-    found = {kind: _place(names, kind, given) for kind in ("symbol", "sequence", "action")}
-    chosen = [place for place in found.values() if place is not None]
-    if len(set(chosen)) < len(chosen):
+    chosen = [_places(table.names, kind, given) for kind in ("symbol", "sequence", "action")]
+    taken = [place for places in chosen for place in places]
+    if len(set(taken)) < len(taken):
         raise Fault("one column was given two jobs. Give each option a column of its own.")
-    free = [i for i in range(len(names)) if i not in chosen]
-    plain = [name.strip().lower() for name in names]
-    is_id = [names_an_id(name) or (any(plain) and not name) for name in plain]
-    shares = {i: _share_of_symbols(columns[i], symbols) for i in free if not is_id[i]}
-    fits = [i for i, share in shares.items() if share == 1]
+    steps, sequence, action = chosen[0], *(places[0] if places else None for places in chosen[1:])
+    if given.wide and given.symbol_column is None:
+        steps, taken = [], chosen[1] + chosen[2]
+    free = [place for place in range(len(table.names)) if place not in taken]
+    steps = steps or _symbol_columns(table, free, symbols, given)
+    wide = given.wide or len(steps) > 1
+    if wide and sequence is None:
+        others = [place for place in free if place not in steps]
+        ids = [place for place in others if names.names_an_id(table.names[place])]
+        sequence = ids[-1] if ids else 0 if 0 in others else None
+    if len(steps) > 1 and action is not None:
+        raise Fault("actions need a row for each step, and one column of symbols. Reshape it so.")
+    return Layout(steps, sequence, action, wide)
 
-    steps = numbered_alike(names)
-    if given.wide or (found["symbol"] is None and set(steps) & set(fits)):
-        labels = [i for i in free if i not in steps and (is_id[i] or (i == 0 and i not in fits))]
-        steps = steps or [i for i in range(len(names)) if i not in labels]
-        sequence = next(iter(labels[-1:]), None) if found["sequence"] is None else found["sequence"]
-        return Layout([i for i in steps if i != sequence], sequence, None, True)
-    if (symbol := found["symbol"]) is None:
-        # A column with a few bad cells is a rival too, or a typo would change the column read.
-        rivals = [i for i, x in shares.items() if x > 0.5 and not _TIME.fullmatch(plain[i])]
-        if not (fits := [i for i in fits if i in rivals]) or len(rivals) > 1:
-            fault = f"the columns {listed(names[i] for i in rivals)} could each hold"
-            raise Fault(
-                f"{fault if fits else f'none of {listed(names)} holds only'} the model's symbols. "
-                "Name one with --symbol-column or, if each row is a sequence, give --wide."
-            )
-        free.remove(symbol := fits[0])
-    clocks = [i for i in free if _TIME.fullmatch(plain[i])]
-    if (sequence := found["sequence"]) is None and not given.join:
-        sequence = _id_column(names, columns, free, clocks)
-    ids = [""] * len(rows) if sequence is None else columns[sequence]
-    if clocks and not given.join and _goes_back(columns[clocks[-1]], ids):
-        note(
-            f"The column {shown(names[clocks[-1]])} goes back within a sequence, whose rows were "
-            "taken in the file's order. Sort them, or split them with --sequence-column."
+
+def _places(header: list[str], kind: str, given: Options) -> list[int]:
+    """The columns that an option or a plain name gives a job. Symbols may have a range."""
+
+    def matching(wanted: str | int) -> list[int]:
+        named = [i for i, name in enumerate(header) if name.lower() == str(wanted).strip().lower()]
+        counted = [i for i in range(len(header)) if str(i + 1) == str(wanted)]
+        return named if named and isinstance(wanted, str) else counted
+
+    if (wanted := getattr(given, f"{kind}_column")) is None:
+        taken = [place for column in given.columns for place in matching(column)]
+        places = [i for i, name in enumerate(header) if names.role(name) == kind and i not in taken]
+    elif not (places := matching(wanted)):
+        first, _, last = map(matching, str(wanted).partition(":"))
+        if kind == "symbol" and ":" in str(wanted) and first and last and first[0] <= last[-1]:
+            return list(range(first[0], last[-1] + 1))
+        raise Fault(
+            f"there is no column {shown(wanted)}. Give --{kind}-column one of {listed(header)}, "
+            "or a place counted from 1."
         )
-    return Layout([symbol], sequence, found["action"], False)
-
-
-def _place(names: list[str], kind: str, given: Options) -> int | None:
-    if (wanted := getattr(given, kind)) is None:
-        taken = {str(column).lower() for column in (given.symbol, given.sequence, given.action)}
-        places = [i for i, name in enumerate(names) if role(name) == kind]
-        places = [i for i in places if names[i].strip().lower() not in taken]
-    else:
-        places = [i for i, n in enumerate(names) if n.strip().lower() == str(wanted).lower()]
-        places = places if isinstance(wanted, str) else []
-        places = places or [i for i in range(len(names)) if str(i + 1) == str(wanted)]
-        if not places:
-            raise Fault(
-                f"there is no column {shown(wanted)}. Give --{kind}-column one of {listed(names)}, "
-                "or a place counted from 1."
-            )
     if len(places) > 1:
         raise Fault(f"more than one column could be the {kind}. Choose with --{kind}-column.")
-    return places[0] if places else None
+    return places
 
 
-def _share_of_symbols(column: list[str], symbols: Alphabet) -> float:
-    """How many of the cells that are not missing hold a symbol."""
-    seen = [index for index in map(symbols.find, column) if index != MISSING]
-    return 1 - seen.count(None) / len(seen) if seen else 0
-
-
-def _id_column(names: list[str], columns: list, free: list[int], clocks: list[int]) -> int | None:
-    """One that is named like an id, or that tells apart the rows which share a time."""
-    rows = len(columns[0])
-    repeating = [i for i in free if len(set(columns[i])) < rows and any(columns[i])]
-    found = [i for i in repeating if names_an_id(names[i])] or [
-        i
-        for i, clock in itertools.product(repeating, set(clocks) & set(repeating))
-        if i not in clocks
-        and not _NO_ID.fullmatch(names[i].lower())
-        and not _goes_back(columns[clock], columns[i])
-        and len(set(zip(columns[i], columns[clock], strict=True))) == rows
-        and len(set(columns[i])) <= rows / 2
-    ]
-    splits = {_split(columns[i]): i for i in reversed(found)}
-    if len(splits) > 1:
+def _symbol_columns(table: Table, free: list[int], symbols: Alphabet, given: Options) -> list[int]:
+    """Every column with a symbol in it, if they are one column or the steps of a wide table."""
+    header = table.names
+    labels = [i for i in free if names.names_an_id(header[i]) or names.clock(header[i])]
+    labels += [0] if any(header) and len(header) > 1 and names.numbers_the_rows(header[0]) else []
+    # An id, a time or a measurement can be a digit or a letter by chance, but not `dry`.
+    by_chance = all(len(name) == 1 or NUMBER.fullmatch(name) for name in symbols.names)
+    free = [i for i in free if not (by_chance and i in labels)]
+    holders, strangers = _survey(table, free, symbols)
+    if not holders and len(free) != 1:
         raise Fault(
-            f"the columns {listed(names[i] for i in sorted(splits.values()))} could each name the "
-            "sequences. Choose with --sequence-column, or read one sequence with --join."
+            f"none of {listed(header)} holds the model's symbols. Check the model, or name the "
+            "column with --symbol-column."
         )
-    return next(iter(splits.values()), None)
+    patterns = {i: names.pattern(header[i]) for i in free}
+    sizes = Counter(patterns.values())
+    families = {patterns[i] for i in holders if patterns[i] and sizes[patterns[i]] > 1}
+    if not families and given.wide:
+        return [i for i in free if i in holders or (i > 0 and i not in labels)] or free
+    if not families:
+        rivals = [i for i in free if i in holders or header[i].lower() == "obs"] or free
+        if len(rivals) == 1:
+            return rivals
+        faults = [
+            f" But in {shown(header[i])} on line {strangers[i][1]}, {symbols.why(strangers[i][0])}"
+            for i in rivals
+            if i in strangers
+        ]
+        raise Fault(
+            f"the columns {listed(header[i] for i in rivals)} could each hold the model's symbols."
+            f"{''.join(faults[:1])} {ROWS_OR_COLUMNS}"
+        )
+    steps = [i for i in free if i in holders or patterns[i] in families]
+    odd = [i for i in steps if patterns[i] not in families and header[i].lower() != "baseline"]
+    if len(families) > 1 or (odd and by_chance):
+        raise Fault(
+            f"the columns {listed(header[i] for i in steps)} hold symbols, but are not named "
+            "alike, so some may not be steps. Give the steps as --symbol-column FIRST:LAST."
+        )
+    if not given.wide and _may_run_down(table, steps, str(families.pop())):
+        columns = listed(header[i] for i in steps)
+        raise Fault(f"the columns {columns} could be steps or sequences. {ROWS_OR_COLUMNS}")
+    never_observed = [i for i in free if steps[0] < i < steps[-1] and i not in strangers]
+    return sorted({*steps, *never_observed})
 
 
-def _split(column: list[str]) -> tuple[int, ...]:
-    seen: dict[str, int] = {}
-    return tuple(seen.setdefault(cell, len(seen)) for cell in column)
+def _survey(table: Table, places: list[int], symbols: Alphabet) -> tuple[set[int], dict]:
+    """Which columns hold a symbol, and each one's first unknown word with its line."""
+    holders, strangers = set(), {}
+    numbers = [float(name) for name in symbols.names if NUMBER.fullmatch(name)]
+    for words, codes, lines in (block.columns(places) for block in table.blocks if places):
+        values = words.cast(pl.Float64, strict=False).to_numpy()
+        looked_up = ~np.isfinite(values) | np.isin(values, numbers)  # Other numbers are too many.
+        indices = np.full(len(words), Alphabet.UNKNOWN)
+        indices[looked_up] = symbols.indices(words.filter(pl.Series(looked_up)).to_list())
+        is_strange = (indices == Alphabet.UNKNOWN)[codes]
+        holders.update(np.array(places)[((indices >= 0)[codes] & ~is_strange).any(0)].tolist())
+        for column in np.flatnonzero(is_strange.any(0)):
+            row = is_strange[:, column].argmax()
+            strangers.setdefault(places[column], (words[int(codes[row, column])], lines[row]))
+    return holders, strangers
 
 
-def _goes_back(times: list[str], ids: list[str]) -> bool:
-    last: dict[str, float] = {}
-    for time, own in zip(times, ids, strict=True):
-        if NUMBER.fullmatch(time):
-            if float(time) < last.get(own, float(time)):
-                return True
-            last[own] = float(time)
-    return False
+def _may_run_down(table: Table, steps: list[int], pattern: str) -> bool:
+    """Whether columns like `seq1` and `seq2`, unlike `week1` and `week2`, may be sequences."""
+    header, stem, n_rows = table.names, pattern.replace("#", ""), table.n_rows
+    others = [name for place, name in enumerate(header) if place not in steps]
+    if names.clock(stem) or stem == "h" or names.DATE.match(header[steps[-1]]):
+        return False
+    if names.names_an_id(stem) or any(map(names.clock, others)):
+        return True
+    return all(map(names.numbers_the_rows, others)) and looks_like_columns(n_rows, len(steps))
+
+
+def looks_like_columns(n_rows: int, width: int) -> bool:
+    """Whether a grid of symbols is so long and narrow that time may well run down it."""
+    return 1 < width < 10 and n_rows >= 2 * width + 2

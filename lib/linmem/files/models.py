@@ -11,7 +11,6 @@ import numpy as np
 
 from linmem.errors import InputError, expect
 from linmem.files import text, trees
-from linmem.files.folders import from_folder
 from linmem.files.keys import WANTED, from_mapping, meaning
 from linmem.files.pomdp import PomdpFile
 from linmem.files.text import MOST_NUMBERS, Fault, note
@@ -82,6 +81,8 @@ def convert_model(other: Any) -> HMM:
 def _parse(path: str | Path) -> Any:
     expect(path, str | os.PathLike, "Give a path, or give this object to `convert_model`.")
     if Path(path).expanduser().is_dir():
+        from linmem.files.folders import from_folder  # Polars is imported only when it is needed.
+
         return from_folder(Path(path).expanduser())
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     data = text.contents(path, int(8.1 * MOST_NUMBERS))
@@ -105,6 +106,7 @@ def _parse(path: str | Path) -> Any:
 
 def _from_matlab(data: bytes) -> dict[str, Any]:
     import scipy.io
+    import scipy.sparse
 
     try:
         sizes = [np.prod(shape, dtype=float) for _, shape, _ in scipy.io.whosmat(io.BytesIO(data))]
@@ -118,6 +120,11 @@ def _from_matlab(data: bytes) -> dict[str, Any]:
     content = {key: value for key, value in content.items() if not key.startswith("__")}
     if len(content) == 1 and isinstance(struct := next(iter(content.values())), dict):
         content = struct
+    for key, value in content.items():
+        if scipy.sparse.issparse(value) and meaning(key):
+            if np.prod(value.shape, dtype=float) > MOST_NUMBERS:
+                raise Fault(f"{key} has more than {MOST_NUMBERS:,} numbers, which is the limit.")
+            content[key] = value.toarray().squeeze()
     if any(np.ndim(value) > 2 for key, value in content.items() if meaning(key)):
         raise Fault("in MATLAB's arrays, any axis could be the actions'. Save the model as .npz.")
     if "initial" not in map(meaning, content):

@@ -1,28 +1,26 @@
-"""`read_sequences`: telling what kind of data it was given, and saying what it read."""
+"""`read_sequences`: telling what kind of data it was given, and saying what it read.
 
-import itertools
+Every reader obeys three rules. A cell that holds a symbol is read, unless an option or a column's
+plain name says where the symbols are. The file's order is kept, unless its times settle another.
+The whole file decides, and not its first rows. Where two readings remain, the read stops.
+"""
+
 import os
+import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from linmem.analysis.filtering import Observed
-from linmem.errors import InputError
 from linmem.files import text
 from linmem.files.alphabet import Alphabet
-from linmem.files.arrays import from_arrays, from_frame
-from linmem.files.headers import table_in
-from linmem.files.layout import Column, Options
-from linmem.files.lines import from_fasta, from_text
-from linmem.files.tables import Found, from_table
-from linmem.files.text import Fault, note, shown
+from linmem.files.options import BlankLines, Column, Found, Options, Order
+from linmem.files.text import Fault, note
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked
 
-_LINES_ABOVE_HEADER = 20
 _NEEDS_ACTIONS = (
     "the model has actions, and this file has none. Give a table with `action` and `symbol` "
     "columns, or name them with --action-column and --symbol-column."
@@ -39,6 +37,8 @@ def read_sequences(
     action_column: Column = None,
     wide: bool = False,
     header: bool | None = None,
+    order: Order = None,
+    blank_lines: BlankLines = None,
 ) -> list[Observed]:
     """Read sequences of a model's symbols, and say on standard error what was understood.
 
@@ -50,67 +50,60 @@ def read_sequences(
             a masked array, or a list of sequences.
         hmm: The model, which alone decides the alphabet.
         join: Whether to read everything as one sequence, as when lines are wrapped.
-        symbol_column: The name of the symbols' column, or its place counted from 1.
-        sequence_column: The same for the column that says which sequence a row belongs to.
+        symbol_column: The name of the symbols' column, or its place counted from 1. The steps of
+            a wide table are a range, such as "t1:t12".
+        sequence_column: The name or place of the column that says which sequence a row is in.
         action_column: The same for the action before each symbol.
-        wide: Whether each row is a whole sequence.
+        wide: Whether each row or line is a whole sequence.
         header: Whether the first line names the columns. The default is to tell from the line.
+        order: "file" keeps the steps in the file's order, and "time" sorts them by their times.
+        blank_lines: What a blank line in a single column of symbols is: a "missing" observation,
+            a place to "split" two sequences, or something to "skip".
 
     Raises:
         InputError: It does not hold such sequences, or could be read in two ways.
     """
-    hmm = checked(hmm)
-    given = Options(join, symbol_column, sequence_column, action_column, wide, header)
-    if wide and (symbol_column, action_column) != (None, None):
-        raise InputError("A wide table has no one column of symbols or actions. Leave out --wide.")
-    symbols, is_file = (
-        Alphabet("symbol", hmm.symbols, hmm.n_symbols),
-        isinstance(path, str | os.PathLike),
-    )
+    from linmem.files.arrays import from_object  # Polars is imported only when it is needed.
+
+    hmm, columns = checked(hmm), (symbol_column, sequence_column, action_column)
+    given = Options(join, *columns, wide, header, order, blank_lines)
+    given.check()
+    symbols = Alphabet("symbol", hmm.symbols, hmm.n_symbols)
+    actions = Alphabet("action", hmm.actions, hmm.n_actions)
+    is_file = isinstance(path, str | os.PathLike)
     name = path if is_file else f"The {type(path).__name__}"
     with text.naming(name):
-        if is_file:
-            found, source = _from_file(path, symbols, hmm, given)
-        elif hasattr(path, "columns") or any(getattr(getattr(path, "index", 0), "names", ())):
-            found, source = from_frame(path, symbols, hmm, given)
-        else:
-            arrays = path if isinstance(path, Mapping) else {"": path}
-            found, source = from_arrays({str(n): arrays[n] for n in arrays}, symbols, hmm, given)
+        found, source = (_from_file if is_file else from_object)(path, symbols, actions, given)
         if not found:
             raise Fault("it is empty of symbols. Give a sequence.")
         if hmm.n_actions and found[0].actions is None:
             raise Fault(_NEEDS_ACTIONS)
-    if join and len(found) > 1:
-        actions = np.concatenate([each.actions for each in found]) if hmm.n_actions else None
-        found = [Observed(found[0].name, np.concatenate([x.observations for x in found]), actions)]
-    _say(name, found, source + (", joined" if join else ""))
+        if join and len(found) > 1:
+            taken = np.concatenate([each.actions for each in found]) if hmm.n_actions else None
+            seen = np.concatenate([each.observations for each in found])
+            found = [Observed(found[0].name, seen, taken)]
+        _say(name, found, source + (", joined" if join else ""))
     return _named_apart(found)
 
 
-def _from_file(path: Any, symbols: Alphabet, hmm: HMM, given: Options) -> Found:
+def _from_file(path: Any, symbols: Alphabet, actions: Alphabet, given: Options) -> Found:
+    from linmem.files import arrays, cells, fasta, grid, headers, lines, names, tables
+
     if (data := text.contents(path)).startswith((text.ZIP, text.NPY)):
-        return from_arrays(text.arrays_in(data), symbols, hmm, given)
-    data = text.decoded(data)
-    lines, start, filled = text.numbered_lines(data), [], 0
+        return arrays.from_object(text.arrays_in(data), symbols, actions, given)
+    words = text.decoded(data)
     del data
-    while filled < _LINES_ABOVE_HEADER and (line := next(lines, None)):
-        start.append(line)
-        filled += not line[1].isspace()
-    head, everything = [x for x in start if not x[1].isspace()], itertools.chain(start, lines)
-    first = next((line.strip() for _, line in head if line[0] not in "#;"), "")
-    if first.startswith(">") and symbols.find(">") is None:
-        return from_fasta(everything, symbols)
-    if table := table_in(head, lines, symbols, given):
-        return from_table(*table, symbols, hmm, given)
-    if hmm.n_actions and head:
+    if re.match(r"(\s*[#;].*\n)*\s*>", words) and symbols.find(">") is None:
+        return fasta.from_fasta(words, symbols)
+    if top := headers.top_of_table(words, symbols, given):
+        is_a_heading = len(top.names) == 1 and names.role(top.names[0]) != "symbol"
+        if given.columns or not (given.header and is_a_heading):
+            table = grid.lined_up(top.names, cells.rows_in(words, top.mark, top.start))
+            del words
+            return tables.from_table(table, symbols, actions, given)
+    if actions.names and words.strip():
         raise Fault(_NEEDS_ACTIONS)
-    try:
-        return from_text(everything, symbols, given)
-    except Fault as fault:
-        if fault.line != head[0][0]:
-            raise
-        hint = "For a table, see --header, --symbol-column, --sequence-column and --wide."
-        raise Fault(f"{fault} {hint}", fault.line) from None
+    return lines.from_text(words, top.start if top else 0, symbols, given)
 
 
 def _say(name: Any, found: list[Observed], source: str) -> None:
@@ -122,8 +115,6 @@ def _say(name: Any, found: list[Observed], source: str) -> None:
     print(f"{name}: read {' with '.join(counts)} {source}.", file=sys.stderr)
     if missing := sum(np.count_nonzero(each.observations == MISSING) for each in found):
         note(f"Missing observations: {missing:,}. At each, only the transition moves the belief.")
-    if missing and (blank := [x.name for x in found if (x.observations == MISSING).all()]):
-        note(f"Nothing is observed in the sequence {shown(blank[0])}. Is it meant to be there?")
 
 
 def _named_apart(found: list[Observed]) -> list[Observed]:

@@ -1,109 +1,122 @@
-"""Sequences from long and wide tables: CSV and TSV files, and data frames."""
+"""Sequences from tables, whose steps run down their columns or along their rows."""
 
-import itertools
-import re
-from array import array
-from collections.abc import Iterable
-from unicodedata import normalize
+import functools
 
 import numpy as np
 
 from linmem.analysis.filtering import Observed
 from linmem.files.alphabet import Alphabet
-from linmem.files.headers import Rows
-from linmem.files.layout import Layout, Options, find_layout
-from linmem.files.text import Fault, listed, note, shown
-from linmem.model.hmm import HMM
+from linmem.files.grid import Block, Table, uneven
+from linmem.files.ids import find_id_column, read_ids
+from linmem.files.layout import Layout, find_layout
+from linmem.files.lines import around_blanks
+from linmem.files.options import Found, Options
+from linmem.files.order import Clock, column_order, find_clocks, row_order
+from linmem.files.text import Fault, listed, shown
+from linmem.model.checks import MISSING
 
-Found = tuple[list[Observed], str]  # Sequences, and in words where they came from.
-_ROWS_TO_LOOK_AT = 10_000
 
-
-def from_table(names: list[str], rows: Rows, symbols: Alphabet, hmm: HMM, given: Options) -> Found:
-    """The sequences in a table's rows."""
-    if not (first := list(itertools.islice(rows, _ROWS_TO_LOOK_AT))):
+def from_table(table: Table, symbols: Alphabet, actions: Alphabet, given: Options) -> Found:
+    """The sequences in a table."""
+    if not table.blocks:
         return [], ""
-    layout = find_layout(names, [row for _, row in first], symbols, given)
-    if layout.action is not None and not hmm.n_actions:
+    layout, clocks = find_layout(table, symbols, given), []
+    if layout.action is not None and not actions.names:
         raise Fault("there is an `action` column, but the model has no actions. Remove it.")
-    actions = Alphabet("action", hmm.actions, hmm.n_actions)
-    rows, labels = itertools.chain(first, rows), [n.strip() or i + 1 for i, n in enumerate(names)]
-    read = _wide if layout.wide else _long
-    found = read(rows, len(names), layout, symbols, actions)
+    if layout.wide:
+        layout = layout._replace(symbols=column_order(table.names, layout.symbols, given.order))
+        found = _along_rows(table, layout, symbols)
+    else:
+        if (cells := table.shortest[0]) <= max(*layout.symbols, layout.action or 0):
+            raise uneven(cells, len(table.names), table.shortest[1])
+        free = _unused(table, layout)
+        clocks = find_clocks(table, free)
+        if layout.sequence is None and not given.join:
+            place = find_id_column(table, free, clocks, layout.symbols[0])
+            layout = layout._replace(sequence=place)
+        found = _down_columns(table, layout, clocks, symbols, actions, given)
+    return found, _source(table, layout, [] if given.order == "file" else clocks)
 
-    singles = sum(len(each.observations) == 1 for each in found)
-    if given.sequence is None and not (layout.wide or given.join) and singles > 2 + len(found) / 2:
-        note("Most sequences have one symbol. If their names only number the rows, use --join.")
 
+def _unused(table: Table, layout: Layout) -> list[int]:
+    used = {*layout.symbols, layout.sequence, layout.action}
+    return [place for place in range(len(table.names)) if place not in used]
+
+
+def _source(table: Table, layout: Layout, clocks: list[Clock]) -> str:
+    labels = [name or place + 1 for place, name in enumerate(table.names)]
     several = "the rows, in columns" if layout.wide else "the column"
     source = f"from {several} {listed(labels[i] for i in layout.symbols)}"
     for job, place in ("named by", layout.sequence), ("with actions from", layout.action):
         source += "" if place is None else f", {job} {shown(labels[place])}"
-    used = {*layout.symbols, layout.sequence, layout.action}
-    if ignored := [label for i, label in enumerate(labels) if i not in used]:
+    if timed := [clock.place for clock in clocks if not np.isnan(clock.times).all()]:
+        source += f", timed by {listed(labels[i] for i in timed)}"
+    if ignored := [labels[i] for i in _unused(table, layout) if i not in timed]:
         source += f"; ignored {listed(ignored)}"
         source += " (--sequence-column splits by one)" if layout.sequence is None else ""
-    return found, source
+    return source
 
 
-def _wide(rows: Rows, width: int, layout: Layout, symbols: Alphabet, _: Alphabet) -> list[Observed]:
+def _indices(alphabet: Alphabet, block: Block) -> np.ndarray:
+    """A block's words as the model's symbols or actions."""
+    indices = alphabet.indices(block.words.to_list())
+    for code in np.flatnonzero(indices == Alphabet.UNKNOWN)[:1]:
+        row, column = np.argwhere(block.codes == code)[0]
+        where = f"at step {column + 1}, " if block.codes.shape[1] > 1 else ""
+        raise Fault(where + alphabet.why(block.words[int(code)]), block.lines[int(row)])
+    return indices
+
+
+def _along_rows(table: Table, layout: Layout, symbols: Alphabet) -> list[Observed]:
     """A sequence to a row. Empty cells at a row's end are padding."""
+    rows = []
+    for block in (block.columns(layout.symbols) for block in table.blocks):
+        is_filled = np.array([bool(word.strip()) or symbols.holds(word) for word in block.words])
+        lengths = (is_filled[block.codes] * np.arange(1, len(layout.symbols) + 1)).max(1)
+        rows += [
+            row[:n] for row, n in zip(_indices(symbols, block)[block.codes], lengths, strict=True)
+        ]
+    titles = [""] * len(rows)
+    if layout.sequence is not None:
+        words, codes = table.labels(layout.sequence)
+        titles = words.gather(codes).to_list()
     found = []
-    for number, row in rows:
-        if "".join(row[width:]).strip():
-            raise Fault(f"the row has {len(row)} cells and the first {width}. Mend it.", number)
-        cells = [row[i].strip() for i in layout.symbols if i < len(row)]
-        while cells and not cells[-1]:
-            cells.pop()
-        name = "" if layout.sequence is None else "".join(row[layout.sequence :][:1]).strip()
-        if cells:
-            found.append(
-                Observed(name or str(len(found) + 1), np.asarray(symbols.indices(cells, number)))
-            )
-        elif name:
-            raise Fault(f"the row {shown(name)} has no symbols. Fill it or remove it.", number)
+    for title, row, line in zip(titles, rows, table.lines(), strict=True):
+        if len(row):
+            found.append(Observed(title or str(len(found) + 1), row))
+        elif title:
+            raise Fault(f"the row {shown(title)} has no symbols. Fill it or remove it.", line)
     return found
 
 
-def _long(
-    rows: Rows, width: int, layout: Layout, symbols: Alphabet, actions: Alphabet
+def _down_columns(
+    table: Table,
+    layout: Layout,
+    clocks: list[Clock],
+    symbols: Alphabet,
+    actions: Alphabet,
+    given: Options,
 ) -> list[Observed]:
     """A step to a row."""
-    (symbol,), sequence, action, _ = layout
-    needed, gaps, line = max(symbol, sequence or 0, action or 0) + 1, False, 0
-    found: dict[str, tuple[array, array]] = {}
-    for number, row in rows:
-        gaps, line = gaps or 0 < line < number - 1, number
-        if width > 1 and not "".join(row).strip():
-            continue
-        if len(row) < needed or (len(row) > width and "".join(row[width:]).strip()):
-            raise Fault(f"the row has {len(row)} cells and the header {width}. Mend it.", number)
-        name = "1" if sequence is None else normalize("NFC", row[sequence].strip())
-        if name not in found:
-            if not name:
-                raise Fault(
-                    "the `sequence` cell is empty. Fill it in on every row, choose another column "
-                    "with --sequence-column, or read one sequence with --join.",
-                    number,
-                )
-            found[name] = array("i"), array("i")
-        try:
-            found[name][0].append(symbols[row[symbol]])
-            if action is not None:
-                found[name][1].append(actions[row[action]])
-        except Fault as fault:
-            raise Fault(str(fault), number) from None
-    _note_odd_names(found)
-    if gaps and width == 1:
-        note("Blank lines were skipped. To mark a missing observation, write NA.")
-    return [Observed(n, np.asarray(s), np.asarray(a) if a else None) for n, (s, a) in found.items()]
-
-
-def _note_odd_names(names: Iterable[str]) -> None:
-    """Warn of a name that looks like a typo, since it would split a sequence in two."""
-    seen: dict[str, str] = {}
-    for name in names:
-        other = seen.setdefault(re.sub(r"^\W+|\W+$", "", normalize("NFKC", name).casefold()), name)
-        if other != name:
-            note(f"{shown(other)} and {shown(name)} were read as two sequences. Is one misspelled?")
-            return
+    seen = table.column(layout.symbols[0], functools.partial(_indices, symbols), np.int32)
+    if not (clocks or given.order) and layout.sequence is None and layout.action is None:
+        # With no name, time or action beside the symbols, an empty row could be a missing one.
+        lines = table.lines() if len(table.gaps) else table.gaps
+        return around_blanks(seen, lines, table.gaps, given.blank_lines, any(table.names))
+    titles, ids = ["1"], np.zeros(len(seen), np.int8)
+    if layout.sequence is not None:
+        titles, ids = read_ids(table, layout.sequence, given)
+        is_a_footer = len(ids) > 1 and seen[-1] == MISSING and ids[-1] > ids[:-1].max()
+        if is_a_footer and given.sequence_column is None:
+            raise Fault(
+                f"{shown(titles[-1])} has one row and no symbol, like a total. Remove it or, if it "
+                "is a sequence, name its column with --sequence-column.",
+                table.blocks[-1].lines[-1],
+            )
+    rows = row_order(table, clocks, ids, given)
+    cuts = np.flatnonzero(ids[rows][1:] != ids[rows][:-1]) + 1
+    taken: list = [None] * len(titles)
+    if layout.action is not None:
+        acted = table.column(layout.action, functools.partial(_indices, actions), np.int32)
+        taken = np.split(acted[rows], cuts)
+    return list(map(Observed, titles, np.split(seen[rows], cuts), taken))

@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import io
-import json
 import re
 import sys
 import warnings
@@ -20,8 +19,7 @@ MOST_NUMBERS = 50_000_000  # In a model's matrices: 2,653 states under 6 actions
 _MOST_UNPACKED = 500_000_000
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 ZIP, NPY = b"PK\x03\x04", b"\x93NUMPY"  # How such files begin.
-Lines = Iterable[tuple[int, str]]  # Lines of text, each after its number.
-note = warnings.warn  # Tells the user how an odd or ambiguous part of a file was read.
+note = warnings.warn  # Tells the user of something in a file that was read in the only right way.
 
 
 class Fault(Exception):
@@ -36,7 +34,8 @@ class Fault(Exception):
 def naming(source: object) -> Iterator[None]:
     """Turn the faults that are found inside into errors that name their source."""
     try:
-        yield
+        with warnings.catch_warnings():  # Python then forgets which notes earlier files drew.
+            yield
     except FileNotFoundError:
         raise InputError(f"{source}: there is no such file. Check the path.") from None
     except IsADirectoryError:
@@ -66,15 +65,16 @@ def contents(path: str | Path, most: int = -2) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    """The text of UTF-8, UTF-16, UTF-32 or Windows-1252 bytes, with plain line ends."""
+    """A file's text, with plain line ends."""
     from bs4.dammit import UnicodeDammit
 
-    if data.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
-        raise Fault("this is a zip or Excel file. Unpack it, or save it as CSV.")
-    if re.match(rb"\x80[\x02-\x05]|MATLAB \d\.\d MAT-file", data):
-        raise Fault("this is a pickle or a .mat file. Save its arrays as CSV, or with numpy.savez.")
-    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup
-    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise Fault(
+            "this is not plain text: it holds a zero byte. Save text or a spreadsheet in UTF-8, "
+            "unpack a zip file, and write the arrays of a pickle or a .mat file with numpy.savez."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -1,10 +1,11 @@
 """Beliefs as CSV or JSON, written a piece at a time."""
 
+import io
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
@@ -14,27 +15,28 @@ from linmem.model.hmm import HMM
 _NUMBERS_AT_ONCE = 2**16
 
 
-def write_csv(out: TextIO, hmm: HMM, sequences: list[Observed], pieces: Iterable[Piece]) -> None:
+def write_csv(out: BinaryIO, hmm: HMM, sequences: list[Observed], pieces: Iterable[Piece]) -> None:
     """A row for each observation: its step, decoded state, log-likelihood and belief."""
     import polars as pl
 
     names = _state_names(hmm)
     columns = ["sequence", "step", "state", "log_likelihood", *(f"P({name})" for name in names)]
-    out.write(",".join(map(_field, columns)) + "\n")
+    out.write(",".join(map(_field, columns)).encode() + b"\n")
     states = pl.Series([_field(name) for name in names])
     for group in _grouped(pieces):
-        lengths = [len(piece.log_beliefs) for piece in group]
+        lengths = [len(piece.beliefs) for piece in group]
         titles = pl.Series([_field(sequences[piece.sequence].name) for piece in group])
-        log_beliefs = np.concatenate([piece.log_beliefs for piece in group])
+        beliefs = np.concatenate([piece.beliefs.T for piece in group], axis=1)
         table = [
             titles.gather(np.repeat(np.arange(len(group)), lengths)),
-            np.concatenate([p.start + 1 + np.arange(len(p.log_beliefs)) for p in group]),
-            states.gather(log_beliefs.argmax(1)),
+            np.concatenate([p.start + 1 + np.arange(len(p.beliefs)) for p in group]),
+            states.gather(beliefs.argmax(0)),
             np.concatenate([piece.log_likelihoods for piece in group]),
-            *np.exp(log_beliefs).T,
+            *beliefs,
         ]
         frame = pl.DataFrame({str(index): column for index, column in enumerate(table)})
-        out.write(frame.write_csv(include_header=False, quote_style="never"))
+        frame.write_csv(rows := io.BytesIO(), include_header=False, quote_style="never")
+        out.write(rows.getbuffer())
 
 
 def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
@@ -42,7 +44,7 @@ def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     group, size = [], 0
     for piece in pieces:
         group.append(piece)
-        if (size := size + piece.log_beliefs.size) >= _NUMBERS_AT_ONCE:
+        if (size := size + piece.beliefs.size) >= _NUMBERS_AT_ONCE:
             yield group
             group, size = [], 0
     if group:
@@ -52,12 +54,12 @@ def _grouped(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
 def write_json(out: TextIO, hmm: HMM, sequences: list[Observed], pieces: Iterable[Piece]) -> None:
     """One object, with the states' names and each sequence's beliefs and log-likelihood."""
     out.write(f'{{"states": {json.dumps(_state_names(hmm))}, "sequences": [')
-    for sequence, start, log_beliefs, log_likelihoods in pieces:
+    for sequence, start, beliefs, _, log_likelihoods in pieces:
         name, observations, _ = sequences[sequence]
         comma = ", " if sequence > 0 else ""
         opening = f'{comma}{{"name": {json.dumps(name)}, "beliefs": ['
-        out.write((", " if start else opening) + json.dumps(np.exp(log_beliefs).tolist())[1:-1])
-        if start + len(log_beliefs) == len(observations):
+        out.write((", " if start else opening) + json.dumps(beliefs.tolist())[1:-1])
+        if start + len(beliefs) == len(observations):
             total = float(log_likelihoods[-1])
             out.write(f'], "log_likelihood": {json.dumps(total if total > -math.inf else None)}}}')
     out.write("]}\n")

@@ -1,6 +1,7 @@
 """The `linmem` command. The book tools are imported only by the subcommands that use them."""
 
 import argparse
+import gc
 import importlib.metadata
 import io
 import os
@@ -8,8 +9,14 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 
-from linmem.errors import InputError, RunError
-from linmem_book.cli import book, your_files
+# Importing JAX and SciPy makes many objects and no garbage. Looking for some, then and at exit,
+# would take a quarter of the time that a command needs to start.
+gc.disable()
+from linmem.errors import InputError, RunError  # noqa: E402
+from linmem_book.cli import book, your_files  # noqa: E402
+
+gc.freeze()
+gc.enable()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

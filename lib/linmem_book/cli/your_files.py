@@ -23,8 +23,8 @@ from linmem.analysis.filtering import (
     stream,
     typical_length,
 )
-from linmem.analysis.sampling import LENGTH
 from linmem.errors import InputError
+from linmem.files.options import BLANK_LINES, ORDERS, Options
 from linmem.files.writers import write_csv, write_json
 from linmem.model.hmm import FIT_ONE
 from linmem_book.build.device import NO_GPU
@@ -45,20 +45,21 @@ def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) ->
         )
         kinds = "text, FASTA, CSV, .npy or .npz, perhaps gzipped; - for stdin"
         add("sequences", nargs=needed, metavar="SEQUENCES", help=kinds)
-        for kind in "symbol", "sequence", "action":
-            add(
-                f"--{kind}-column",
-                metavar="NAME",
-                help=f"names each row's {kind}; or its place from 1",
-            )
+        add("--symbol-column", metavar="NAME", help="or its place from 1; or FIRST:LAST for steps")
+        add("--sequence-column", metavar="NAME", help="says which sequence each row belongs to")
+        add("--action-column", metavar="NAME", help="holds the action before each symbol")
         add("--wide", action="store_true", help="each row is a whole sequence")
         add("--header", action=argparse.BooleanOptionalAction, help="the first line names columns")
         add("--join", action="store_true", help="read the sequences as one")
+        add("--order", choices=ORDERS, help="keep the steps in the file's order, or sort by time")
+        add("--blank-lines", choices=BLANK_LINES, help="what they mean in a column of symbols")
         add("--json", action="store_true", help="print JSON")
-        add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="auto prefers a GPU")
+    devices = ["auto", "cpu", "gpu"]
+    filter_.add_argument("--device", choices=devices, default="auto", help="auto is the CPU")
+    assess_.add_argument("--device", choices=devices, default="auto", help="auto prefers a GPU")
     filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
     add = assess_.add_argument
-    add("--length", type=int, default=LENGTH, help=f"of a sampled sequence (default: {LENGTH})")
+    add("--length", type=int, help="of a sampled sequence (default: like those given)")
     add("--episode-length", type=int, default=128, metavar="K", help="of a game (default: 128)")
     add("--seed", type=int, default=0, help="decides the samples (default: 0)")
     add("--train", action="store_true", help="train the ladder's rungs too; takes minutes")
@@ -91,13 +92,13 @@ def _read(options: argparse.Namespace, reader: Callable) -> tuple[Any, list[Obse
         raise
     if options.sequences is None:
         return task, []
-    flags = "join", "symbol_column", "sequence_column", "action_column", "wide", "header"
-    layout = {name: getattr(options, name) for name in flags}
+    layout = {name: getattr(options, name) for name in Options._fields}
     return task, read_sequences(options.sequences, getattr(task, "hmm", task), **layout)
 
 
 def _filter(options: argparse.Namespace) -> None:
-    _use_device(options.device)
+    # Filtering is a loop of tiny steps, each of which would wait for a GPU to launch it.
+    _use_device("gpu" if options.device == "gpu" else "cpu")
     hmm, sequences = _read(options, read_model)
     memory = make_filter(hmm, options.memory, typical_length(sequences))
     total = sum(len(each.observations) for each in sequences)
@@ -112,7 +113,10 @@ def _filter(options: argparse.Namespace) -> None:
 
     if not hmm.emission.all():  # Then a sequence may be impossible: find out before any output.
         collections.deque(pieces("Checking"), maxlen=0)
-    (write_json if options.json else write_csv)(sys.stdout, hmm, sequences, pieces("Filtering"))
+    if options.json:
+        write_json(sys.stdout, hmm, sequences, pieces("Filtering"))
+    else:
+        write_csv(sys.stdout.buffer, hmm, sequences, pieces("Filtering"))
 
 
 def _assess(options: argparse.Namespace) -> None:
