@@ -20,7 +20,7 @@ import linmem
 from linmem import MISSING, InputError
 from linmem.files import cells
 
-ALPHABETS = [["dry", "wet"], ["0", "1"], list("123456"), list("ACGT"), ["light rain", "sun", "é"]]
+ALPHABETS = [["dry", "wet"], ["0", "1"], list("123456"), list("ACGT"), ["light rain", "sun", "été"]]
 FIRST_DAY = datetime.date(2023, 11, 20)
 # The name of a column of times, and its value at each step.
 CLOCKS = {
@@ -151,15 +151,17 @@ def check_sequences(rng, path, monkeypatch):
     layout = rng.choice([long_table] * 4 + [wide_table] * 3 + [lines, wrapped, column, fasta])
     text, truth, is_plain, options = layout(rng, truth)
     path.write_bytes(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
-    try:
-        found = linmem.read_sequences(path, hmm)
-    except InputError as error:
-        assert not is_plain, error
-        if line := re.search(r"line (\d+): this line repeats the header", str(error)):
-            assert text.splitlines().count(text.splitlines()[int(line[1]) - 1]) == 2
-            return
-        assert any(f"--{name.replace('_', '-')}" in str(error) for name in options), error
-        found = linmem.read_sequences(path, hmm, **options)
+    for attempt in {}, options:
+        try:
+            found = linmem.read_sequences(path, hmm, **attempt)
+            break
+        except InputError as error:
+            assert not is_plain, error
+            if line := re.search(r"line (\d+): this line repeats the header", str(error)):
+                assert text.splitlines().count(text.splitlines()[int(line[1]) - 1]) == 2
+                return
+            names_an_option = any(f"--{key.replace('_', '-')}" in str(error) for key in options)
+            assert names_an_option and not attempt, error
     words = [["?" if y == MISSING else names[y] for y in each.observations] for each in found]
     assert words == truth
 

@@ -51,7 +51,7 @@ class Rows(NamedTuple):
     """Consecutive rows of any lengths.
 
     Attributes:
-        words: The distinct cells.
+        words: The cells as they differ in the text, without their quotes.
         codes: The cells of all the rows, end to end, as places among the words.
         widths: How many cells each row has.
         lines: The line that each row is on.
@@ -93,16 +93,21 @@ def _rows(piece: str, mark: str, first: int, padding: str, quotes: bool) -> Rows
         lines = lines.str.strip_chars_end(padding or " ")
     if mark == " ":
         lines = lines.str.strip_chars().str.replace_all(r"\s\s+|\t", " ")
-    if quotes:  # Polars would lose the rows after a stray quotation mark, as in `5" of snow`.
-        found = _quoted((lines + "\n").to_list(), mark, first)
-        numbers, rows = np.array(list(found), np.int32), list(found.values())
-        cells = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
-        widths = np.array(list(map(len, rows)))
-        return Rows(*encoded(cells), widths[widths > 0], numbers[widths > 0], numbers[widths == 0])
     numbers, is_filled = first + np.arange(len(lines), dtype=np.int32), lines != ""
     rows, mask = lines.filter(is_filled).str.split(mark), is_filled.to_numpy()
-    widths = rows.list.len().to_numpy().astype(int)
-    return Rows(*encoded(rows.explode().drop_nulls()), widths, numbers[mask], numbers[~mask])
+    words, codes = encoded(rows.explode().drop_nulls())
+    if quotes and not words.str.contains(r'^("[^"]*"|[^"]*)$').all():
+        return _rows_with_quotes((lines + "\n").to_list(), mark, first)
+    words, widths = words.str.strip_chars('"') if quotes else words, rows.list.len().to_numpy()
+    return Rows(words, codes, widths.astype(int), numbers[mask], numbers[~mask])
+
+
+def _rows_with_quotes(lines: list[str], mark: str, first: int) -> Rows:
+    """For a separator or a line end in quotes, or a stray quotation mark, as in `5" of snow`."""
+    found = _quoted(lines, mark, first)
+    numbers, widths = np.array(list(found), np.int32), np.array(list(map(len, found.values())))
+    cells = pl.Series([cell for row in found.values() for cell in row], dtype=pl.String)
+    return Rows(*encoded(cells), widths[widths > 0], numbers[widths > 0], numbers[widths == 0])
 
 
 def encoded(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:

@@ -35,11 +35,11 @@ def find_layout(table: Table, symbols: Alphabet, given: Options) -> Layout:
     steps, sequence, action = chosen[0], *(places[0] if places else None for places in chosen[1:])
     if given.wide and given.symbol_column is None:
         steps, taken = [], chosen[1] + chosen[2]
-    free = [place for place in range(len(table.names)) if place not in taken]
+    free = sorted(set(range(len(table.names))) - set(taken))
     steps = steps or _symbol_columns(table, free, symbols, given)
     wide = given.wide or len(steps) > 1
     if wide and sequence is None:
-        others = [place for place in free if place not in steps]
+        others = sorted(set(free) - set(steps))
         ids = [place for place in others if names.names_an_id(table.names[place])]
         sequence = ids[-1] if ids else 0 if 0 in others else None
     if len(steps) > 1 and action is not None:
@@ -74,8 +74,9 @@ def _places(header: list[str], kind: str, given: Options) -> list[int]:
 def _symbol_columns(table: Table, free: list[int], symbols: Alphabet, given: Options) -> list[int]:
     """Every column with a symbol in it, if they are one column or the steps of a wide table."""
     header = table.names
-    labels = [i for i in free if names.names_an_id(header[i]) or names.clock(header[i])]
-    labels += [0] if any(header) and len(header) > 1 and names.numbers_the_rows(header[0]) else []
+    labels = {i for i in free if names.names_an_id(header[i]) or names.clock(header[i])}
+    if any(header) and len(header) > 1 and names.numbers_the_rows(header[0]):
+        labels.add(0)
     # An id, a time or a measurement can be a digit or a letter by chance, but not `dry`.
     by_chance = all(len(name) == 1 or NUMBER.fullmatch(name) for name in symbols.names)
     free = [i for i in free if not (by_chance and i in labels)]
@@ -137,7 +138,7 @@ def _survey(table: Table, places: list[int], symbols: Alphabet) -> tuple[set[int
 def _may_run_down(table: Table, steps: list[int], pattern: str) -> bool:
     """Whether columns like `seq1` and `seq2`, unlike `week1` and `week2`, may be sequences."""
     header, stem, n_rows = table.names, pattern.replace("#", ""), table.n_rows
-    others = [name for place, name in enumerate(header) if place not in steps]
+    others = [header[place] for place in set(range(len(header))) - set(steps)]
     if names.clock(stem) or stem == "h" or names.DATE.match(header[steps[-1]]):
         return False
     if names.names_an_id(stem) or any(map(names.clock, others)):

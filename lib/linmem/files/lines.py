@@ -73,8 +73,9 @@ def from_text(text: str, start: int, symbols: Alphabet, given: Options) -> Found
     if given.header is None and len(sizes) > 1:
         _refuse_a_heading(text, _first(style.top), symbols)
     if sizes.max() == 1 and not given.wide:
-        lines, how = np.flatnonzero(lengths), given.blank_lines or ("skip" if given.join else None)
-        found = around_blanks(indices, lines, np.concatenate(blanks), how, has_header=above > 0)
+        gaps, how = np.concatenate(blanks), given.blank_lines or ("skip" if given.join else None)
+        lines = np.flatnonzero(lengths) if len(gaps) else gaps
+        found = around_blanks(indices, lines, gaps, how, has_header=above > 0)
         return found, "from one symbol on each line"
     if not (given.join or given.wide):
         _refuse_other_shapes(style, lengths)
