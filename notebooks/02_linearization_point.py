@@ -456,11 +456,17 @@ def misses(values):
     }
 
 
-chosen, found = ("uniform", "its point"), abs(combinations - 1).max(axis=1)
+def ours_fit_best(values):
+    found = misses(values)
+    return found.pop(chosen) < min(0.02, *found.values())
+
+
+chosen, worst = ("uniform", "its point"), abs(combinations - 1).max(axis=1)
 page.verdict(
-    "Of the four pairs of starts, a uniform casino and a filter that starts at its point fit Table 3 best.",
-    lambda x: min(combinations.index, key=misses(x).get) == chosen,
-    f"That pair misses by {found[chosen]:.1%} at most, and the best of the others by {found.drop(chosen).min():.1%}.",
+    "Table 3 comes from a uniform start of the casino, and a filter that starts at its point.",
+    ours_fit_best,
+    f"That pair misses by {worst[chosen]:.1%} at most, and the next best by "
+    f"{worst.drop(chosen).min():.1%}. We ask that it be the best, and within 2%.",
     on=multiples,
 )
 

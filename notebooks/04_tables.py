@@ -701,11 +701,10 @@ def samples(values):
 
 
 paper_points = random_hmms.published_rows()
+our_points = samples({name: result.value for name, result in measured.items()})
 p_values = {
     reading: [random_hmms.p_value(points, paper_points) for points in both]
-    for reading, both in samples(
-        {k: r.value for k, r in measured.items()}
-    ).items()
+    for reading, both in our_points.items()
 }
 
 # %% tags=["hide-input"]
@@ -716,7 +715,7 @@ table = [
 heads = ["States, symbols", "Choice of α*", "Trained RNN", "RNN at its floor"]
 page.table(
     pd.DataFrame(table, columns=heads).set_index(heads[:2]),
-    "The p-value of each reading of Table 4, under each number of states and of symbols.",
+    "The p-value of each reading of Table 4. The rows are grouped by the numbers of states and of symbols.",
 )
 
 # %% [markdown] tags=["finding"]

@@ -308,7 +308,7 @@ page.figure(
 # from many small changes, and a narrow one cannot. Past sixteen units, width buys little.
 #
 # So the network has found a recurrence of the filter's size, and has room to spare. It forgets a little faster and, with four or five dice, its weakest
-# mode far faster, which is why the verdict on time scales below fails. Yet with six loaded dice it
+# mode far faster, which counts against our claim on time scales below. Yet with six loaded dice it
 # predicts several times worse.
 
 # %% [markdown]

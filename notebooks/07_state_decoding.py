@@ -458,7 +458,7 @@ print(f"From step L on, the probability is at most {max(late):.2f} times Lε.")
 # $$
 #
 # We try random models, symbols, starts and values of $\delta$. The control is the exact linear filter of the last chapter, which
-# adds up its evidence and so should pass the bound.
+# adds up its evidence and so should exceed the bound.
 
 # %%
 fading, adding = [], []

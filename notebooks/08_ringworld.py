@@ -529,7 +529,7 @@ if len(means):
 #
 # Such a policy is a table, with a row of action probabilities for each last action and signal. Under it, the place and the last action together form a Markov chain of 48 states, so its expected
 # return can be computed exactly. We improve the table step by step, by raising the probability of each action that is worth more than its row's average. That search
-# can end at a local optimum, so we keep the best of several random starts.
+# can end at a local optimum, so we keep the best of several random starts. Each return below can therefore be earned, and the true best may be slightly higher.
 
 
 # %%
@@ -567,7 +567,7 @@ def best_on_last_step(game, starts=12, steps=150):
 
 # %% tags=["analysis"]
 knees = {}
-for turn in (0, 15, 30, 45, 60, 75)[: sizes.curve_points]:
+for turn in 0, 15, 30, 45, 60, 75:
     turned = linmem.ringworld(
         slip=slip,
         overshoot=overshoot,
@@ -585,22 +585,22 @@ axes.plot(pd.Series(knees), "o-", color=plots.BLACK, label=label)
 for turn, value in knees.items():
     above = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
     axes.annotate(f"{value:.3f}", (turn, value), size=9, **above)
-for name, value in papers_knees.items():
+for (name, value), line in zip(papers_knees.items(), (":", "--"), strict=True):
     label = f"The paper's {plots.label(name)}"
-    axes.axhline(value, ls=":", color=plots.color(name), label=label)
+    axes.axhline(value, ls=line, color=plots.color(name), label=label)
 axes.set(xlabel="Turn of the beacons (degrees)", ylabel="Return", xticks=[*knees])
 axes.margins(0.08, 0.2)
 plots.legend(figure, 2)
 page.figure(
     figure,
-    "What the last action and signal can earn when all four beacons are turned clockwise. A turn of 90° gives the same game as 0°. Dotted lines "
+    "What the last action and signal can earn when all four beacons are turned clockwise. A turn of 90° gives the same game as 0°. The level lines "
     f"are the paper's S5 agents at update 45, just past their knee: {papers_knees['s5_12']:.3f} and {papers_knees['s5_256']:.3f}.",
     alt="The best return without a longer memory against the turn of the beacons, beside the paper's two S5 agents.",
 )
 
 # %% [markdown] tags=["finding"]
 # With our beacons, at 0°, the last action and signal earn clearly less than the paper's S5 agents do at their knee. Our own S5
-# [levels off at that lower value](09_learned_memories.ipynb#on-the-published-protocol), as this reasoning predicts. With the beacons turned by 30° to 60°, the return lies between the paper's two agents.
+# [levels off near that lower value](09_learned_memories.ipynb#on-the-published-protocol), as this reasoning predicts. With the beacons turned by 30° to 60°, the return lies between the paper's two agents.
 #
 # **So this evidence speaks against the angle at which all of our runs were recorded.** It does not prove another angle, since the paper's S5 may already use some of the more distant past by
 # update 45, and we have recorded no agent in a turned game. Comparisons among our own agents stand as they are, for our game. Comparisons with the paper's numbers are between two games that probably differ, and that
@@ -794,13 +794,12 @@ page.judge(8)
 if {256, 300, 400, 512} <= set(early_returns):
     theirs = noise.Result(target.mean(), 0.1 / 8**0.5)
     listed = ", ".join(
-        f"{number(each.value, 2)} at $K = {k}$"
-        for k, each in early_returns.items()
-    )
+        f"{each.value:.3f} at $K = {k}$" for k, each in early_returns.items()
+    ).replace("-", "−")
     page.verdict(
         "With episodes of 256 steps, raw LOF learns sooner than the paper's does.",
         lambda x: x[256] > x["paper"],
-        f"Its mean return over the compared updates is {listed}. The paper's is {number(theirs.value, 2)}. "
+        f"Its mean return over the compared updates is {listed}. The paper's is {theirs.value:.3f}. "
         "We allow for the paper's noise too, since its eight seeds are spread by up to 0.10.",
         on={256: early_returns[256], "paper": theirs},
     )
@@ -809,7 +808,7 @@ if {256, 300, 400, 512} <= set(early_returns):
         lambda x: (
             min((300, 400, 512), key=lambda k: abs(x[k] - x["paper"])) == 300
         ),
-        "We ask that their mean return above be the nearest to the paper's.",
+        "We ask that the mean return at $K = 300$, in the verdict above, be nearer to the paper's than those at 400 and 512.",
         on={k: early_returns[k] for k in (300, 400, 512)} | {"paper": theirs},
     )
 last = early.query("step == 44 and K == 512").groupby("method")["value"]

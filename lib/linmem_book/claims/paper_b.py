@@ -96,7 +96,7 @@ def transient_probability(ours: Evidence) -> Ruling:
 @claim(7, "Equation 192", "ALF's logits stay bounded.", "A lemma")
 def bounded_logits(ours: Evidence) -> Ruling:
     """On random models, starts and values of δ, no logit is ever larger in size than both the
-    start and the largest log-likelihood. The filter that never forgets does pass that bound."""
+    start and the largest log-likelihood. The filter that never forgets exceeds that bound."""
     alf, exact = ours("lemmas", ["alf", "exact"], "largest_ratio")
     text = f"They reach {number(alf)} times the bound, and {number(exact)} times without forgetting"
     return passes(alf <= 1 + 1e-9 < exact), text
