@@ -584,7 +584,8 @@ label = "Best policy on the last action and signal"
 axes.plot(pd.Series(knees), "o-", color=plots.BLACK, label=label)
 for turn, value in knees.items():
     above = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
-    axes.annotate(f"{value:.3f}", (turn, value), size=9, **above)
+    box = {"fc": "white", "ec": "none", "pad": 0.5}
+    axes.annotate(f"{value:.3f}", (turn, value), size=9, bbox=box, **above)
 for (name, value), line in zip(papers_knees.items(), (":", "--"), strict=True):
     label = f"The paper's {plots.label(name)}"
     axes.axhline(value, ls=line, color=plots.color(name), label=label)

@@ -37,11 +37,11 @@ def trained_seeds(summary: Summary) -> int:
 
 def results(scores: pd.DataFrame, metric: str) -> dict[tuple[str, str], Result]:
     """A metric by task and method, from `page.summarize` or `page.recorded`. Later rows win."""
-    return {
-        (task, method): Result(*summary.estimates[metric][:2], trained_seeds(summary))
-        for task, method, summary in scores[["task", "method", "summary"]].to_numpy()
-        if metric in summary.estimates
-    }
+    found = {}
+    for task, method, summary in scores[["task", "method", "summary"]].to_numpy():
+        if estimate := summary.estimates.get(metric):
+            found[task, method] = Result(estimate.value, estimate.stderr, trained_seeds(summary))
+    return found
 
 
 def doubt(test: Callable[[dict], Any], on: Mapping[Any, Result]) -> str:
