@@ -306,6 +306,12 @@ def test_a_key_that_cannot_change_the_model_is_noted(write):
     assert matrices(hmm) == [T, E, [0.5, 0.5]]
 
 
+def test_a_date_does_not_say_where_the_chain_starts(write):
+    model = {"transition": T, "emission": E, "start_date": "2024-01-31"}
+    with pytest.warns(UserWarning, match="not used: 'start_date'|no `initial`"):
+        assert linmem.read_model(write(json.dumps(model))).initial == pytest.approx([2 / 3, 1 / 3])
+
+
 def test_matlabs_logical_and_sparse_values(write):
     content = {"TRANS": scipy.sparse.csc_matrix(T), "EMIS": E, "initial": [0.5, 0.5]}
     scipy.io.savemat(file := io.BytesIO(), content | {"transition_first": np.array(True)})

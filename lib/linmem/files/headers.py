@@ -24,13 +24,12 @@ def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
     """Where a table begins, below any titles. None if the text is only lines of symbols."""
     lines = cells.first_lines(text)
     mark = cells.separator(lines)
-    rows = {
-        number: [line.strip()]
-        if mark == " " and symbols.holds(line)
-        else cells.split(line[:100_000], mark)
-        for number, line in enumerate(lines, start=1)
-        if line.strip(" " + cells.MARKS) and not line.startswith("# ")
-    }
+    rows: Rows = {}
+    for number, line in enumerate(lines, start=1):
+        if mark == " " and symbols.holds(line):  # A name may have spaces in it.
+            rows[number] = [line.strip()]
+        elif line.strip(" " + cells.MARKS) and not line.startswith("# "):
+            rows[number] = cells.split(line[:100_000], mark)
     header = None if given.header is False else _named_header(rows, symbols, given)
     if header is None:
         rows = {n: row for n, row in rows.items() if row[0][:1] != "#" or symbols.holds(row[0])}
@@ -39,7 +38,7 @@ def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
         return None
     top = header or min(rows)
     start = sum(len(line) + 1 for line in lines[: top - 1])
-    end = text.find("\n", start) % (len(text) + 1)
+    end = line_end if (line_end := text.find("\n", start)) >= 0 else len(text)
     if header:
         found = cells.split(text[start:end], mark)
         corner = [""] * _lacks_a_corner(found, [row for n, row in rows.items() if n > top], mark)
@@ -84,10 +83,11 @@ def _named_header(rows: Rows, symbols: Alphabet, given: Options) -> int | None:
 def _other_header(rows: Rows, mark: str, symbols: Alphabet, given: Options) -> int | None:
     """The first line, or else the first with several cells below titles of one cell each."""
     candidates = list(rows)[:1]
-    for number, row in rows.items() if mark != " " else ():
-        if sum(map(bool, row)) > 1:
+    for number, row in rows.items():
+        words = list(filter(None, row))
+        if len(words) > 1 and mark != " ":
             candidates.insert(0, number)
-        if sum(map(bool, row)) > 1 or symbols.is_data(max(row)):
+        if len(words) > 1 or any(map(symbols.is_data, words)):
             break
     for number in candidates:
         first, *below = (row for n, row in rows.items() if n >= number)
@@ -136,5 +136,5 @@ def _could_be_numbering(row: list[str], symbols: Alphabet) -> bool:
 
 def _lacks_a_corner(header: list[str], below: list[list[str]], mark: str) -> bool:
     """R's write.table numbers the rows, in a column that its header leaves out."""
-    numbers = [row[0] for row in below[:-1] or below if len(row) == len(header) + 1]
-    return mark in " \t" and numbers == counting(max(len(below) - 1, 1), 1)
+    numbers = [row[0] for row in below if len(row) == len(header) + 1]
+    return mark in " \t" and bool(below) and numbers[:20] == counting(len(below[:20]), 1)

@@ -106,15 +106,16 @@ def _refuse_if_it_matters(key: str, value: Any, found: dict[str, Any]) -> None:
             raise Fault(f"the key {shown(key)} is not known. Did you mean {near!r}?")
     rows = found["transition"]
     count = len(rows[0] if depth(rows) > 1 else rows)
-    is_named_so = re.search(r"(?i)init|start|first|begin", key) and "prior" not in key
     is_a_name = not depth(value) and str(value) in found.get("states", ())
-    is_an_index = not depth(value) and str(value) in map(str, range(count + 1))
-    could_start = is_named_so and (is_a_name or is_an_index)
+    is_a_state = is_a_name or (not depth(value) and str(value) in map(str, range(count + 1)))
+    is_named_so = re.search(r"(?i)init|start|first|begin", key) and "prior" not in key
+    could_start = is_named_so and is_a_state
     if "initial" not in found:
         entries = list(value.values() if isinstance(value, dict) else value) if depth(value) else []
-        has_its_form = depth(value) == 1 and len(entries) == count
-        is_a_row = has_its_form and all(_is_a_share(entry) for entry in entries)
-        could_start = is_named_so or is_a_row or (is_a_name and not str(value).isdigit())
+        is_a_row = depth(value) == 1 and len(entries) == count and all(map(_is_a_share, entries))
+        has_its_form = is_a_state or depth(value) or re.search(r"(?i)state|dist|prob", key)
+        could_start = (is_named_so and has_its_form) or is_a_row
+        could_start = could_start or (is_a_name and not str(value).isdigit())
     if could_start:
         example = f"{{{value}: 1}}" if is_a_name else "[1, 0, ...]"
         raise Fault(

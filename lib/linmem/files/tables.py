@@ -73,9 +73,8 @@ def _along_rows(table: Table, layout: Layout, symbols: Alphabet) -> list[Observe
     for block in (block.columns(layout.symbols) for block in table.blocks):
         is_filled = np.array([bool(word.strip()) or symbols.holds(word) for word in block.words])
         lengths = (is_filled[block.codes] * np.arange(1, len(layout.symbols) + 1)).max(1)
-        rows += [
-            row[:n] for row, n in zip(_indices(symbols, block)[block.codes], lengths, strict=True)
-        ]
+        grid = _indices(symbols, block)[block.codes]
+        rows += [row[:length] for row, length in zip(grid, lengths, strict=True)]
     titles = [""] * len(rows)
     if layout.sequence is not None:
         words, codes = table.labels(layout.sequence)
