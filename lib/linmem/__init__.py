@@ -16,11 +16,11 @@ from linmem.memory.alf import ALF
 from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.deep_alf import DeepALF
+from linmem.memory.dense import DenseRecurrence
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.kalman import KalmanFilter
 from linmem.memory.ladder import (
     GRU,
-    DenseRecurrence,
     FixedRecurrence,
     GatedRecurrence,
     HouseholderRecurrence,

@@ -82,7 +82,7 @@ def test_a_file_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
     expected = jax.nn.log_softmax(weights @ (recurrence @ embedding[2] + embedding[0]))
     np.testing.assert_allclose(loaded([2, 0, 1])[-1], expected, atol=1e-4)
 
-    np.savez(path, format=3, **arrays)
+    np.savez(path, format=4, **arrays)
     with pytest.raises(linmem.InputError, match="newer linmem"):
         linmem.load(path, loaded)
 
@@ -123,3 +123,10 @@ def test_other_settings_are_refused(tmp_path):
     with pytest.raises(linmem.InputError, match=r"model.memory.rescaled is False"):
         linmem.load(path, agent(rescaled=True))
     assert not linmem.load(path, agent(softmax=False), strict=False).softmax
+
+
+def test_a_belief_readout_of_format_2_gains_the_logs_of_its_table(tmp_path):
+    readout = linmem.BeliefReadout(linmem.HMM(np.eye(2), [[1, 0], [0.2, 0.8]], [0.5, 0.5]))
+    np.savez(tmp_path / "old.npz", format=2, next_symbol=np.float32([[1, 0.5], [0, 0.5]]))
+    loaded = linmem.load(tmp_path / "old.npz", like=readout)
+    np.testing.assert_allclose(np.exp(loaded(np.log([[0.5], [0.5]]), None)), [[0.75], [0.25]], 1e-6)

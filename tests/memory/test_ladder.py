@@ -31,12 +31,12 @@ def test_a_scan_equals_the_steps_with_its_gradients(x64, name, parallel):
         memory = linmem.KalmanFilter(SUITE["s3"], parallel=parallel)
     else:
         memory = LINEAR[name](3, 2, units=8, parallel=parallel, key=KEY)
-    state = fresh(memory, 2) + jax.random.uniform(KEY, fresh(memory, 2).shape)
+    state = linmem.Memory.scan(memory, fresh(memory, 2), hard_inputs()).state
 
     def through(scan):
         def total(memory):
             features, last = scan(memory, state, hard_inputs())
-            return jnp.sin(features).sum() + last.std(), features
+            return jnp.sin(features).sum() + jax.tree.leaves(last)[0].std(), features
 
         return jax.tree.leaves(eqx.filter_jit(eqx.filter_grad(total, has_aux=True))(memory))
 
@@ -65,7 +65,8 @@ def test_a_start_that_the_dense_rung_cannot_hold_is_refused():
 def test_each_rung_has_the_matrices_that_it_claims(name):
     memory = LINEAR[name](3, units=8, key=KEY)
     slope = jax.vmap(jax.jacfwd(memory.step), (None, 0))
-    first, second = (np.array(slope(h, jnp.arange(3))) for h in (memory.init(), jnp.ones(8)))
+    with jax.default_matmul_precision("highest"):  # As `run` asks for.
+        first, second = (np.array(slope(h, jnp.arange(3))) for h in (memory.init(), jnp.ones(8)))
     np.testing.assert_allclose(first, second, atol=1e-6)
     assert np.linalg.norm(first, 2, axis=(1, 2)).max() <= 1 + 1e-6
     assert np.allclose(first[0], first[1]) == (name == "fixed")

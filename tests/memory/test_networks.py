@@ -63,5 +63,6 @@ def test_the_papers_initialization():
     rnn, weights = LinearRNN(6, key=KEY), LinearReadout(64, 6, key=KEY).weights
     assert (rnn.embedding.shape, weights.shape) == ((6, 64), (6, 64))
     np.testing.assert_allclose(np.linalg.norm(rnn.embedding, axis=1), 1, rtol=1e-5)
-    np.testing.assert_allclose(rnn.recurrence @ rnn.recurrence.T, 0.01 * np.eye(64), atol=1e-7)
+    recurrence = np.array(rnn.recurrence)
+    np.testing.assert_allclose(recurrence @ recurrence.T, 0.01 * np.eye(64), atol=1e-7)
     assert 0.12 < abs(weights).max() <= 1 / 8

@@ -8,7 +8,7 @@ import pytest
 
 import linmem
 from linmem import HMM, InputError
-from linmem.model.hmm import draw, thresholds
+from linmem.model.draws import draw, thresholds
 
 T, E = [[0.9, 0.1], [0.3, 0.7]], [[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]]
 
@@ -92,3 +92,17 @@ assert all(jax.config.values[name] == value for name, value in before.items())
 assert not {"sphinx", "pandas", "matplotlib", "dask", "IPython"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("leaving", [1e-3, 1e-6, 1e-10])
+@pytest.mark.parametrize("with_actions", [False, True])
+def test_a_sticky_matrix_that_is_transposed_is_refused(leaving, with_actions):
+    right = np.array([[1 - leaving, leaving], [4 * leaving, 1 - 4 * leaving]])
+    np.testing.assert_allclose(HMM(right, E).transition, right, rtol=1e-15)
+    with pytest.raises(linmem.InputError, match="looks transposed"):
+        HMM([right, right.T] if with_actions else right.T, E)
+
+
+def test_floating_points_own_rounding_is_not_taken_for_a_transpose():
+    columns_exact = np.float32([[0.5 + 2**-24, 0.5], [0.5 - 2**-24, 0.5]])
+    np.testing.assert_allclose(HMM(columns_exact, E).transition, 0.5, rtol=1e-6)

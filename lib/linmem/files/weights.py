@@ -13,9 +13,10 @@ import numpy as np
 
 from linmem.errors import InputError
 from linmem.files import archives, renamed, write
+from linmem.memory.numerics import host_log
 
 Model = TypeVar("Model")
-_FORMAT = 2
+_FORMAT = 3
 _SETTINGS = "other settings"  # No attribute can have this name.
 _CLASS_OF = "The class of "
 
@@ -47,6 +48,8 @@ def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
         raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
     arrays = {_todays_path(name, like): array for name, array in arrays.items()}
     saved, wanted = _todays_settings(saved, like), named_arrays(like)
+    if version < 3:
+        arrays |= _logs_of_readouts(arrays, wanted)
     for name in sorted(arrays.keys() | wanted.keys()):
         there, here = (side[name].shape if name in side else "absent" for side in (arrays, wanted))
         if there != here:
@@ -98,6 +101,12 @@ def _parts(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return {str(name): item for name, item in value.items()}
     return _parts(dict(enumerate(value))) if isinstance(value, list | tuple) else {}
+
+
+def _logs_of_readouts(arrays: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3, no `BeliefReadout` kept the logs of its table."""
+    tables = {name.removesuffix("next_symbol") + "log_next_symbol": name for name in arrays}
+    return {logs: host_log(arrays[name]) for logs, name in tables.items() if logs in wanted}
 
 
 def _todays_path(saved: str, model: Any) -> str:

@@ -7,12 +7,14 @@ from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, NotApplicableError
 from linmem.memory.base import Action, Filter, Index, Inputs, Output
-from linmem.memory.numerics import columns, finite, host_log, lookup
+from linmem.memory.numerics import Compensated, columns, finite, host_log, lookup
 from linmem.model.backbone import alf_fault, backbone, zero_emission_fault
 from linmem.model.hmm import HMM, checked, under
 
+ALFState = Array | Compensated
 
-class ALF(Filter[Array]):
+
+class ALF(Filter[ALFState]):
     """`w ← (1 − δ) P·w + δ log E[:, y]` from w = 0, with transient states read as −∞.
 
     P moves each logit along the model's backbone. The largest logit is the decoded state; their
@@ -35,6 +37,7 @@ class ALF(Filter[Array]):
     sources: Int[Array, "*actions states"]
     recurrent: Bool[Array, " states"]
     rescaled: bool = eqx.field(static=True)
+    long_memory: bool = eqx.field(static=True)  # If so, rounding errors add up and are carried.
 
     def __init__(
         self, hmm: HMM, delta: float, *, rescaled: bool = False, strict: bool = True
@@ -49,27 +52,34 @@ class ALF(Filter[Array]):
         self.sources = jnp.asarray(found.sources)
         self.recurrent = jnp.asarray(found.recurrent.reshape(-1, hmm.n_states).any(0))
         self.log_emission = finite(jnp.asarray(host_log(hmm.emission)))
-        self.rescaled = bool(rescaled)
+        self.rescaled, self.long_memory = bool(rescaled), bool(0 < delta < 1e-4)
 
-    def init(self) -> Float[Array, " states"]:
-        return jnp.zeros(len(self.recurrent), self.delta.dtype)
+    def init(self) -> ALFState:
+        zeros = jnp.zeros(len(self.recurrent), self.delta.dtype)
+        return Compensated.of(zeros) if self.long_memory else zeros
 
-    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
-        moved = state[under(action, self.sources)]
+    def step(self, state: ALFState, observation: Index, action: Action = None) -> ALFState:
         evidence = lookup(self.log_emission, observation, action)
+        return self._update(state, under(action, self.sources), evidence)
+
+    def read(self, state: ALFState) -> Float[Array, " states"]:
+        logits = state.value if isinstance(state, Compensated) else state
+        return jnp.where(self.recurrent, logits / self.delta if self.rescaled else logits, -jnp.inf)
+
+    def _update(self, state: ALFState, sources: Array, evidence: Array) -> ALFState:
+        moved = jax.tree.map(lambda part: part[sources], state)
+        if isinstance(moved, Compensated):
+            return moved.add(self.delta * (evidence - moved.value))
         return (1 - self.delta) * moved + self.delta * evidence
 
-    def read(self, state: Array) -> Float[Array, " states"]:
-        return jnp.where(self.recurrent, state / self.delta if self.rescaled else state, -jnp.inf)
-
-    def scan(self, state: Array, inputs: Inputs) -> Output:
+    def scan(self, state: ALFState, inputs: Inputs) -> Output:
         """Without actions, P moves whole rows of the batch."""
         if inputs.actions is not None or inputs.resets is not None:
             return super().scan(state, inputs)
-        evidence = columns(self.delta * self.log_emission, missing=0)
+        evidence = columns(self.log_emission, missing=0)
 
-        def step(state: Array, symbols: Array) -> tuple[Array, Array]:
-            state = (1 - self.delta) * state[self.sources] + evidence(symbols, None)
+        def step(state: ALFState, symbols: Array) -> tuple[ALFState, Array]:
+            state = self._update(state, self.sources, evidence(symbols, None))
             return state, jax.vmap(self.read, 1, 1)(state)
 
         state, features = jax.lax.scan(step, state, inputs.observations)

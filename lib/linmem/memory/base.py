@@ -10,7 +10,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, expect
+from linmem.memory.fast_paths import guard
 from linmem.memory.numerics import precision
+from linmem.memory.zeros import with_slopes_at_zero
 from linmem.model import checks
 from linmem.model.hmm import HMM, checked
 
@@ -48,6 +50,11 @@ class Memory(eqx.Module, Generic[State]):
     n_symbols: eqx.AbstractVar[int]
     n_actions: eqx.AbstractVar[int]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A class lists in `_scan_allows` the methods that its own `scan` still goes by.
+        guard(cls, "scan", Memory.scan, ["recurrent_weights", *vars(cls).get("_scan_allows", ())])
+
     @abc.abstractmethod
     def init(self) -> State:
         """The state before any observation."""
@@ -67,7 +74,8 @@ class Memory(eqx.Module, Generic[State]):
     def scan(self, state: State, inputs: Inputs) -> Output:
         """Run a batch of sequences from a batch of states; the batch is every array's last axis.
 
-        `step` is the definition. Override this only with a faster way to the same result.
+        `step` is the definition. Override this only with a faster way to the same result. A
+        subclass that changes `step`, `read` or another method goes step by step again.
         """
         return _steps(self, state, inputs)
 
@@ -76,6 +84,8 @@ class Filter(Memory[State]):
     """A memory that is built from a model and is not trained. It reads logits over the states."""
 
     log_emission: Float[Array, "*actions states symbols"]
+    # Whether it was built under `jit` or `grad`, so that a gradient may be asked of its model.
+    model_is_traced: bool = eqx.field(static=True, default=False, kw_only=True)
     learns, is_filter = False, True
     n_symbols = cast(Any, property(lambda self: self.log_emission.shape[-1]))
     n_actions = cast(Any, property(lambda self: sum(self.log_emission.shape[:-2])))
@@ -125,8 +135,11 @@ def run(
         if resets is not None and np.shape(resets) != shape:
             raise InputError(f"resets is {np.shape(resets)}. Give it the shape {shape}.")
     resets = None if resets is None else jnp.asarray(resets, bool)
+    arguments = memory, Inputs(observations, actions, resets), state, within
     with precision("highest"):
-        return _run(memory, Inputs(observations, actions, resets), state, within)
+        if isinstance(memory, Filter) and memory.model_is_traced:
+            return with_slopes_at_zero(_run, arguments)
+        return _run(*arguments)
 
 
 def _within(lengths: Any, shape: tuple[int, ...]) -> Any:
@@ -181,7 +194,7 @@ def encode(memory: Memory, observation: Index, action: Action, dtype: Any = floa
     valid &= action is None or checks.in_range("action", action, memory.n_actions)
     acted = checks.MISSING if action is None else action
     parts = (observation, memory.n_symbols), (acted, memory.n_actions)
-    hot = jnp.concatenate([jax.nn.one_hot(*part, dtype=dtype) for part in parts])
+    hot = jnp.concatenate([index == jnp.arange(count) for index, count in parts]).astype(dtype)
     return jnp.where(valid, hot, jnp.nan)
 
 

@@ -10,8 +10,8 @@ from jaxtyping import Array, Bool, Float
 
 from linmem.memory import numerics
 from linmem.memory.base import Action, Filter, Index, Inputs, Memory, Output, fresh
-from linmem.memory.numerics import Compensated, apply, finite, host_log, logsumexp, lookup, peak
-from linmem.model.checks import MISSING
+from linmem.memory.numerics import Compensated, apply, finite, host_log, log_product, lookup
+from linmem.model.checks import MISSING, traced
 from linmem.model.hmm import HMM, checked, under
 
 _PIECE, _OVERLAP, _LEAST_PIECES = 2_048, 256, 16
@@ -49,32 +49,23 @@ class BayesFilter(Filter[BayesState]):
 
     def __init__(self, hmm: HMM, *, normalized: bool = True) -> None:
         hmm = checked(hmm)
-        self.normalized = normalized
+        self.normalized, self.model_is_traced = normalized, traced(hmm)
         self.log_transition = jnp.asarray(host_log(hmm.transition))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.transition_first = hmm.transition_first
 
     def init(self) -> BayesState:
-        zero = jnp.zeros((), self.log_initial.dtype)
-        logits = Compensated(self.log_initial, jnp.zeros_like(self.log_initial))
-        return BayesState(logits, Compensated(zero, zero), jnp.asarray(self.transition_first))
+        logits, zero = Compensated.of(self.log_initial), jnp.zeros((), self.log_initial.dtype)
+        return BayesState(logits, Compensated.of(zero), jnp.asarray(self.transition_first))
 
     def step(self, state: BayesState, observation: Index, action: Action = None) -> BayesState:
-        # A logit can be thousands below 0 and still matter later. So each is handled as a large
-        # constant plus a small remainder, and only the remainders meet rounding.
-        value, error = state.logits
-        stay = jnp.where(jnp.eye(len(value), dtype=bool), 0, -jnp.inf)
+        stay = jnp.where(jnp.eye(len(self.log_initial), dtype=bool), 0, -jnp.inf)
         moves = jnp.where(state.moving, under(action, self.log_transition), stay)
-        large = peak(value[:, None] + moves, axis=0)
-        small = logsumexp((value[:, None] - large) + error[:, None] + moves, axis=0)
-        joint = Compensated.sum(large[0], small + lookup(self.log_emission, observation, action))
-
-        top = peak(joint.value, axis=0)
-        shifted = joint.add(-top)
-        rest = logsumexp(shifted.value, axis=0)
-        evidence = state.evidence.add(top[0] + rest)
-        return BayesState(shifted.add(-finite(rest)[None]), evidence, jnp.asarray(True))
+        large, small = log_product(state.logits, moves)
+        joint = Compensated.sum(large, small + lookup(self.log_emission, observation, action))
+        belief, total = numerics.normalized(joint)
+        return BayesState(belief, state.evidence.add(total), jnp.asarray(True))
 
     def read(self, state: BayesState) -> Float[Array, " states"]:
         return state.logits.value + (0 if self.normalized else state.log_likelihood)
@@ -135,7 +126,7 @@ def _in_pieces(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> Output:
         evidence = state.evidence.add(ends.log_likelihood.sum(keepdims=True))
         whole = features.transpose(2, 0, 1).reshape(-1, n, 1)[:length]
         last = features[(length - 1) % _PIECE, :, -1:]
-        logits = Compensated(last, jnp.zeros_like(last))
+        logits = Compensated.of(last)
         return Output(whole, BayesState(logits, evidence, jnp.ones_like(state.moving)))
 
     return jax.lax.cond(seamless, joined, lambda: _in_probabilities(bayes, state, inputs))
@@ -187,7 +178,7 @@ def _in_probabilities(bayes: BayesFilter, state: BayesState, inputs: Inputs) -> 
     if alone:
         read = jnp.log(checked(read) / totals)
         gained = jnp.where(jnp.isnan(read).any(), jnp.nan, gained)
-    last = Compensated(read[-1], jnp.zeros_like(belief))
+    last = Compensated.of(read[-1])
     spoiled, evidence = ~jnp.isfinite(gained), state.evidence
     if resets is not None:  # Only the last episode counts.
         time = jnp.arange(len(resets))[:, None]

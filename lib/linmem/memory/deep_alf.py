@@ -13,6 +13,7 @@ from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
 from linmem.memory.numerics import host_log, lookup
 from linmem.model.backbone import backbone
+from linmem.model.checks import in_range
 from linmem.model.hmm import HMM, checked, under
 
 PARTS = ("eigenvalues", "basis", "emission", "delta")
@@ -85,7 +86,9 @@ class DeepALF(Memory[Array]):
 
     def step(self, state: Array, observation: Index, action: Index | None = None) -> Array:
         decays, added = self._tables()
-        return under(action, decays) * state + lookup(added, observation)
+        valid = action is None or in_range("action", action, self.n_actions)
+        moved = jnp.where(valid, under(action, decays) * state, jnp.nan)
+        return moved + lookup(added, observation)
 
     def read(self, state: Array) -> Float[Array, " states"]:
         return self.basis[0] @ state.real - self.basis[1] @ state.imag

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, NotApplicableError
-from linmem.memory.base import Action, Filter, Index
-from linmem.memory.numerics import finite, host_log, logsumexp, lookup
+from linmem.memory.base import Action, Filter, Index, select
+from linmem.memory.numerics import Compensated, finite, host_log, logsumexp, lookup
 from linmem.model.backbone import backbone, exact_filter_fault
 from linmem.model.hmm import HMM, checked, under
 
@@ -17,7 +17,7 @@ from linmem.model.hmm import HMM, checked, under
 class ExactState(NamedTuple):
     """Logits that stay finite, the states that are possible, and a count of the first steps."""
 
-    logits: Float[Array, "states *batch"]
+    logits: Compensated
     support: Bool[Array, "states *batch"]
     steps: Int[Array, "*batch"]
 
@@ -66,7 +66,8 @@ class ExactLinearFilter(Filter[ExactState]):
         self.transition_first = hmm.transition_first
 
     def init(self) -> ExactState:
-        return ExactState(self.start, self.log_initial > -jnp.inf, jnp.zeros((), jnp.int32))
+        support = self.log_initial > -jnp.inf
+        return ExactState(Compensated.of(self.start), support, jnp.zeros((), jnp.int32))
 
     def step(self, state: ExactState, observation: Index, action: Action = None) -> ExactState:
         known = jnp.where(state.steps == 0, self.log_initial, self.read(state))
@@ -74,11 +75,11 @@ class ExactLinearFilter(Filter[ExactState]):
         prior = jnp.where(self.transition_first | (state.steps > 0), merged, known)
         evidence = lookup(self.log_emission, observation, action)
 
-        moved = state.logits[under(action, self.sources)]
-        early = state.steps < self.corrected_steps  # After that, `prior` gives only the support.
-        correction = jnp.where(early, finite(prior) - moved, 0)
-        logits = moved + correction + finite(evidence)
+        # The correction turns the moved logits into `prior`. Later, that gives only the support.
+        moved = Compensated(*(part[under(action, self.sources)] for part in state.logits))
+        early = state.steps < self.corrected_steps
+        logits = select(early, Compensated.of(finite(prior)), moved).add(finite(evidence))
         return ExactState(logits, prior + evidence > -jnp.inf, state.steps + early)
 
     def read(self, state: ExactState) -> Float[Array, " states"]:
-        return jnp.where(state.support, state.logits, -jnp.inf)
+        return jnp.where(state.support, state.logits.value, -jnp.inf)

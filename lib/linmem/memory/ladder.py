@@ -1,18 +1,13 @@
-"""The learned rungs of the ladder, from a fixed diagonal matrix to a dense one, and a GRU."""
-
-from typing import Any
+"""The learned rungs of the ladder, from a fixed diagonal matrix to Householder's, and a GRU."""
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from linmem.errors import InputError, NotApplicableError
+from linmem.errors import InputError
 from linmem.memory.base import Action, Index, Memory, encode
-from linmem.memory.numerics import host_log, log
 from linmem.memory.recurrence import Blocks, Offsets, Recurrence
-from linmem.model.hmm import HMM, checked
 
 _HEAD, _REFLECTIONS = 4, 2
 
@@ -104,57 +99,6 @@ class HouseholderRecurrence(Recurrence):
             matrices -= write[..., None] * (key[..., None] * matrices).sum(-2, keepdims=True)
             offsets -= write * ((key * offsets).sum(-1, keepdims=True) - value)
         return matrices, offsets
-
-
-class DenseRecurrence(Recurrence):
-    """A is full and not negative, and b is 0. It reads the logs of the state over the state's sum.
-
-    That is the form of the Bayes filter before normalization, and `from_model` sets it to be one.
-    """
-
-    log_start: Float[Array, " units"]
-    log_matrices: Float[Array, "inputs units units"]
-
-    def draw(self, inputs: int, key: PRNGKeyArray) -> dict[str, Array]:
-        noise = jax.random.normal(key, (inputs, self.units, self.units))
-        # Half of the units start out sticky. With all or none so, some tasks are seldom learned.
-        staying = jnp.diag(jnp.linspace(-5, 5, self.units).clip(0))
-        return {"log_start": jnp.zeros(self.units), "log_matrices": noise + staying[None]}
-
-    @staticmethod
-    def from_model(hmm: HMM) -> "DenseRecurrence":
-        """The Bayes filter as a dense recurrence, with a unit for each state.
-
-        Raises:
-            NotApplicableError: The model's first symbol comes before any transition, from a start
-                that a transition would change.
-        """
-        hmm = checked(hmm)
-        moved = hmm.initial @ hmm.transition
-        if not (hmm.transition_first or np.allclose(moved, hmm.initial, rtol=1e-12, atol=0)):
-            raise NotApplicableError(
-                "A dense recurrence moves at every step. Give a model with `transition_first`, or "
-                "one that starts from its stationary distribution."
-            )
-        seen = np.concatenate([hmm.emission, np.ones_like(hmm.emission[..., :1])], axis=-1)
-        matrices = np.einsum("...ij,...jy->...yji", hmm.transition, seen)
-        make: Any = DenseRecurrence  # Type checkers do not see that it inherits its arguments.
-        blank = make(hmm.n_symbols, hmm.n_actions, units=hmm.n_states, key=jax.random.key(0))
-        logs = hmm.initial, matrices.reshape(blank.log_matrices.shape)
-        return eqx.tree_at(jax.tree.leaves, blank, [jnp.asarray(host_log(x)) for x in logs])
-
-    def tables(self) -> tuple[Blocks, Offsets]:
-        matrices = jnp.exp(self.log_matrices)[:, None]
-        return matrices, jnp.zeros_like(matrices[..., 0])
-
-    def rescale(self, state: Array) -> Array:
-        return state / jnp.where((total := state.sum()) > 0, total, 1)
-
-    def init(self) -> Float[Array, " units"]:
-        return jax.nn.softmax(self.log_start)
-
-    def read(self, state: Array) -> Float[Array, " units"]:
-        return log(state * self.units)
 
 
 class GRU(Memory[Array]):

@@ -12,15 +12,21 @@ from linmem.errors import InputError
 from linmem.memory import numerics
 from linmem.memory.base import Action, Filter, Index, Inputs, Output
 from linmem.memory.numerics import apply, columns, finite, host_log, log, lookup, matmul
+from linmem.memory.zeros import with_slopes_at_zero
 from linmem.model.checks import traced
 from linmem.model.hmm import HMM, checked, under
 
 
 class FilterState(NamedTuple):
-    """Logits over the hidden states, and whether the next step begins with a transition."""
+    """Logits over the hidden states, and whether the next step begins with a transition.
+
+    Logits that can grow without limit keep their `whole` part aside, so that a small term which is
+    added to them is not rounded.
+    """
 
     logits: Float[Array, "states *batch"]
     moving: Bool[Array, "*batch"]
+    whole: Float[Array, "states *batch"] | None = None
 
 
 class Tangent(NamedTuple):
@@ -50,6 +56,7 @@ class LinearizedFilter(Filter[FilterState]):
     log_transition: Float[Array, "*actions states states"]
     log_initial: Float[Array, " states"]
     is_linear: bool = eqx.field(static=True)
+    long_memory: bool = eqx.field(static=True)
     from_point: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
 
@@ -64,15 +71,22 @@ class LinearizedFilter(Filter[FilterState]):
             )
         self.log_transition = jnp.asarray(host_log(hmm.transition))
         point = jnp.broadcast_to(jnp.asarray(point, float), shape)
-        self.tangent = _tangent(point, self.log_transition)
+        self.model_is_traced = traced(hmm)
+        self.tangent = self._tangent_at(point)
         self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.is_linear = not traced(hmm) and not rules_states_out(hmm)
+        self.long_memory = traced(hmm.transition) or _may_never_forget(hmm)
         self.from_point, self.transition_first = from_point, hmm.transition_first and not from_point
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
         """The same filter around another point, which may be traced or differentiated."""
-        return eqx.tree_at(lambda f: f.tangent, self, _tangent(point, self.log_transition))
+        return eqx.tree_at(lambda f: f.tangent, self, self._tangent_at(point))
+
+    def _tangent_at(self, point: Array) -> Tangent:
+        if self.model_is_traced:
+            return with_slopes_at_zero(_tangent, (point, self.log_transition))
+        return _tangent(point, self.log_transition)
 
     @property
     def point(self) -> Float[Array, "*actions states-1"]:
@@ -85,28 +99,34 @@ class LinearizedFilter(Filter[FilterState]):
         return self.tangent.slope[..., 1:, 1:] - self.tangent.slope[..., :1, 1:]
 
     def init(self) -> FilterState:
-        return FilterState(_relative(self.log_initial), jnp.asarray(self.transition_first))
+        whole = jnp.zeros_like(self.log_initial) if self.long_memory else None
+        return FilterState(_relative(self.log_initial), jnp.asarray(self.transition_first), whole)
 
     def step(self, state: FilterState, observation: Index, action: Action = None) -> FilterState:
         anchor, value, slope = self.tangent
-        offset = state.logits - under(action, anchor)
-        change = under(action, matmul(slope, finite(offset)))
+        share = jnp.ones_like(state.logits)  # How much of each slope comes from possible states.
         if not self.is_linear:
-            possible = (offset > -jnp.inf).astype(offset.dtype)
-            share = under(action, matmul(slope, possible))
-            change = log(share) + change / jnp.where(share == 0, 1, share)
+            share = under(action, matmul(slope, (state.logits > -jnp.inf).astype(share.dtype)))
+
+        def sloped(offset: Array) -> Array:
+            return under(action, matmul(slope, offset)) / jnp.where(share == 0, 1, share)
+
+        change = log(share) + sloped(finite(state.logits - under(action, anchor)))
         first = under(action, value) if self.from_point else state.logits
         prior = jnp.where(state.moving, under(action, value) + change, first)
         logits = prior + lookup(self.log_emission, observation, action)
+        if state.whole is not None:
+            return _with_whole_part(logits, sloped(state.whole))
         logits = logits - logits[0] if self.is_linear else _relative(logits)
         return FilterState(logits, jnp.asarray(True))
 
     def read(self, state: FilterState) -> Float[Array, " states"]:
-        return state.logits
+        return state.logits if state.whole is None else state.logits + state.whole
 
     def scan(self, state: FilterState, inputs: Inputs) -> Output:
         """The plain case, as one product and one look-up a step."""
-        if not self.is_linear or inputs.actions is not None or inputs.resets is not None:
+        plain = self.is_linear and not self.long_memory
+        if not plain or inputs.actions is not None or inputs.resets is not None:
             return super().scan(state, inputs)
         anchor, value, slope = self.tangent
         jacobian = slope - slope[:1]
@@ -127,6 +147,19 @@ class LinearizedFilter(Filter[FilterState]):
 def rules_states_out(hmm: HMM) -> bool:
     """Whether a belief can have an exact zero."""
     return not all(x.all() for x in (hmm.emission, hmm.initial, hmm.transition.any(-2)))
+
+
+def _may_never_forget(hmm: HMM) -> bool:
+    """Whether some state is all but always reached from the same one, and so inherits its logit."""
+    return bool((hmm.transition.max(-2) > (1 - 1e-6) * hmm.transition.sum(-2)).any())
+
+
+def _with_whole_part(small: Array, large: Array) -> FilterState:
+    """`large + small` as log ratios to the first state that is possible, split anew."""
+    first = jnp.argmax(small > -jnp.inf)
+    large, small = large - large[first], _relative(small)
+    whole = jnp.where(small > -jnp.inf, jnp.round(large + finite(small)), 0)
+    return FilterState((large - whole) + small, jnp.asarray(True), whole)
 
 
 @jax.jit

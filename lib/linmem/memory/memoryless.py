@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Float64
 from linmem.memory.base import Action, Filter, Index
 from linmem.memory.linearized import FilterState
 from linmem.memory.numerics import host_log, lookup, matmul
+from linmem.model.checks import traced
 from linmem.model.hmm import HMM, checked, under
 
 
@@ -23,6 +24,7 @@ class MemorylessFilter(Filter[Array]):
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
         hmm = checked(hmm)
+        self.model_is_traced = traced(hmm)
         self.log_prior = jnp.asarray(host_log(mean_prior(hmm, length)))
         self.log_emission = jnp.asarray(host_log(hmm.emission))
 

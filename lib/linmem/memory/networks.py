@@ -1,5 +1,7 @@
 """Paper A's trained memories: a linear RNN and an LSTM, with its sizes and initializations."""
 
+from typing import TypeGuard
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -7,6 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.memory.base import Index, Inputs, Memory, Output, State, encode
+from linmem.memory.fast_paths import methods
 
 _CHUNK = 16
 Pair = tuple[Array, Array]
@@ -134,7 +137,8 @@ class LSTM(Network[Pair]):
 
         The backward pass computes each step's gates again, which is faster than storing them.
         """
-        if inputs.resets is not None or self.cell.bias is None:
+        stock = type(self.cell) is eqx.nn.LSTMCell
+        if inputs.resets is not None or not stock or self.cell.bias is None:
             return super().scan(state, inputs)
         folded = [self.cell.weight_hh, self.cell.weight_ih @ self.embedding.T]
         weights = jnp.concatenate([*folded, self.cell.bias[:, None]], axis=1)
@@ -151,6 +155,15 @@ class LSTM(Network[Pair]):
         recomputed = eqx.filter_checkpoint(step, prevent_cse=False)
         state, features = jax.lax.scan(recomputed, state, inputs)
         return Output(features, state)
+
+
+_AS_WRITTEN = [methods(LinearRNN), methods(LSTM)]
+
+
+def can_project(memory: Memory) -> TypeGuard[Network]:
+    """Whether a memory is one of these two networks, with no method changed and no projection."""
+    unchanged = methods(type(memory)) in _AS_WRITTEN
+    return unchanged and isinstance(memory, Network) and memory.projection is None
 
 
 def _sigmoid(x: Array) -> Array:

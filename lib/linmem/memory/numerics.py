@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64, Int
 
+from linmem.memory.zeros import log_with_slope
 from linmem.model.checks import MISSING, in_range, traced
 
 Table = Float[Array, "*actions rows columns"]
@@ -30,7 +31,7 @@ def precision(default: str) -> AbstractContextManager:
 def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Any:
     """Logarithms taken in float64, so that 1e-60 does not turn into a zero in float32."""
     if traced(probabilities):
-        return log(jnp.asarray(probabilities))
+        return log_with_slope(jnp.asarray(probabilities))
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
 
@@ -69,7 +70,7 @@ def lookup(table: Table, observation: Array, action: Array | None = None) -> Flo
     valid = in_range("symbol", observation, table.shape[-1])
     valid &= action is None or in_range("action", action, len(table))
     missing = observation == MISSING
-    symbol = jnp.where(missing, 0, observation)
+    symbol = jnp.where(missing, 0, observation).astype(int)
     column = table[:, symbol] if action is None else table[action, :, symbol]
     return jnp.where(valid, jnp.where(missing, 0, column), jnp.nan)
 
@@ -106,6 +107,11 @@ class Compensated(NamedTuple):
     error: Float[Array, "*shape"]
 
     @staticmethod
+    def of(value: Array) -> "Compensated":
+        """A number with no error."""
+        return Compensated(value, jnp.zeros_like(value))
+
+    @staticmethod
     def sum(a: Array, b: Array) -> "Compensated":
         """a + b, exactly (Knuth's two-sum). The barrier keeps the compiler from simplifying it."""
         value = jax.lax.optimization_barrier(a + b)
@@ -118,3 +124,22 @@ class Compensated(NamedTuple):
         """This number plus one more term."""
         rough = Compensated.sum(self.value, term)
         return Compensated.sum(rough.value, rough.error + self.error)
+
+
+def log_product(logits: Compensated, log_matrix: Float[Array, "n n"]) -> tuple[Array, Array]:
+    """`log(exp(logits) @ exp(log_matrix))`, as a large part and a small one that add up to it.
+
+    A logit can be thousands below 0 and still matter later. Kept apart from the large part, only
+    the small one meets rounding.
+    """
+    value, error = logits.value[:, None], logits.error[:, None]
+    large = peak(value + log_matrix, axis=0)
+    return large[0], logsumexp((value - large) + error + log_matrix, axis=0)
+
+
+def normalized(logits: Compensated) -> tuple[Compensated, Float[Array, ""]]:
+    """Log-probabilities in proportion to these logits, and the log of the logits' total."""
+    top = peak(logits.value, axis=0)
+    shifted = logits.add(-top)
+    rest = logsumexp(shifted.value, axis=0)
+    return shifted.add(-finite(rest)[None]), top[0] + rest

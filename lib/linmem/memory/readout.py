@@ -11,8 +11,11 @@ from jaxtyping import Array, Float, Int
 from jaxtyping import PRNGKeyArray as Key
 
 from linmem.memory.base import Memory, run
-from linmem.memory.networks import Network
-from linmem.memory.numerics import apply, log, precision, softmax
+from linmem.memory.fast_paths import guard
+from linmem.memory.networks import can_project
+from linmem.memory.numerics import apply, finite, host_log, log, logsumexp, peak, precision, softmax
+from linmem.memory.zeros import with_slopes_at_zero
+from linmem.model.checks import traced
 from linmem.model.hmm import HMM, checked
 
 Features = Float[Array, "features batch"]
@@ -26,23 +29,70 @@ class Readout(eqx.Module):
 
     learns: ClassVar[bool] = True
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard(cls, "at_each_step", Readout.at_each_step)
+
     @abc.abstractmethod
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         """Predict the symbol that follows `actions`."""
+
+    def at_each_step(self, features: Array, actions: Array | None) -> Array:
+        """The same for arrays with time as a first axis. A faster way may override this."""
+        return jax.vmap(self)(features, actions)
 
 
 class BeliefReadout(Readout):
     """Treats a filter's logits as a belief: `softmax(logits) @ T @ E`. Nothing is learned."""
 
     next_symbol: Float[Array, "*actions symbols states"]
+    # If some state all but rules out a symbol, the chance of that symbol can hang on a state whose
+    # own probability would underflow. Only then is this table kept, and the sum taken in logs.
+    log_next_symbol: Float[Array, "*actions symbols states"] | None
+    model_is_traced: bool = eqx.field(static=True)
     learns = False
 
     def __init__(self, hmm: HMM) -> None:
         hmm = checked(hmm)
-        self.next_symbol = jnp.asarray((hmm.transition @ hmm.emission).mT)
+        table = (hmm.transition @ hmm.emission).mT
+        self.next_symbol, self.model_is_traced = jnp.asarray(table), traced(hmm)
+        in_logs = self.model_is_traced or table.min() < 1e-25
+        self.log_next_symbol = jnp.asarray(host_log(table)) if in_logs else None
 
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
-        return log(apply(self.next_symbol, softmax(features, axis=0), actions))
+        if self.log_next_symbol is None:
+            return _mixed(self.next_symbol, features, actions)
+        if self.model_is_traced:
+            return with_slopes_at_zero(_mixed_in_logs, (self.log_next_symbol, features, actions))
+        return _mixed_in_logs(self.log_next_symbol, features, actions)
+
+    def at_each_step(self, features: Array, actions: Array | None) -> Array:
+        """Logs cost far more, so they are used only if some product would come near underflow."""
+        if (logs := self.log_next_symbol) is None:
+            return super().at_each_step(features, actions)
+
+        def in_logs() -> Array:
+            # One step at a time, since each holds a term for every pair of state and symbol.
+            return jax.lax.map(eqx.filter_checkpoint(lambda now: self(*now)), (features, actions))
+
+        def in_probabilities() -> Array:
+            return jax.vmap(_mixed, (None, 0, 0))(self.next_symbol, features, actions)
+
+        if self.model_is_traced:
+            return in_logs()
+        least = finite(features - peak(features, axis=1)).min() + finite(logs).min()
+        limits = jnp.finfo(least.dtype)
+        return jax.lax.cond(least > jnp.log(limits.tiny / limits.eps), in_probabilities, in_logs)
+
+
+def _mixed(table: Array, logits: Features, actions: Actions) -> LogProbabilities:
+    return log(apply(table, softmax(logits, axis=0), actions))
+
+
+def _mixed_in_logs(logs: Array, logits: Features, actions: Actions) -> LogProbabilities:
+    logs = logs[..., None] if actions is None else jnp.moveaxis(logs[actions], 0, -1)
+    logits = logits - peak(logits, axis=0)
+    return logsumexp(logs + logits[None], axis=1) - finite(logsumexp(logits, axis=0))[None]
 
 
 class FittedReadout(Readout):
@@ -119,9 +169,17 @@ class Predictor(eqx.Module):
     ) -> Float[Array, "time-1 symbols *batch"]:
         """Log-probabilities for every symbol after the first, each from those before it."""
         memory, readout = self.memory, self.readout
-        if isinstance(memory, Network) and isinstance(readout, FittedReadout):
+        if can_project(memory) and isinstance(readout, FittedReadout) and _multiplies(readout):
             memory, readout = memory.projected(readout.weights), readout.finish
         return predict(readout, run(memory, observations, actions, check=check).features, actions)
+
+
+_FITTED = FittedReadout.__call__, FittedReadout.at_each_step
+
+
+def _multiplies(readout: FittedReadout) -> bool:
+    """Whether a readout still begins by multiplying the features with its weights."""
+    return (type(readout).__call__, type(readout).at_each_step) == _FITTED
 
 
 def predict(readout: Callable, features: Float[Array, "time features *_"], actions: Any) -> Array:
@@ -130,5 +188,6 @@ def predict(readout: Callable, features: Float[Array, "time features *_"], actio
         actions = None if actions is None else jnp.asarray(actions)[:, None]
         return predict(readout, features[..., None], actions)[..., 0]
     following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0)
+    at_each_step = readout.at_each_step if isinstance(readout, Readout) else jax.vmap(readout)
     with precision("highest"):
-        return jax.vmap(readout)(features, following)[:-1]
+        return at_each_step(features, following)[:-1]

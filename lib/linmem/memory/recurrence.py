@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -16,7 +16,7 @@ Blocks = Float[Array, "inputs blocks size size"]
 Offsets = Float[Array, "inputs blocks size"]
 
 
-class Recurrence(Memory[Array]):
+class Recurrence(Memory[Any]):
     """A linear recurrence with a block-diagonal matrix A and an offset b for each input.
 
     An input is a symbol, or a missing one, together with the action before it. A subclass writes
@@ -35,6 +35,7 @@ class Recurrence(Memory[Array]):
     n_actions: int = eqx.field(static=True)
     units: int = eqx.field(static=True)
     parallel: bool | None = eqx.field(static=True)
+    _scan_allows = ("draw", "tables", "init", "read")
 
     def __init__(
         self,
@@ -63,24 +64,20 @@ class Recurrence(Memory[Array]):
         The inputs are the symbols and then the missing symbol, under each action in turn.
         """
 
-    def rescale(self, state: Array) -> Array:
-        """A multiple of the state that reads the same and is safe from underflow."""
-        return state
-
-    def init(self) -> Float[Array, " units"]:
+    def init(self) -> Any:
         return jnp.zeros(self.units)
 
-    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
+    def step(self, state: Any, observation: Index, action: Action = None) -> Any:
         return self._step(self.tables(), state, self._one_hot(observation, action))
 
-    def read(self, state: Array) -> Float[Array, " units"]:
+    def read(self, state: Any) -> Float[Array, " units"]:
         return state
 
-    def scan(self, state: Array, inputs: Inputs) -> Output:
+    def scan(self, state: Any, inputs: Inputs) -> Output:
         """The tables are worked out once, and not at each step."""
         tables, start = self.tables(), self.init()
         over_batch = functools.partial(jax.vmap, in_axes=-1, out_axes=-1)
-        hot = jax.vmap(over_batch(self._one_hot))(inputs.observations, inputs.actions)
+        hot = self._one_hots(inputs)
 
         def step(state: Array, now: tuple) -> tuple[Array, Array]:
             hot, reset = now
@@ -89,13 +86,16 @@ class Recurrence(Memory[Array]):
 
         def whole(state: Array, hot: Array, resets: Array | None) -> Array:
             matrices, offsets = (jnp.tensordot(hot, table, 1) for table in tables)
-            return affine_scan(matrices, offsets, state, start, resets, self.rescale)
+            return affine_scan(matrices, offsets, state, start, resets)
 
         if in_parallel(self.parallel):
             states = over_batch(whole)(state, hot, inputs.resets)
         else:
             states = jax.lax.scan(over_batch(step), state, (hot, inputs.resets))[1]
         return Output(jax.vmap(over_batch(self.read))(states), states[-1])
+
+    def _one_hots(self, inputs: Inputs) -> Float[Array, "time inputs batch"]:
+        return jax.vmap(jax.vmap(self._one_hot, -1, -1))(inputs.observations, inputs.actions)
 
     def _one_hot(self, observation: Index, action: Action) -> Float[Array, " inputs"]:
         symbol, acted = jnp.split(encode(self, observation, action), [self.n_symbols])
@@ -108,7 +108,7 @@ class Recurrence(Memory[Array]):
             moved = (hot[:, None] * (matrices[:, 0] @ state)).sum(0)
         else:
             moved = _times(jnp.tensordot(hot, matrices, 1), state.reshape(offsets.shape))
-        return self.rescale(moved.ravel() + offsets.ravel())
+        return moved.ravel() + offsets.ravel()
 
 
 def in_parallel(wanted: bool | None) -> bool:
@@ -122,7 +122,6 @@ def affine_scan(
     state: Float[Array, " units"],
     start: Float[Array, " units"],
     resets: Bool[Array, " time"] | None,
-    rescale: Callable[[Array], Array] = lambda state: state,
 ) -> Float[Array, "time units"]:
     """Every state of one sequence, by composing the steps in pairs. A reset goes back to `start`.
 
@@ -135,10 +134,10 @@ def affine_scan(
     steps = jnp.concatenate([jnp.where(begins[..., None], 0, matrices), offsets[..., None]], -1)
 
     def compose(early: Array, late: Array) -> Array:
-        return jax.vmap(rescale)((late[..., :-1] @ early).at[..., -1].add(late[..., -1]))
+        return (late[..., :-1] @ early).at[..., -1].add(late[..., -1])
 
     states = jax.lax.associative_scan(compose, steps)[..., -1]
-    return jax.vmap(rescale)(states.reshape(len(states), -1))
+    return states.reshape(len(states), -1)
 
 
 def _times(matrices: Array, vectors: Array) -> Array:

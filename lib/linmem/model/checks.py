@@ -70,18 +70,32 @@ def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.nda
             "Probabilities must lie between 0 and 1."
         )
     with np.errstate(over="ignore"):
-        sums = rows.sum(-1)
-        transposed = rows.ndim > 1 and np.abs(rows.sum(-2) - 1).max() <= ROUNDING
+        sums, transposed = rows.sum(-1), _looks_transposed(rows)
     misses = np.abs(sums - 1)
-    worst = np.unravel_index(misses.argmax(), misses.shape)
-    fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.6g}"
+    suspects = np.where(transposed[..., None], misses, 0) if transposed.any() else misses
+    worst = np.unravel_index(suspects.argmax(), misses.shape)
+    fault = f"{row([int(i) for i in worst])} sums to {sums[worst]:.12g}"
+    if transposed.any():
+        raise InputError(
+            f"{fault} but its columns to 1: it looks transposed. Transpose it or, if it is the "
+            "right way round, make its rows sum to 1."
+        )
     if misses[worst] > ROUNDING:
-        if transposed:
-            raise InputError(f"{fault} but its columns to 1: it looks transposed. Transpose it.")
         raise InputError(f"{fault} (counting from 0). Make it sum to 1.")
     if misses[worst] > _SILENT_ROUNDING:
         warnings.warn(f"{fault}. Taking that for rounding, rows were rescaled.", stacklevel=4)
     return rows / sums[..., None]
+
+
+def _looks_transposed(rows: Float64[np.ndarray, "..."]) -> np.ndarray:
+    """For each matrix, whether its columns sum to 1 far more nearly than its rows do."""
+    if rows.ndim == 1:
+        return np.array(False)
+    by_rows, by_columns = (np.abs(rows.sum(axis) - 1).max(-1) for axis in (-1, -2))
+    from_float32 = (rows == rows.astype(np.float32)).all()
+    arithmetic = max(4, rows.shape[-1]) * np.finfo(np.float32 if from_float32 else np.float64).eps
+    allowed = np.where(by_rows > ROUNDING, ROUNDING, by_rows / 10)
+    return (by_rows > arithmetic) & (by_columns <= allowed)
 
 
 def names(kind: str, given: Sequence[Any] | None, count: int) -> tuple[str, ...] | None:
@@ -150,4 +164,5 @@ def in_range(kind: str, index: Any, count: int) -> Any:
     if not traced(index):
         with jax.ensure_compile_time_eval():
             indices(kind, index, count, may_miss=kind == "symbol")
-    return (index >= 0) & (index < count) | (index == MISSING)
+    valid = (index >= 0) & (index < count) & (index % 1 == 0)
+    return valid | (index == MISSING) if kind == "symbol" else valid

@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Float, Float64, Int, PRNGKeyArray
 
 from linmem.errors import InputError, expect
-from linmem.model import checks
+from linmem.model import checks, draws
 from linmem.model.checks import MISSING
-from linmem.model.hmm import HMM, checked, draw, thresholds
+from linmem.model.draws import draw, thresholds
+from linmem.model.hmm import HMM, checked
 
 
 class EnvironmentState(NamedTuple):
@@ -62,7 +63,7 @@ class Environment(eqx.Module):
 
     def reset(self, key: PRNGKeyArray, params: None = None) -> tuple[Array, EnvironmentState]:
         """Begin an episode. `params` is there for gymnax's signature, and is not used."""
-        state = draw(thresholds(self.hmm.initial), jax.random.uniform(key))
+        state = draw(thresholds(self.hmm.initial), draws.uniforms(key, (), self.hmm.initial))
         return jnp.int32(MISSING), EnvironmentState(state, jnp.int32(0))
 
     def step(
@@ -73,7 +74,8 @@ class Environment(eqx.Module):
         `info["final_observation"]` is what this step showed, even if it ended the episode.
         """
         action = checks.indices("action", action, self.hmm.n_actions)
-        _, observation, reward, state = self.advance(jax.random.uniform(key, (3,)), state, action)
+        uniforms = draws.uniforms(key, (3,), self.hmm)
+        _, observation, reward, state = self.advance(uniforms, state, action)
         over, info = state.time == 0, {"final_observation": observation}
         return jnp.where(over, MISSING, observation), state, reward, jnp.array(False), over, info
 

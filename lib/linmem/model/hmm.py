@@ -7,11 +7,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Float64, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float64, Int, PRNGKeyArray
 from scipy.sparse.csgraph import connected_components
 
 from linmem.errors import InputError, expect
 from linmem.model import checks
+from linmem.model.draws import draw, thresholds, uniforms
 
 FIT_ONE = 'If you have only sequences, fit a model first: see "No model yet?" in chapter 10.'
 _GIVE_A_MODEL = (
@@ -211,30 +212,9 @@ def _sample(hmm: HMM, shape: tuple, actions: Array | None, key: PRNGKeyArray) ->
         state = jnp.where(moving, moved, state)
         return state, state
 
-    start = draw(thresholds(hmm.initial), jax.random.uniform(start_key, shape[1:]))
+    start = draw(thresholds(hmm.initial), uniforms(start_key, shape[1:], hmm.initial))
     moving = hmm.transition_first | (jnp.arange(shape[0]) > 0)
-    _, states = jax.lax.scan(step, start, (jax.random.uniform(move_key, shape), actions, moving))
-    observations = draw(emissions, jax.random.uniform(emit_key, shape), states, actions)
+    noise = uniforms(move_key, shape, hmm.transition)
+    _, states = jax.lax.scan(step, start, (noise, actions, moving))
+    observations = draw(emissions, uniforms(emit_key, shape, hmm.emission), states, actions)
     return Trajectories(states, observations, actions)
-
-
-def thresholds(probabilities: ArrayLike) -> Float[Array, "*rows outcomes"]:
-    """Cumulative sums for `draw`, made so that rounding cannot pick an outcome of probability 0."""
-    probabilities = jnp.asarray(probabilities)
-    last = probabilities.ndim - 1
-    sums = jax.lax.cummax(jnp.where(probabilities > 0, probabilities.cumsum(-1), 0), last)
-    return jnp.where(sums < sums[..., -1:], sums, jnp.inf)
-
-
-def draw(
-    thresholds: Array, uniform: Float[Array, "*batch"], state: Any = None, action: Any = None
-) -> Int[Array, "*batch"]:
-    """Turn uniform numbers into outcomes, by the row of `thresholds` for an action and a state."""
-    row = tuple(index for index in (action, state) if index is not None)
-    outcome = jnp.zeros(uniform.shape, jnp.int32)
-    # A binary search, so that the cost and the memory do not grow with the number of outcomes.
-    size = thresholds.shape[-1]
-    for bit in reversed(range((size - 1).bit_length())):
-        probe = jnp.minimum(outcome + (2**bit - 1), size - 1)
-        outcome += jnp.where(thresholds[*row, probe] <= uniform, 2**bit, 0).astype(jnp.int32)
-    return outcome

@@ -12,6 +12,7 @@ from linmem.errors import InputError, expect
 from linmem.memory.base import Memory, check_takes, fresh, n_features, select
 from linmem.memory.numerics import finite, precision, softmax
 from linmem.memory.s5 import dense
+from linmem.model import draws
 from linmem.model.environment import Environment, EnvironmentState, check_game
 
 _HIDDEN = 128
@@ -141,7 +142,7 @@ def unroll(
 
     action_key, world_key = jax.random.split(key)
     gumbels = jax.random.gumbel(action_key, (length, batch, memory.n_actions))
-    uniforms = jax.random.uniform(world_key, (length, 3, batch))
+    uniforms = draws.uniforms(world_key, (length, 3, batch), game.hmm)
     position, steps = jax.lax.scan(step, position, (gumbels, uniforms))
     chosen = log_probability(steps.log_probabilities, steps.actions)
     return position, steps._replace(log_probabilities=chosen)

@@ -11,6 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from linmem.memory import ladder
 from linmem.memory.base import Memory, n_features
+from linmem.memory.dense import DenseRecurrence
 from linmem.memory.readout import MixtureReadout, Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
@@ -23,7 +24,7 @@ LEARNED = {
     "gated": ladder.GatedRecurrence,
     "signed": ladder.SignedRecurrence,
     "householder": ladder.HouseholderRecurrence,
-    "dense": ladder.DenseRecurrence,
+    "dense": DenseRecurrence,
     "gru": ladder.GRU,
 }
 
