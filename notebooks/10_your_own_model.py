@@ -47,7 +47,9 @@ sequence_column = ""
 action_column = ""
 wide = False
 header = ""  # True or False, if it cannot be told.
-length = 512  # Symbols in each sampled sequence.
+length = (
+    None  # Symbols in each sampled sequence. None takes your data's, or else 512.
+)
 train_rnn = False  # Whether to train a linear RNN on the model.
 train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
 seed = 0
@@ -280,7 +282,7 @@ if train_rnn:
     training = linmem.TrainingConfig() if sizes.published_protocols else short
     testing = {
         "seeds": [seed],
-        "length": length,
+        "length": found.sampled[1],
         "test_size": sizes.test_sequences,
     }
     scores = page.summarize(

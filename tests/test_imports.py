@@ -22,7 +22,7 @@ ROOMS = [
     ["linmem.train", "linmem.theory"],
     ["linmem.memory"],
     ["linmem.model"],
-    ["linmem.errors", "linmem.progress"],
+    ["linmem.errors", "linmem.progress", "linmem.seeds"],
 ]
 DEPTH = {room: depth for depth, line in enumerate(ROOMS) for room in line}
 

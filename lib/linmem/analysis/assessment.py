@@ -38,6 +38,7 @@ from linmem.memory.memoryless import MemorylessFilter, PossibleStates
 from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
 from linmem.model.environment import Environment, check_matrices
 from linmem.model.hmm import HMM, checked
+from linmem.seeds import seed_key
 from linmem.theory.bounds import bound_fault
 from linmem.theory.delta import xi
 from linmem.train.evaluation import Estimate
@@ -191,7 +192,7 @@ def assess(
         }
         extra = {} if linearized.is_linear else _ablations(hmm, horizon, seed)
         filters = {name: memory for name, (*_, memory) in (entries | extra).items() if memory}
-        key, count = jax.random.fold_in(jax.random.key(seed), 3), 2 * affordable(hmm, length, 1_024)
+        key, count = jax.random.fold_in(seed_key(seed), 3), 2 * affordable(hmm, length, 1_024)
         predict = functools.partial(prediction_samples, hmm, filters, count, length)
         returns, played = {}, None
         if game:

@@ -16,6 +16,7 @@ from linmem.memory.kalman import KalmanFilter, kalman_fault
 from linmem.memory.memoryless import MemorylessFilter
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
+from linmem.seeds import seed_key
 from linmem.train.agents import Agent, play
 from linmem.train.evaluation import Estimate
 from linmem.train.next_token import train_predictor
@@ -87,7 +88,7 @@ def climb(
     unmeasured: float,
 ) -> Ladder:
     """Train the rungs, and score them on other data. In a game, the filters get agents too."""
-    key, test_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 4))
+    key, test_key = jax.random.split(jax.random.fold_in(seed_key(seed), 4))
     hmm = task.hmm if isinstance(task, Environment) else task
     length = task.episode_length if isinstance(task, Environment) else length
     filters = {"bayes": BayesFilter(hmm)} | built_rungs(hmm, length)

@@ -11,6 +11,7 @@ from linmem.memory.losses import bayes_predictor
 from linmem.memory.readout import BeliefReadout
 from linmem.model.backbone import zero_emission_fault
 from linmem.model.hmm import HMM
+from linmem.seeds import seed_key
 from linmem.theory.delta import search_delta
 from linmem.train.linearization import Linearization, descend, mean_kl, with_gradient
 
@@ -35,7 +36,7 @@ def tuned_linearization(
     A `smoothed` filter is built from the model with a little of the uniform distribution mixed into
     each row. It rules no state out, so it is linear and no more. How little is tuned too.
     """
-    key, size = jax.random.fold_in(jax.random.key(seed), 1), hmm.transition.size
+    key, size = jax.random.fold_in(seed_key(seed), 1), hmm.transition.size
     length = tuning_length(hmm, length)
     paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 64), key)
     if np.ptp(weights):  # The loss rests on rare events, so it takes more paths to see it.
@@ -73,6 +74,6 @@ def tuned_delta(hmm: HMM, length: int, seed: int) -> float | None:
     """ALF's δ, whether or not the theorems cover the model; None if it cannot be run at all."""
     if zero_emission_fault(hmm):
         return None
-    key, length = jax.random.fold_in(jax.random.key(seed), 2), tuning_length(hmm, length)
+    key, length = jax.random.fold_in(seed_key(seed), 2), tuning_length(hmm, length)
     paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 256), key)
     return search_delta(ALF(hmm, 1.0, strict=False), paths, weights)
