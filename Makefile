@@ -1,8 +1,10 @@
 # Each target sets up .venv by itself, with only what it needs, from Python 3.11 to 3.13.
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 BIN := .venv/bin
+TESTS := test test-slow test-promises test-arithmetic test-lowest
 
-.PHONY: book figures test test-slow lint sync bench bench-ppo gpu-wheels gpu-check constraints
+.PHONY: book figures $(TESTS) lint sync bench bench-ppo gpu-wheels gpu-check constraints
 
 book: .venv/.book  ## Pass options like this: make book ARGS="error_bound --profile smoke"
 	$(BIN)/linmem build $(ARGS)
@@ -11,16 +13,36 @@ figures: book  ## The README's.
 	cp $(addprefix _build/figures/,$(notdir $(wildcard book/figures/*.png))) book/figures
 
 # Idle threads spin, so tests that run side by side get one thread each.
-test test-slow: export PJRT_NPROC = 1
-test test-slow: export OPENBLAS_NUM_THREADS = 1
+$(TESTS): export PJRT_NPROC = 1
+$(TESTS): export OPENBLAS_NUM_THREADS = 1
+SIDE_BY_SIDE := --numprocesses auto --maxprocesses 4
 
 test: .venv/.installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile $(ARGS)
 
-test-slow: .venv/.installed  ## Whole books from nothing, and the first release's notebooks.
+test-slow: .venv/.installed  ## Whole books from nothing, and the tests that mostly train.
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
-	@# The filters' exact arithmetic must survive the compiler's default flags too.
-	XLA_FLAGS= $(BIN)/pytest --numprocesses 2 tests/memory/test_bayes.py tests/memory/test_fast_paths.py
+
+test-promises: .venv/.installed  ## The slow tests that are the only guards of a promise.
+	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile -m slow \
+		tests/test_whole_books.py::test_the_manuals_examples_run_from_a_wheel \
+		tests/book/test_chapters.py::test_chapter_9_takes_a_new_agent_and_another_game \
+		tests/book/test_records.py::test_todays_chapters_repeat_the_first_steps
+
+test-arithmetic: .venv/.installed  ## Under the compiler's default flags, and as a GPU would round.
+	XLA_FLAGS= $(BIN)/pytest $(SIDE_BY_SIDE) tests/memory/test_bayes.py \
+		tests/memory/test_extremes.py -k "far_behind or six_digits or below_float32 or in_pieces"
+	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile --imitate-gpu \
+		$(or $(ARGS),tests/model tests/memory tests/theory tests/train tests/analysis) \
+		tests/test_precision.py
+
+test-lowest: .venv/.installed  ## The store, files and filters, on the lowest versions allowed.
+	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct -e . \
+		"pytest>=8" "pytest-xdist>=3.5" "hmmlearn>=0.3.3"
+	.venv/lowest/bin/pytest $(SIDE_BY_SIDE) --dist loadfile tests/files tests/released \
+		tests/runs/test_store.py tests/runs/test_keys.py \
+		$(patsubst %,tests/memory/test_%.py,bayes exact alf linearized)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -56,8 +78,8 @@ gpu-check:  ## Uses $(PYTHON) and its JAX, with .wheels if they are there. It ne
 		--target _build/site .wheels/*.whl
 	PYTHONPATH=lib:_build/site $(PYTHON) benchmarks/gpu_check.py $(ARGS)
 
-constraints:  ## Needs uv.
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+constraints: .venv/.installed
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev --extra bench pyproject.toml -o constraints.txt
 
 .venv/.installed: .venv/.book  # With the tools for tests and lint.

@@ -4,6 +4,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from imitation import imitate_a_gpu
 
 import linmem
 from linmem_book.compilation import compile_quickly
@@ -19,9 +20,17 @@ for name, value in COMPILATION_CACHE.items():
     os.environ[name.upper()] = str(value)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--imitate-gpu", action="store_true", help="round as a GPU does, and take its branches"
+    )
+
+
 def pytest_configure(config):
     """Quick tests mostly compile, and slow ones mostly run. `XLA_FLAGS=` keeps XLA's defaults."""
     compile_quickly(level=0 if config.option.markexpr == "not slow" else 2)
+    if config.option.imitate_gpu:
+        imitate_a_gpu()
 
 
 @pytest.fixture(autouse=True)

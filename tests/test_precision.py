@@ -65,3 +65,12 @@ def test_a_replay_trains_at_full_precision(monkeypatch):
     monkeypatch.setattr(replay, "_of_agent", lambda *_: jax.default_matmul_precision.value)
     run = linmem.Run(GAME, 0, 8, 8, linmem.PPOConfig(), None, None)
     assert replay.first_steps(run) == "highest"
+
+
+def test_the_imitation_of_a_gpu_rounds_products_that_do_not_ask_for_more(request):
+    if not request.config.option.imitate_gpu:
+        pytest.skip("It needs --imitate-gpu.")
+    matrix, one = jnp.full((2, 2), 1 + 2**-12), jnp.eye(2)
+    assert (matrix @ one == 1).all()
+    assert (jnp.matmul(matrix, one, precision="highest") == matrix).all()
+    assert jax.default_backend() == "gpu"

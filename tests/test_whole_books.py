@@ -14,7 +14,11 @@ from linmem import files
 from linmem_book.build import chapters
 
 pytestmark = pytest.mark.slow
-ROOT = files.sources()
+ROOT, LAST_RELEASE = files.sources(), "71ff8b9"
+MANUAL = [
+    "README.md",
+    *(f"book/manual/{name}.md" for name in ("library", "adding_a_memory", "your_files", "api")),
+]
 NAMES = [twins.name for twins in chapters.listed(ROOT)]
 
 
@@ -69,15 +73,35 @@ def test_a_parameter_changes_the_training_and_undoing_it_trains_nothing(
     assert set(store.glob("runs/*.npz")) == runs
 
 
-def test_the_book_builds_from_a_wheel(tmp_path):
+@pytest.fixture
+def from_a_wheel(tmp_path):
+    """The environment in which Python finds linmem installed elsewhere, and not this checkout."""
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", ROOT)
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    where = run(
-        sys.executable, "-c", "import linmem; print(linmem.files.sources())", env=environment
-    )
-    assert where.startswith(str(tmp_path))
-    assert build("bayes_filter", env=environment)
-    assert "ringworld.s5_12.return" in build(env=environment)
+    code = "import linmem; print(linmem.files.sources())"
+    assert run(sys.executable, "-c", code, env=environment).startswith(str(tmp_path))
+    return environment
+
+
+def examples(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+
+
+def test_the_manuals_examples_run_from_a_wheel(from_a_wheel):
+    for page in MANUAL:
+        code = examples((ROOT / page).read_text("utf-8"))
+        assert run(sys.executable, "-c", code, env=from_a_wheel)
+
+
+def test_the_book_builds_from_a_wheel(from_a_wheel):
+    assert build("bayes_filter", env=from_a_wheel)
+    assert "ringworld.s5_12.return" in build(env=from_a_wheel)
+
+
+@pytest.mark.parametrize("page", MANUAL)
+def test_the_last_releases_manual_runs(page):
+    released = run("git", "show", f"{LAST_RELEASE}:{page}", cwd=ROOT)
+    assert run(sys.executable, "-c", examples(released))
 
 
 def test_the_gpu_check_times_this_device(tmp_path):
