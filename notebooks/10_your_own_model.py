@@ -47,9 +47,10 @@ sequence_column = ""
 action_column = ""
 wide = False
 header = ""  # True or False, if it cannot be told.
-length = (
-    None  # Symbols in each sampled sequence. None takes your data's, or else 512.
-)
+order = ""  # "file" or "time", if the order of the steps cannot be told.
+blank_lines = ""  # "split", "skip" or "missing", for those in one column.
+# Symbols in each sampled sequence. None takes your data's length, or else 512.
+length = None
 train_rnn = False  # Whether to train a linear RNN on the model.
 train_agents = False  # Whether to train PPO agents on a .POMDP file's rewards.
 seed = 0
@@ -102,6 +103,7 @@ layout |= {
     "action_column": action_column or None,
 }
 layout |= {"sequence_column": sequence_column or None}
+layout |= {"order": order or None, "blank_lines": blank_lines or None}
 with (  # What the readers say is kept for the page.
     warnings.catch_warnings(record=True) as notes,
     contextlib.redirect_stderr(io.StringIO()) as said,

@@ -24,7 +24,6 @@ def test_the_api_page_has_every_public_name():
     assert set(re.findall(r":: linmem\.(\w+)$", page, re.MULTILINE)) == set(linmem.__all__)
 
 
-@pytest.mark.filterwarnings("ignore:Blank lines")
 def test_the_manuals_small_files_hold_one_model_and_the_same_sequences(tmp_path):
     page = (files.sources() / "book/manual/your_files.md").read_text("utf-8")
     blocks = "".join(re.findall(r"```(?:yaml|text)\n(.*?)```", page, re.DOTALL))
