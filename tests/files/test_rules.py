@@ -317,3 +317,11 @@ def test_matlabs_logical_and_sparse_values(write):
     scipy.io.savemat(file := io.BytesIO(), content | {"transition_first": np.array(True)})
     hmm = linmem.read_model(write(file.getvalue(), "m.mat"))
     assert (hmm.transition_first, matrices(hmm)) == (True, [T, E, [0.5, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("hmm", "line", "expected"),
+    [(DNA, "ACGT" * 9, "0123" * 9), (DNA, "AC" * 50, "01" * 50), (BITS, "0 1 " * 12, "01" * 12)],
+)
+def test_sequences_of_one_length_are_not_taken_for_wrapped_lines(read, hmm, line, expected):
+    assert read("\n".join([line] * 50), hmm) == [expected] * 50

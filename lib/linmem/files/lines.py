@@ -18,6 +18,7 @@ from linmem.model.checks import MISSING
 # A spreadsheet's errors, such as #N/A and #DIV/0!, stand for symbols, and are no comments.
 _COMMENT = re.compile(r"^[ \t]*#(?!(?i:N/A)|[^\sa-z]+[!?]|[A-Z]+$).*", re.MULTILINE)
 _NO_SYMBOLS = "\N{CANCEL}"  # Takes a comment's place, since a blank line would mean something.
+_PAGE_WIDTHS = (40, 50, 60, 70, 72, 80)
 _JOIN_OR_WIDE = "To read one sequence, give --join; to read one from each line, give --wide."
 
 
@@ -138,10 +139,13 @@ def _refuse_other_shapes(style: _Style, lengths: np.ndarray) -> None:
     """Stop where lines are as likely to be something else as a sequence each."""
     sizes = lengths[lengths > 0]
     is_even = (sizes[:-1] == sizes[0]).all()
-    if is_even and sizes[-1] == sizes[0] and not style.together:
-        if looks_like_columns(len(sizes), sizes[0]):
+    if is_even and sizes[-1] == sizes[0]:
+        if not style.together and looks_like_columns(len(sizes), sizes[0]):
             raise Fault(f"its {len(sizes):,} lines look like {sizes[0]} columns. {ROWS_OR_COLUMNS}")
-        if style.mark in cells.MARKS:
+        # Wrapping seldom fills the last line. So these are sequences, except at a page's width.
+        width = sizes[0] if style.together else max(map(len, style.top))
+        room = 1 if style.together else 1 + len(_first(style.top).split()[0])  # For one more.
+        if style.mark in cells.MARKS or not any(0 <= page - width < room for page in _PAGE_WIDTHS):
             return
     if (is_even and len(sizes) > 2 and sizes[-1] < sizes[0] >= 10) or _fill_a_page(
         style.top, sizes
