@@ -12,7 +12,7 @@ from typing import Any, cast
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from linmem.memory.losses import bayes_predictor
 from linmem.memory.readout import Predictor
@@ -80,7 +80,7 @@ def _described(value: Any) -> Any:
     """A program as JSON, with its constants in full. Printing it would leave them out."""
     if isinstance(value, list | tuple):
         return [_described(item) for item in value]
-    if isinstance(value, ClosedJaxpr):  # From JAX 0.11, every jaxpr is closed.
+    if hasattr(value, "jaxpr") and hasattr(value, "consts"):  # From JAX 0.11, every jaxpr has both.
         return [_lines(value.jaxpr), [describe(jnp.asarray(each)) for each in value.consts]]
     if isinstance(value, Jaxpr):
         return _lines(value)
