@@ -135,3 +135,27 @@ def test_the_linearized_filters_slope_at_a_zero_is_its_limit(x64):
         return run(linmem.LinearizedFilter(hmm, 0.5), [0, 1, 1]).features[-1, 1]
 
     assert jax.grad(last)(0.0) == pytest.approx(float(last(1e-7) - last(0.0)) / 1e-7, rel=1e-5)
+
+
+def test_a_parallel_scan_survives_growth_in_a_direction_that_the_state_never_takes():
+    class Growing(linmem.Recurrence):
+        def draw(self, inputs, key):
+            return {}
+
+        def tables(self):
+            matrices, offsets = jnp.array([9, 0.5]), jnp.array([0, 1.0])
+            return jnp.tile(matrices[:, None, None], (2, 1, 1, 1)), jnp.tile(
+                offsets[:, None], (2, 1, 1)
+            )
+
+    memory = Growing(1, units=2, parallel=True, key=jax.random.key(0))
+    np.testing.assert_allclose(run(memory, np.zeros(128)).features[-1], [0, 2])
+
+
+def test_a_traced_models_stationary_start_is_never_negative():
+    def start(p):
+        return HMM([[1 - p, p, 0], [0, 0.7, 0.3], [0, 0.1, 0.9]], np.eye(3)).initial
+
+    starts = jax.vmap(start)(jnp.linspace(0.1, 0.9, 50))
+    assert (starts >= 0).all()
+    np.testing.assert_allclose(starts, np.tile([0, 0.25, 0.75], (50, 1)), atol=1e-5)

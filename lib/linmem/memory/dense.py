@@ -82,7 +82,7 @@ class DenseRecurrence(Recurrence):
         limits = jnp.finfo(self.log_matrices.dtype)
         safe = 2 * abs(self.log_matrices).max() < jnp.log(limits.eps / limits.tiny)
         # Without the checkpoint, a gradient would set memory aside for the branch not taken.
-        return jax.lax.cond(safe, _fast, jax.checkpoint(Memory.scan), self, state, inputs)  # pyright: ignore[reportPrivateImportUsage]
+        return jax.lax.cond(safe, _fast, eqx.filter_checkpoint(Memory.scan), self, state, inputs)
 
     def _in_probabilities(self, before: Array, hot: Array, resets: Array | None) -> Array:
         tables, start = self.tables(), jnp.exp(self.init().value)

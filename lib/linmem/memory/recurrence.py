@@ -88,10 +88,16 @@ class Recurrence(Memory[Any]):
             matrices, offsets = (jnp.tensordot(hot, table, 1) for table in tables)
             return affine_scan(matrices, offsets, state, start, resets)
 
+        def in_steps() -> Array:
+            return jax.lax.scan(over_batch(step), state, (hot, inputs.resets))[1]
+
         if in_parallel(self.parallel):
-            states = over_batch(whole)(state, hot, inputs.resets)
+            # A product of matrices can overflow in a direction that no state ever takes.
+            found = over_batch(whole)(state, hot, inputs.resets)
+            redone = eqx.filter_checkpoint(in_steps)
+            states = jax.lax.cond(jnp.isfinite(found).all(), lambda: found, redone)
         else:
-            states = jax.lax.scan(over_batch(step), state, (hot, inputs.resets))[1]
+            states = in_steps()
         return Output(jax.vmap(over_batch(self.read))(states), states[-1])
 
     def _one_hots(self, inputs: Inputs) -> Float[Array, "time inputs batch"]:

@@ -102,9 +102,9 @@ class HMM(eqx.Module):
         """
         chain = self.transition.mean(0) if self.n_actions else self.transition
         if checks.traced(chain):
-            return cast(
-                Any, jnp.linalg.solve(jnp.eye(len(chain)) - chain.T + 1, jnp.ones(len(chain)))
-            )
+            solved = jnp.linalg.solve(jnp.eye(len(chain)) - chain.T + 1, jnp.ones(len(chain)))
+            # Rounding can put a transient state's zero below 0. Its slope is still wanted.
+            return cast(Any, solved - jax.lax.stop_gradient(jnp.minimum(solved, 0)))
         count, labels = connected_components(chain > 0, connection="strong")
         closed = [c for c in range(count) if not chain[labels == c][:, labels != c].any()]
         if len(closed) > 1:
