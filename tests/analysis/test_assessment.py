@@ -40,7 +40,7 @@ def test_the_recommendation_follows_the_model(hmm, advice):
 def test_the_scores_are_those_that_theory_gives():
     hmm = linmem.two_state(0.03)
     observed = [linmem.Observed("a", [0, 1, 0, 0]), linmem.Observed("b", [1])]
-    data = linmem.report_data(linmem.assess(hmm, observed))
+    data = linmem.report_data(linmem.assess(hmm, observed, length=512))  # The long run.
     assert data["backbone"] == {"epsilon": 0.03, "permutation": True, "successors": [1, 0]}
     for name, delta in (
         ("bayes", None),
