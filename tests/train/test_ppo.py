@@ -41,6 +41,7 @@ def second_unroll(agent):
 
 
 @pytest.mark.parametrize("name", AGENTS)
+@jax.default_matmul_precision("highest")  # Training would take a GPU's coarser default.
 def test_the_first_ratio_is_one_and_memory_follows_episodes(name):
     agent = AGENTS[name](GAME.hmm, KEY)
     # At its start the actor hardly depends on its features, which would hide wrong ones.
