@@ -8,8 +8,17 @@ from linmem import files
 PAGES = [files.sources() / "README.md", *sorted(files.sources().glob("book/manual/*.md"))]
 
 
+# The gate runs these pages too, from a wheel.
+TRAINING = "library.md", "adding_a_memory.md", "api.md"
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in TRAINING else ())
+        for page in PAGES
+        if "```python" in page.read_text("utf-8")
+    ],
 )
 def test_the_examples_run_and_print_no_nan(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -90,7 +90,9 @@ def examples(page):
 def test_the_manuals_examples_run_from_a_wheel(from_a_wheel):
     for page in MANUAL:
         code = examples((ROOT / page).read_text("utf-8"))
-        assert run(sys.executable, "-c", code, env=from_a_wheel)
+        printed = run(sys.executable, "-c", code, env=from_a_wheel)
+        assert printed
+        assert not re.search(r"\bnan\b", printed)
 
 
 def test_the_book_builds_from_a_wheel(from_a_wheel):
