@@ -214,5 +214,5 @@ def _apply(claim: Claim, rows: Mapping[str, Mapping], changed: Changed) -> tuple
     if reason := doubt(broadly, used):
         verdict, text = "undecided", f"{text}. {reason}"
     elif verdict == "reproduced with a difference" and doubt(exactly, used):
-        verdict, text = "reproduced", f"{text}. The difference may be chance"
+        text = f"{text}. The difference may be chance"
     return (verdict, text), evidence.used
