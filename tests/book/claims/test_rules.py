@@ -178,6 +178,12 @@ def test_a_match_allows_for_the_spread_between_seeds():
     assert judge(CLAIMS["linear-rnn-kls"], rows(off, seeds=8)).verdict == DIFFERENT
 
 
+def test_doubt_does_not_turn_a_difference_into_a_match():
+    name = "casino.n1.linear_rnn.kl"
+    found = rows(AS_PUBLISHED, "long") + rows({name: 0.9 * AS_PUBLISHED[name]}, "paper", seeds=1)
+    assert judge(CLAIMS["linear-rnn-kls"], found).verdict == DIFFERENT
+
+
 def test_a_curve_is_near_within_the_spread_between_its_seeds():
     point = {"ringworld.k300.alf.return_at_44": 0.54 + 0.04}
     for stderr, verdict in (0.0005, FAILED), (0.003, "reproduced"):
