@@ -33,6 +33,7 @@ parts:
       - file: book/manual/running
       - file: book/manual/scaling
       - file: book/manual/your_files
+      - file: book/manual/assess
       - file: book/manual/editing
       - file: book/manual/library
       - file: book/manual/adding_a_memory
