@@ -165,9 +165,10 @@ def test_a_wrong_file_names_its_line(write, text, message):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(files.sources().glob("book/examples/*")), ids=lambda p: p.name
+    "name", ["corridor.POMDP", "islands.fasta", "islands.json", "machine.csv", "machine.yaml"]
 )
-def test_damaged_files_give_our_own_error_and_nothing_else(write, path):
+def test_damaged_files_give_our_own_error_and_nothing_else(write, name):
+    path = files.sources() / "book/examples" / name
     random, clean, refused = np.random.default_rng(0), path.read_bytes(), 0
     models = {".csv": "machine.yaml", ".fasta": "islands.json"}
     hmm = read_model(path.with_name(models[path.suffix])) if path.suffix in models else None
