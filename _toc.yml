@@ -28,6 +28,9 @@ parts:
     chapters:
       - file: book/new
       - file: book/errata
+  - caption: Appendices
+    chapters:
+      - file: notebooks/a3_reconstructing_ringworld
   - caption: Manual
     chapters:
       - file: book/manual/running

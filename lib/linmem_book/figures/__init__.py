@@ -1,0 +1,1 @@
+"""Drawing code that is too long for a chapter. It computes no result."""

@@ -1,0 +1,379 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Appendix C. Reconstructing RingWorld
+#
+# [Chapter 8](08_ringworld.ipynb) rebuilds a game called RingWorld from the paper of Zhao et al.
+# {cite}`zhao2026`, which this book calls Paper B. The parts of the paper that we have leave out two
+# things, the length of an episode and the positions of the game's beacons, so we infer both from
+# its plots. Our recorded runs suggest that an episode has more than 256 steps, but not how many
+# more, and the book takes 300. The beacons probably stand 30° to 60° away from where chapter 8
+# puts them.
+
+# %% tags=["parameters"]
+profile = "quick"
+seed = 0
+
+# %%
+import numpy as np
+import pandas as pd
+import scipy.special
+import scipy.stats
+
+import linmem
+from linmem_book import tables
+from linmem_book.claims import noise, rules
+from linmem_book.figures import learning
+from linmem_book.page import Page
+from linmem_book.prose import number, plus_minus
+
+page = Page(profile, seed=seed)
+sizes = page.sizes
+
+# %% [markdown]
+# ## The game and the runs
+#
+# An agent moves around a ring of 12 places without seeing where it is. After each move it observes
+# a **symbol**: the name of one of four beacons around the ring, more often a near one. An
+# **episode** is one game of $K$ moves. Its **return** is the share of those moves that end on one
+# of two goals, less the share that end on one of three traps.
+#
+# Agents learn by proximal policy optimization (**PPO**). Each PPO **update** plays for a while and
+# then improves the agent's **policy**, its rule for choosing actions. Like the paper, we count
+# updates from 0. The **published protocol** is the paper's own settings for PPO. It keeps the
+# learning rate constant, so a run that we stop early is the same as the start of a whole run.
+#
+# A **seed** fixes the random numbers of one run. A **recorded run** is one that we made earlier and
+# saved with the book. The **profile** says how much is computed when a page is made: only the
+# profile named `paper` trains the agents below, and the others show the recorded runs.
+#
+# ## How long is an episode?
+#
+# The best clue comes from the paper's slowest learner, which reads the raw **logits** of the Bayes
+# filter: for each place, the log of the joint probability of being there and of all the symbols so
+# far. (Paper B calls this filter the optimal logit filter, LOF.) All 12 logits fall together as an
+# episode goes on, and we suspect that this common offset delays learning. If so, the delay should
+# grow with $K$, and the paper's delay tells us its $K$. The delay should also vanish if we subtract
+# the mean of the logits, which loses nothing about the place.
+
+
+# %%
+class CenteredFilter(linmem.BayesFilter):
+    def read(self, state):
+        logits = super().read(state)
+        return logits - logits.mean()
+
+
+def agent_on(kind):
+    return lambda game, key: linmem.Agent(kind(game.hmm, normalized=False), key=key)
+
+
+agents = {"lof": agent_on(linmem.BayesFilter), "centered_lof": agent_on(CenteredFilter)}
+
+
+def turned_game(turn, length):
+    """The paper's game, with the beacons turned clockwise by some degrees."""
+    return linmem.ringworld(episode_length=length, beacons=turn + np.array([0, 90, 180, 270]))
+
+
+def train(games, plan, seeds):
+    """Under the `paper` profile, train each pair of a game and an agent in the plan."""
+    plan = plan if sizes.published_protocols else {}
+    seeds = range(seed, seed + seeds)
+    return linmem.sweep(games, agents, plan, seeds=seeds, test_size=sizes.episodes)
+
+
+# %% [markdown]
+# With the beacons at 0°, 90°, 180° and 270°, we recorded updates 0 to 44 for four lengths, from
+# three seeds each. We also recorded one whole run at $K = 128$, and one start at $K = 512$ with the
+# mean subtracted.
+
+# %% tags=["record"]
+games = {f"ringworld.k{k}": turned_game(0, k) for k in (128, 256, 300, 400, 512)}
+start, whole = linmem.PPOConfig(updates=45), linmem.PPOConfig()
+thrice = {(f"ringworld.k{k}", "lof"): start for k in (256, 300, 400, 512)}
+once = {("ringworld.k128", "lof"): whole, ("ringworld.k512", "centered_lof"): start}
+trained = [train(games, thrice, seeds=3), train(games, once, seeds=1)]
+
+# %% [markdown]
+# Five early points can be read off the paper's Figure 3, at updates 5, 10, 20, 30 and 45. We call
+# a run's mean return at those five its **early return**. These runs end at update 44, which stands
+# in for 45. The published curve is a mean of eight seeds, whose standard deviation is up to 0.10.
+#
+# There is a second clue. An agent loses a few rewards while it finds out where it is, so the best
+# return rises a little with $K$. We estimate the best return with chapter 8's **planner**, a policy
+# that is computed from the rules of the game and needs no training.
+
+# %% tags=["analysis"]
+published = rules.published_curve("lof").loc[:45]
+paper = noise.Result(published.mean(), stderr=0.1 / np.sqrt(8))
+
+
+def gather(games, trained):
+    """A row for each game and agent that was recorded, or trained by this build."""
+    rows = [page.recorded("paper", games, agents), *map(page.summarize, trained)]
+    return pd.concat(rows).drop_duplicates(["task", "method"], keep="last")
+
+
+def starts(rows, games, last):
+    """The runs' returns up to the last update, and the early return for each episode length."""
+    curves = tables.curves(rows).query("step <= @last")
+    curves["K"] = [games[task].episode_length for task in curves["task"]]
+    raw = curves[curves["method"] == "lof"]
+    points = raw[raw["step"].isin(np.minimum(published.index, last))]
+    by_seed = points.groupby(["K", "seed"])["value"].mean()
+    return curves, {k: noise.Result.over_seeds(values) for k, values in by_seed.groupby("K")}
+
+
+runs = gather(games, trained)
+curves, early = starts(runs, games, last=44)
+
+planner = {"planner": lambda game, key: linmem.Planner(game)}
+planned = page.summarize(linmem.sweep(games, planner, seeds=[seed], test_size=sizes.episodes))
+
+# %% [markdown]
+# (early-returns)=
+# ### The start of learning
+
+
+# %% tags=["hide-input"]
+def early_table(early):
+    rows = {"Published": paper, **early}
+    texts = {k: plus_minus(linmem.Estimate(x.value, x.stderr), 3) for k, x in rows.items()}
+    return pd.DataFrame({"Early return": texts}).rename_axis("K")
+
+
+if len(curves):
+    page.figure(
+        learning.starts_by_length(curves, published),
+        "The start of learning from the Bayes filter's raw logits, with a line for each seed.",
+        alt="For each episode length, each seed's return over 45 updates, and the published mean.",
+    )
+    lengths = [game.episode_length for game in games.values()]
+    best = dict(zip(lengths, tables.formatted(planned, "return", 3, spread=False), strict=True))
+    best["Published"] = f"{rules.published_curve('softmax_lof').iloc[-4:].mean():.3f}"
+    page.table(
+        early_table(early).assign(**{"Best return": pd.Series(best)}),
+        "Standard errors are in brackets. The best return is the planner's, and in the first row "
+        "it is where the curve of the paper's best agent ends.",
+    )
+
+# %% [markdown] tags=["finding"]
+# The agent starts to learn later when episodes are longer. With 128 or 256 steps it learns sooner
+# than the paper's agent, and with 128 not even the planner reaches the paper's best return. From
+# 300 steps on, the delay is about the paper's. But our seeds start to learn at very different
+# times, and three of them cannot tell 300, 400 and 512 apart. So **these runs give a lower bound on
+# $K$, and no more**. The book takes 300, the shortest length tried that fits. Since we chose $K$ by
+# this agent's start, the agreement of that start with the paper's is no test of the paper.
+#
+# In the one run that subtracts the mean of the logits, the delay disappears. That fits our
+# explanation, but one seed does not settle it.
+
+# %% tags=["analysis"]
+if {256, 300, 400, 512} <= set(early):
+    page.verdict(
+        "With episodes of 256 steps, the agent on raw logits learns sooner than the paper's does.",
+        lambda x: x[256] > x["paper"],
+        f"Its [early return](#early-returns) is {number(early[256].value)}, and the published one "
+        f"is {number(paper.value, 2)}. The claim fails if ours is not the higher.",
+        on={256: early[256], "paper": paper},
+    )
+    longer = {k: early[k] for k in (300, 400, 512)}
+    listed = ", ".join(f"{number(x.value, 2)} with {k} steps" for k, x in longer.items())
+    page.verdict(
+        "Episodes of 300 steps fit the paper better than longer ones.",
+        lambda x: min(longer, key=lambda k: abs(x[k] - x["paper"])) == 300,
+        f"The [early return](#early-returns) is {listed}. The claim fails if a longer episode "
+        "comes nearer to the published early return.",
+        on=longer | {"paper": paper},
+    )
+last = curves.query("step == 44 and K == 512").groupby("method")["value"]
+last = {method: noise.Result.over_seeds(values) for method, values in last}
+if len(last) == 2:
+    page.verdict(
+        "The delay comes from the common offset of the logits.",
+        lambda x: x["centered_lof"] > x["lof"] + 0.3,
+        f"With 512 steps, the [return at update 44](#early-returns) is "
+        f"{number(last['lof'].value, 2)} with the offset and "
+        f"{number(last['centered_lof'].value, 2)} without it. A gain under 0.3 would be a failure.",
+        on=last,
+    )
+
+# %% [markdown]
+# ### A whole run with short episodes
+#
+# The recorded run at $K = 128$ went on to the end of the protocol, so we can compare all of it.
+
+# %% tags=["hide-input"]
+if len(short := runs[runs["task"] == "ringworld.k128"]):
+    page.figure(
+        learning.whole_runs(short),
+        "One seed of the agent on raw logits, with episodes of 128 steps. Squares are points on "
+        "the curve of the paper's Figure 3.",
+        finding="With episodes this short, the agent stays ahead of the paper's to the end.",
+        alt="The return over a whole run, and over its last 100 updates, with published points.",
+    )
+
+# %% [markdown]
+# ## Where are the beacons?
+#
+# An agent that remembers well finds its place about equally well wherever the beacons stand, so
+# the best return is no clue to their angles. The paper's **S5** agents give a better one. S5 is a
+# recurrent network, which is handed the last action and the last symbol and must learn what to
+# remember ([chapter 9](09_learned_memories.ipynb)). The paper tries two sizes, whose **widths** are
+# 12 and 256 numbers. Both learning curves rise quickly and then bend into a slow climb. We call the
+# bend the **knee**. We expect the knee to be what a policy can earn from the last action and symbol
+# alone, before it has learned to remember more. That amount does depend on the angles.
+#
+# Such a policy is a table, with a row of action probabilities for each last action and symbol.
+# Under it, the last action (one of four) and the place together form a Markov chain of 48 states,
+# so its expected return can be computed exactly. We improve the table step by step, by raising the
+# probability of each action that is worth more than its row's average. That search can end at a
+# local optimum, so we keep the best of several random starts. Each return below can therefore be
+# earned, and the true best may be slightly higher.
+
+
+# %%
+def best_on_last_step(game, starts=12, steps=150):
+    """The exact return of the best policy found on the last action and symbol."""
+    T, E, K = game.hmm.transition, game.hmm.emission, game.episode_length
+    n_actions, n, n_symbols = E.shape
+    reward = (T * game.rewards).sum(-1).T  # By place and action.
+    generator, returns = np.random.default_rng(seed), []
+    for _ in range(starts):
+        table = generator.normal(size=(n_actions, n_symbols, n_actions))  # Log-probabilities.
+        for _ in range(steps):
+            # From the last action b and the place s, see symbol y, take action a and reach t.
+            choice = E @ scipy.special.softmax(table, axis=2)
+            chain = np.einsum("bsa,ast->bsat", choice, T).reshape(-1, n_actions * n)
+            pay = (choice * reward).sum(-1).ravel()
+            # Expected visits, if play stops with probability 1/K at each step.
+            visits = np.linalg.inv(np.eye(len(chain)) - (1 - 1 / K) * chain)
+            values = (visits @ pay).reshape(n_actions, n)
+            worth = K * (reward + (1 - 1 / K) * np.einsum("ast,at->sa", T, values))
+            seen = visits.sum(0).reshape(n_actions, n, 1) * E
+            table += np.einsum("bsy,sa->bya", seen / seen.sum(1)[:, None], worth)
+        values = np.zeros(len(chain))
+        for _ in range(K - 1):
+            values = pay + chain @ values
+        # The first move comes before any symbol, so we take the best of the four.
+        later = np.einsum("ast,at->sa", T, values.reshape(n_actions, n))
+        returns.append((game.hmm.initial @ (reward + later)).max())
+    return max(returns)
+
+
+# %% tags=["analysis"]
+knees = {turn: best_on_last_step(turned_game(turn, 300)) for turn in range(0, 90, 15)}
+for turn, knee in knees.items():
+    page.report(f"ringworld.turn{turn}", "last_step", **{"return": knee})
+published_knees = {s5: rules.published_curve(s5)[45] for s5 in ("s5_12", "s5_256")}
+
+# %% tags=["hide-input"]
+page.figure(
+    learning.knees(knees, published_knees),
+    "What the last action and symbol can earn when all four beacons are turned clockwise. A turn "
+    "of 90° gives the same game as 0°. The level lines are the paper's S5 agents at update 45, "
+    "just past their knee.",
+    alt="The best return on the last action and symbol against the turn of the beacons.",
+)
+
+# %% [markdown] tags=["finding"]
+# With the beacons at 0°, the last action and symbol earn clearly less than the paper's S5 agents do
+# at their knee. Our own S5 [levels off near that lower
+# value](09_learned_memories.ipynb#on-the-published-protocol), as this reasoning predicts. With the
+# beacons turned by 30° to 60°, the return lies between those of the paper's two agents.
+#
+# **So this evidence speaks against 0°, the angle of chapters 8 and 9.** It does not prove another
+# angle, since the paper's S5 may already remember something by update 45. Comparisons among our own
+# agents stand as they are. Comparisons with the published numbers are between two games that
+# probably differ, which matters most for agents that remember little.
+
+# %% tags=["analysis"]
+page.verdict(
+    "With the beacons at 0°, the last action and symbol earn as much as the paper's S5 at its knee.",
+    lambda x: knees[0] > x["paper"] - 0.01,
+    f"[They earn](#where-are-the-beacons) {knees[0]:.3f}, and the paper's smaller S5 earns "
+    f"{published_knees['s5_12']:.3f}, which is read off a plot to about 0.005. The claim fails if "
+    f"they earn over 0.01 less. At the best turn tried, they earn {max(knees.values()):.3f}.",
+    on={"paper": noise.Result(published_knees["s5_12"], 0.005)},
+)
+
+# %% [markdown]
+# ## The episode length with turned beacons
+#
+# Our bound on $K$ assumed beacons at 0°. So we repeat the search with the beacons turned by 45°,
+# the middle of the likely range. Each of four lengths gets four seeds, and each run goes on to
+# update 45.
+
+# %% tags=["record"]
+turned = {f"ringworld.turn45.k{k}": turned_game(45, k) for k in (256, 300, 400, 512)}
+plan = {(task, "lof"): linmem.PPOConfig(updates=46) for task in turned}
+searched = train(turned, plan, seeds=4)
+
+# %% [markdown]
+# We fixed the following rule before making any of these runs.
+#
+# 1. A length is **told apart** from 300 if Welch's t-test, which compares two means without
+#    assuming equal variances, gives $p < 0.05/3$ on the seeds' early returns. The test is
+#    two-sided, and we divide by 3 because three lengths are compared with 300.
+# 2. The book keeps 300 if its early return is within two standard errors of the published one. That
+#    standard error is of the difference, so it counts the noise of the paper's seeds and of ours.
+# 3. Otherwise, of 300 and the lengths told apart from it, the book takes the one whose early return
+#    is nearest to the published one. So if no length can be told apart, it keeps 300.
+
+
+# %%
+def choose_length(early, paper):
+    """The lengths that are told apart from 300, and the length that the rule chooses."""
+
+    def sample(x):
+        return x.value, x.stderr * np.sqrt(x.seeds), x.seeds
+
+    def p_value(k):
+        samples = *sample(early[k]), *sample(early[300])
+        return scipy.stats.ttest_ind_from_stats(*samples, equal_var=False).pvalue
+
+    def miss(k):
+        return abs(early[k].value - paper.value)
+
+    apart = [k for k in early if k != 300 and p_value(k) < 0.05 / 3]
+    if miss(300) <= 2 * np.hypot(early[300].stderr, paper.stderr):
+        return apart, 300
+    return apart, min([300, *apart], key=miss)
+
+
+# %% tags=["analysis"]
+turned_curves, turned_early = starts(gather(turned, [searched]), turned, last=45)
+complete = [k for k, x in turned_early.items() if x.seeds >= 4]
+if len(complete) < len(turned):
+    outcome = (
+        f"Four seeds have been recorded for {len(complete) or 'none'} of the four lengths. "
+        "The rule needs all four, so the book keeps 300."
+    )
+else:
+    apart, length = choose_length(turned_early, paper)
+    told = ", ".join(map(str, apart)) or "none"
+    outcome = f"Lengths that can be told apart from 300: {told}. The rule chooses {length} steps."
+page.note(outcome)
+
+# %% tags=["hide-input"]
+if len(turned_curves):
+    page.figure(
+        learning.starts_by_length(turned_curves, published),
+        "The start of learning with the beacons turned by 45°, with a line for each seed.",
+        alt="For each episode length, each seed's return over 46 updates, and the published mean.",
+    )
+    page.table(early_table(turned_early), "Standard errors over the seeds are in brackets.")
