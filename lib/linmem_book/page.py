@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from linmem import Estimate, PPOConfig
 from linmem.runs import cluster, plans
+from linmem.runs.sweep import is_only_noting
 from linmem_book import display, phones, plots
 from linmem_book.claims import CLAIMS, noise
 from linmem_book.claims.rules import judge, published_curve
@@ -121,6 +122,8 @@ class Page:
         judged on that task or method. The methods named in `fitted` have a linearized filter whose
         point depends on the budget, so they are compared with a record at the record's own point.
         """
+        if is_only_noting():  # `linmem record` is listing the experiments, and wants no results.
+            return summaries.frame({}, "recorded")
         everything, shown, others = records.under(records.folder(), profile), {}, []
         for each in plans.experiments(tasks, methods, length=length):
             pair = each.task_name, each.method_name

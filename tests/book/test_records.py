@@ -218,8 +218,8 @@ from linmem_book.page import Page
 
 steps = Page(profile).sizes.linear_steps
 
-# %% tags=["analysis"]
-1 / 0
+# %%
+unused = 1 / 0
 
 # %% tags=["record"]
 methods = {"tiny": builders.network, "never": lambda hmm, key: 1 / 0}
@@ -263,8 +263,8 @@ def test_a_record_through_its_life(tmp_path, capsys, monkeypatch):
     script.write_text(CHAPTER.replace("short(steps)", "short(steps, 0.02)"))
     status, said = record("--check")
     assert (status, "has changed in learning_rate" in said) == (1, True)
-    script.write_text(CHAPTER.replace(' tags=["analysis"]', ""))
-    assert "tag it `analysis`" in record("--list")[1]
+    script.write_text(CHAPTER.replace("unused =", "steps ="))
+    assert "in the cell that begins `steps = 1 / 0`" in record("--list")[1]
 
 
 def test_an_agent_is_recorded_over_its_seeds(tmp_path):

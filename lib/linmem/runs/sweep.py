@@ -1,7 +1,9 @@
 """`sweep`: tasks, methods and seeds in, and a tidy table out."""
 
+import contextlib
+import contextvars
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -15,6 +17,10 @@ from linmem.train.ppo import PPOConfig
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_noted: contextvars.ContextVar[list[Experiment] | None] = contextvars.ContextVar(
+    "noted", default=None
+)
 
 
 def sweep(
@@ -64,6 +70,9 @@ def sweep(
     sizes: Any = {"seeds": seeds, "length": length, "test_size": test_size}
     sizes["long_length"] = long_length
     experiments, rows = plans.experiments(tasks, methods, training, **sizes), []
+    if (noted := _noted.get()) is not None:
+        noted.extend(experiments)
+        return pd.DataFrame(columns=["task", "method", "seed", "run"])
     with cluster.using(scheduler):
         done, failures = perform(experiments)
     for each, run in done:
@@ -78,6 +87,21 @@ def sweep(
         error.results = table
         raise error
     return table
+
+
+@contextlib.contextmanager
+def only_noting() -> Iterator[list[Experiment]]:
+    """Within this, `sweep` runs nothing. It adds its experiments to a list, and returns no rows."""
+    token = _noted.set(noted := [])
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
+
+
+def is_only_noting() -> bool:
+    """Whether this is called within `only_noting`."""
+    return _noted.get() is not None
 
 
 def curves(results: "pd.DataFrame") -> "pd.DataFrame":

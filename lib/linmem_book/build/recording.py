@@ -1,77 +1,82 @@
 """`linmem record`: running the chapters' experiments and writing records, or checking records."""
 
+import ast
 import contextlib
 import dataclasses
 import fnmatch
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import jupytext
 import nbformat
-import pandas as pd
 
 import linmem
 from linmem.errors import DivergenceError, InputError, RunError, unknown
-from linmem.runs import cluster, plans
+from linmem.runs import cluster
 from linmem.runs.plans import Experiment
-from linmem.runs.sweep import perform
-from linmem_book.build import chapters
-from linmem_book.page import Page
+from linmem.runs.sweep import only_noting, perform
+from linmem_book.build import chapters, dependencies
 from linmem_book.records import files as records
 from linmem_book.records import replay, signatures, summaries
-
-_NOT_RUN = {"hide-input", "remove-input", "hide-cell", "remove-cell", "analysis"}
 
 
 def defined(root: Path, profile: str) -> dict[str, Experiment]:
     """Every experiment that the chapters have under a profile, by name. Nothing is trained.
 
-    A chapter's visible cells are executed, up to the last that is tagged `record`. Meanwhile
-    `linmem.sweep` only notes its arguments, and returns a table with no rows. So does
-    `Page.recorded`, which would otherwise build every model in order to compare it with its record.
+    These are the experiments of the sweeps in cells tagged `record`. Only those cells are executed,
+    with the earlier statements that define or change the names which they use.
     """
     found = {}
-
-    def note_the_call(*args: Any, scheduler: Any = None, **kwargs: Any) -> Any:
-        for each in plans.experiments(*args, **kwargs) if "record" in tags else []:
-            found.setdefault(summaries.result_id(each.task_name, each.method_name), each)
-        return pd.DataFrame(columns=["task", "method", "seed", "run"])
-
-    def no_records(*args: Any, **kwargs: Any) -> pd.DataFrame:
-        return summaries.frame({}, "recorded")
-
     for twins in chapters.listed(root):
-        chapter, scope = chapters.Chapter(*twins.edited()), {"__name__": "__main__"}
-        cells = [cell for cell in chapter.notebook.cells if cell.cell_type == "code"]
-        while cells and "record" not in cells[-1].metadata.get("tags", []):
-            cells.pop()
-        for cell in cells:
-            if not _NOT_RUN & set(tags := cell.metadata.get("tags", [])):
-                with (
-                    mock.patch.object(linmem, "sweep", note_the_call),
-                    mock.patch.object(Page, "recorded", no_records),
-                ):
-                    _execute(chapter, cell, scope)
-            if "parameters" in tags:
-                scope["profile"] = profile
+        for each in _experiments(chapters.Chapter(*twins.edited()), profile):
+            found.setdefault(summaries.result_id(each.task_name, each.method_name), each)
     return found
 
 
-def _execute(chapter: chapters.Chapter, cell: nbformat.NotebookNode, scope: dict) -> None:
-    alone = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell.source)])
-    source = jupytext.writes(alone, "py:percent")  # This comments out IPython's magics.
+def _experiments(chapter: chapters.Chapter, profile: str) -> list[Experiment]:
+    cells = [cell for cell in chapter.notebook.cells if cell.cell_type == "code"]
+    while cells and "record" not in cells[-1].metadata.get("tags", []):
+        cells.pop()
+    statements, owners = [], []
+    for cell in cells:
+        with _blaming(chapter, cell):
+            own = _parse(cell.source)
+        if "parameters" in cell.metadata.get("tags", []):
+            own += _parse(f"profile = {profile!r}")
+        statements += own
+        owners += [cell] * len(own)
+    targets = [i for i, cell in enumerate(owners) if "record" in cell.metadata.get("tags", [])]
+
+    found, scope = [], {"__name__": "__main__"}
+    for index in dependencies.needed(statements, targets):
+        code = compile(ast.Module([statements[index]], []), f"<a cell of {chapter.name}>", "exec")
+        with _blaming(chapter, owners[index]), only_noting() as noted:
+            exec(code, scope)
+        if index in targets:
+            found += noted
+    return found
+
+
+def _parse(source: str) -> list[ast.stmt]:
+    alone = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    return ast.parse(jupytext.writes(alone, "py:percent")).body  # This comments out any magics.
+
+
+@contextlib.contextmanager
+def _blaming(chapter: chapters.Chapter, cell: nbformat.NotebookNode) -> Iterator[None]:
+    """Silence a cell's code, and name the cell if that fails."""
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            exec(compile(source, f"<a cell of {chapter.name}>", "exec"), scope)
+            yield
     except (InputError, RunError):
         raise
     except Exception as error:
         raise RunError(
             f"{chapter.path} failed in the cell that begins `{cell.source.splitlines()[0]}`: "
-            f"{error!r}. Mend it or, if it needs results or a hidden cell, tag it `analysis`."
+            f"{error!r}. To list the experiments, `linmem record` runs the cells tagged `record` "
+            "and the earlier code that they depend on, while every sweep returns an empty table. "
+            "Mend the error or, if the code needs results, move it to a later cell without the tag."
         ) from None
 
 
