@@ -3,6 +3,7 @@
 import html
 import re
 import sys
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,13 @@ import pandas as pd
 
 RESULTS_TYPE = "application/vnd.linmem.results+json"  # Outputs that are meant for the build.
 _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+# Any edit to a cell can change how a model is trained. So a typed finding says which runs it means.
+USUAL_SETTINGS = "In our own runs, with the book's settings:"
+
+
+def has_training(rows: Iterable[Mapping[str, str]]) -> bool:
+    """Whether any of the reported results is of a model that this build trained."""
+    return any(row["origin"] == "live" and int(row.get("seeds", 0)) for row in rows)
 
 
 def show(data: dict[str, Any], text: str, metadata: dict | None = None) -> None:

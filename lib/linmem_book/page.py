@@ -16,11 +16,19 @@ from matplotlib.figure import Figure
 from linmem import Estimate, PPOConfig
 from linmem.runs import cluster, plans
 from linmem.runs.sweep import is_only_noting
-from linmem_book import display, phones, plots
+from linmem_book import display, phones, plots, wording
 from linmem_book.claims import CLAIMS, noise
 from linmem_book.claims.rules import judge, published_curve
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
-from linmem_book.display import RESULTS_TYPE, block, escape, hand_over, show
+from linmem_book.display import (
+    RESULTS_TYPE,
+    USUAL_SETTINGS,
+    block,
+    escape,
+    hand_over,
+    has_training,
+    show,
+)
 from linmem_book.profiles import get_profile
 from linmem_book.prose import duration, number
 from linmem_book.records import files as records
@@ -37,26 +45,28 @@ class Page:
         self.sizes = get_profile(profile)
         self._rows: dict[tuple[str, str, str], dict[str, str]] = {}
         self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.
+        self._reseeded = parameters.get("seed", 0) != 0
+        self._credited: set[str] = set()  # The profiles whose records have been explained.
         keep_compiled_programs()
         if self.sizes.short_runs:
             compile_quickly()
         plots.use_style()
-        given = {name: "the profile's" if v is None else v for name, v in parameters.items()}
-        listed = ", ".join(f"{name} = {v}" for name, v in {"profile": profile, **given}.items())
-        text = f"Computed on {jax.devices()[0].device_kind} with {listed}."
-        text += " (The profile says how much to compute.)"
+        device = wording.device_name(jax.devices()[0].device_kind)
+        text = wording.how_it_was_computed(self.sizes, device, parameters)
         if cluster.address() not in ("", "local"):
-            text += f" Its sweeps ran on workers with {' and '.join(cluster.device_kinds())}."
-        if not self.sizes.earns_verdicts:
-            text += " This profile only shows that the code runs: its numbers earn no verdict."
+            text += f" Its training ran on workers with {' and '.join(cluster.device_kinds())}."
         self.text([text], "run-note")
+        if self._reseeded:
+            hand_over({RESULTS_TYPE: {"reseeded": [parameters["seed"]]}})
+            text = "This is not the book's own seed, so its remarks on the results are left out."
+            self.text([text], "changed")
 
     def figure(
         self, figure: Figure, caption: str, *, alt: str, name: str = "", finding: str = ""
     ) -> None:
         """Show a figure, one to a cell. A named one is also written to `OUT/figures/NAME.png`.
 
-        The `finding` ends the caption, unless the chapter's experiment has been changed.
+        The `finding` ends the caption, unless the chapter's experiment or seed has been changed.
         """
         image, about = _png(figure), {"figure": name}
         if display.in_a_notebook():
@@ -65,7 +75,10 @@ class Page:
         plt.close(figure)
         metadata = {"image/png": {"alt": alt, "width": 720}, "linmem": about}
         show({"image/png": image}, f"[Figure: {alt}]", metadata)
-        block("figure-caption", caption if self._changed else f"{caption} {finding}".strip())
+        if finding and not (self._changed or self._reseeded):
+            lead = f"*{USUAL_SETTINGS}* " if has_training(self._rows.values()) else ""
+            caption = f"{caption} {lead}{finding}"
+        block("figure-caption", caption)
 
     def table(self, frame: pd.DataFrame, caption: str) -> None:
         """Show a frame, with its index if that is named. One without rows is left out."""
@@ -116,7 +129,7 @@ class Page:
     def recorded(
         self, profile: str, tasks: Mapping, methods: Mapping, *, length: int = 512, fitted: Any = ()
     ) -> pd.DataFrame:
-        """The records of a sweep's tasks and methods, as `summarize` gives live results.
+        """The records of a sweep's tasks and methods, as `summarize` gives this build's.
 
         A record of another task or model is left out. The page then says so, and no claim is
         judged on that task or method. The methods named in `fitted` have a linearized filter whose
@@ -147,24 +160,27 @@ class Page:
         if changed:
             self._warn("This is not the book's usual experiment.")
 
-    def judge(self, chapter: int) -> None:
-        """Give the verdicts on a chapter's claims, by their rules, from what has been reported."""
+    def judge(self, chapter: int | str) -> None:
+        """Give the verdicts on a chapter's claims, by their rules, from what has been reported.
+
+        A chapter is named by its number, and an appendix by its prefix, such as "a1".
+        """
         for claim in (c for own in CLAIMS.values() for c in own if c.chapter == chapter):
             found = judge(claim, list(self._rows.values()), self._changed)
-            sides = {"Published": claim.published}
-            sides["Recorded" if found.recorded else "This build"] = found.ours
-            if found.recorded:
-                differs = "" if found.live[0] == found.verdict else f" ({found.live[0]})"
-                differs = differs.replace("not run", "too few cases for a verdict")
-                sides[f"This build alone{differs}"] = found.live[1]
-            evidence = "".join(f"\n- {side}: {text}." for side, text in sides.items() if text)
-            title = f"{claim.source}. {claim.statement}"
             judged = found._asdict() if self.sizes.earns_verdicts else {}
             hand_over({RESULTS_TYPE: {"claims": {claim.key: judged}}})
-            self._verdict(title, found.verdict, f"{evidence}\n\n*Rule.* {claim.rule_text}")
+            lines = wording.evidence_for(claim, found) | {"The test": claim.rule_text}
+            self._verdict(found.verdict, f"{claim.source}. {claim.statement}", lines, claim.see)
 
     def verdict(
-        self, claim: str, holds: Any, evidence: str, *, on: Mapping[Any, noise.Result] | None = None
+        self,
+        claim: str,
+        holds: Any,
+        evidence: str,
+        *,
+        on: Mapping[Any, noise.Result] | None = None,
+        test: str = "",
+        see: str = "",
     ) -> None:
         """Say whether a claim of our own passed its test, and on what evidence.
 
@@ -172,16 +188,18 @@ class Page:
             claim: The claim, as a sentence.
             holds: True, False, or None for "undecided". With `on`, a function that takes a
                 dictionary of those results' values and gives one of the three.
-            evidence: The numbers, and what the test asks of them.
+            evidence: What was measured, in sentences.
             on: The sampled or trained results that the claim rests on. If the outcome hangs on one
                 seed or on their noise, the verdict is "undecided".
+            test: What would have counted as a failure, in sentences.
+            see: A Markdown link to the table or figure, such as "[the table of KLs](#kl-table)".
         """
         if on is not None:
-            test, holds = holds, holds({name: result.value for name, result in on.items()})
-            if holds is not None and (reason := noise.doubt(test, on)):
+            rule, holds = holds, holds({name: result.value for name, result in on.items()})
+            if holds is not None and (reason := noise.doubt(rule, on)):
                 holds, evidence = None, f"{evidence} {reason}."
         word = "undecided" if holds is None else "holds" if holds else "does not hold"
-        self._verdict(f"Ours. {claim}", word, evidence)
+        self._verdict(word, claim, {"Measured": evidence, "The test": test}, see)
 
     def check(self, claim: str, gap: Any, tolerance: float) -> None:
         """Stop the chapter unless two computations agree, and say how closely they do."""
@@ -212,8 +230,9 @@ class Page:
     def _credit(self, found: list[records.Record], profile: str) -> None:
         """One line on some records, which unfolds into a row for each."""
         if not found:
-            return self.note(f"There is no record of these runs under the {profile} profile.")
-        text = f"Recorded under the {profile} profile, not by this build: {records.effort(found)}."
+            return self.note(f"The book has no saved results of these runs under “{profile}”.")
+        text = wording.credit(found, profile, explain=profile not in self._credited)
+        self._credited.add(profile)
         rows = pd.json_normalize([each.provenance for each in found])
         rows = rows[["command", "commit", "date", "versions.python", "versions.jax"]]
         rows.columns = ["Command", "Commit", "Date", "Python", "JAX"]
@@ -222,7 +241,7 @@ class Page:
         show({"text/html": details}, text)
 
     def _warn(self, text: str) -> None:
-        text += " So its records, verdicts and the remarks on its usual results are left out."
+        text += " So its recorded results, its verdicts and our remarks on them are left out."
         self.text([text], "changed")
 
     def _mark(self, task: str, method: str | None, changed: Any) -> None:
@@ -230,10 +249,9 @@ class Page:
         if changed:
             hand_over({RESULTS_TYPE: {"changed": [[task, method]]}})
 
-    def _verdict(self, title: str, word: str, evidence: str) -> None:
-        word = word if self.sizes.earns_verdicts else "no verdict at this size"
-        text = f"{title}\n\n**{word.capitalize()}.** {evidence}"
-        block(f"verdict {word.replace(' ', '-')}", text)
+    def _verdict(self, word: str, claim: str, lines: Mapping[str, str], see: str) -> None:
+        word = word if self.sizes.earns_verdicts else wording.NO_VERDICT
+        block(f"verdict {word.replace(' ', '-')}", wording.verdict(word, claim, lines, see))
 
 
 def _png(figure: Figure) -> bytes:

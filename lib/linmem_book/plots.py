@@ -101,7 +101,7 @@ def scores(axes: Axes, frame: pd.DataFrame, x: str, metric: str, **look: Any) ->
     for method in frame["method"].unique() if "color" not in look else []:
         axes.plot([], [], **style(method))
     for source in sources if len(sources) > 1 else []:
-        axes.plot([], [], color=GRAY, label=source.capitalize(), **_SOURCES[source])
+        axes.plot([], [], color=GRAY, label=tables.source_label(source), **_SOURCES[source])
 
 
 def learning_curves(frame: pd.DataFrame) -> Figure:
@@ -117,7 +117,7 @@ def learning_curves(frame: pd.DataFrame) -> Figure:
             axes.fill_between(low.index, low, high, color=color(method), alpha=0.2, lw=0)
         counts = sorted(set(tables.settings(frame.loc[frame["source"] == source])["seeds"]))
         seeds = "1 seed" if counts == [1] else f"{' or '.join(map(str, counts))} seeds"
-        axes.set(title=f"{source.capitalize()}: {seeds}", xlabel="PPO update")
+        axes.set(title=f"{tables.source_label(source)}: {seeds}", xlabel="PPO update")
     grid[0, 0].set(ylabel="Return")
     legend(figure)
     return figure

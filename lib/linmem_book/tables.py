@@ -12,7 +12,20 @@ from linmem_book.methods import style
 from linmem_book.prose import plus_minus
 from linmem_book.records import summaries
 
-__all__ = ["beside_published", "curves", "formatted", "pivot", "published", "settings"]
+__all__ = [
+    "beside_published",
+    "curves",
+    "formatted",
+    "pivot",
+    "published",
+    "settings",
+    "source_label",
+]
+
+
+def source_label(source: str) -> str:
+    """The book's name for a value of a frame's `source`: "published", "recorded" or "live"."""
+    return "This build" if source == "live" else source[:1].upper() + source[1:]
 
 
 def published(tasks: Iterable[str], methods: Iterable[str]) -> pd.DataFrame:
@@ -42,6 +55,8 @@ def pivot(
     text = formatted(scores, metric, *digits, **parts) if digits else scores[metric].fillna("")
     scores = scores.assign(text=text).reset_index(drop=True)
     scores = scores.assign(method=[style(method)["label"] for method in scores["method"]])
+    if "source" in [*rows, columns]:
+        scores = scores.assign(source=scores["source"].map(source_label))
     scores = scores.loc[scores["text"] != ""]
     orders = {n: pd.CategoricalDtype(scores[n].unique()) for n in [*rows, columns]}
     table = scores.astype(orders).pivot(index=rows, columns=columns, values="text").sort_index()
@@ -53,10 +68,10 @@ def pivot(
 def beside_published(
     scores: pd.DataFrame, by: str, metric: str, decimals: int, unit: float = 1, places: int = 3
 ) -> pd.DataFrame:
-    """For each method and value of a column: ours, the published figure, and their ratio.
+    """For each method and value of a column: the recorded, published and this build's figures.
 
-    Ours is a record if there is one, and this build's own result then stands beside it. `decimals`
-    and `unit` are as for `prose.plus_minus`, and the ratio has `places` decimals.
+    The ratio is the recorded figure over the published one or, without a record, this build's.
+    `decimals` and `unit` are as for `prose.plus_minus`, and the ratio has `places` decimals.
     """
     texts, rows = formatted(scores, metric, decimals, unit, stderr=False), {}
     scores = scores.assign(text=texts).dropna(subset=metric)
@@ -66,16 +81,16 @@ def beside_published(
             found = {row["source"]: row for _, row in group.iterrows()}
             if (ours := found.get("recorded", found.get("live"))) is None:
                 continue
-            row = rows[style(method)["label"], key] = {"Ours": ours["text"]}
+            row = rows[style(method)["label"], key] = {source_label(ours["source"]): ours["text"]}
             if (theirs := found.get("published")) is not None:
                 row |= {
                     "Published": theirs["text"],
                     "Ratio": f"{ours[metric] / theirs[metric]:.{places}f}",
                 }
-            if "live" in found:
+            if "live" in found and "recorded" in found:
                 row["This build"] = found["live"]["text"].partition(" ")[0]
     table = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["Method", by]))
-    return table.filter(["Ours", "Published", "Ratio", "This build"])
+    return table.filter(["Recorded", "Published", "Ratio", "This build"])
 
 
 def settings(scores: pd.DataFrame) -> pd.DataFrame:

@@ -2,9 +2,11 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from linmem import Estimate
 from linmem.progress import progress_bar
-from linmem_book import display, page, plots, prose
+from linmem_book import display, page, plots, prose, tables
 from linmem_book.claims.noise import Result
+from linmem_book.records import summaries
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,26 @@ def test_verdicts(capsys, profile, holds, word):
 def test_a_verdict_of_our_own_is_tested_against_its_noise(capsys, result, word):
     page.Page("quick").verdict("A gain.", lambda x: x["gain"] > 0, "Evidence.", on={"gain": result})
     assert f"**{word}" in capsys.readouterr().out
+
+
+def test_a_verdict_gives_the_claim_the_measurement_the_test_and_a_link(capsys):
+    page.Page("quick").verdict("Up.", True, "It is 2", test="It fails below 1.", see="[it](#t)")
+    said = capsys.readouterr().out
+    parts = "Claim:** Up.", "Measured:** It is 2.", "test:** It fails below 1.\n", "See [it](#t)."
+    assert all(part in said for part in parts)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_figures_finding_goes_with_another_seed(capsys, seed):
+    page.Page("quick", seed=seed).figure(plots.panels()[0], "KLs.", alt="", finding="It wins.")
+    assert ("It wins." in capsys.readouterr().out) == (seed == 0)
+
+
+def test_tables_call_a_live_result_this_builds():
+    summary = summaries.Summary({"kl": Estimate(2.0)})
+    scores = pd.concat(summaries.frame({("t", "m"): summary}, s) for s in ("recorded", "live"))
+    assert list(tables.pivot(scores, ["method"], "source", "kl", 1)) == ["Recorded", "This build"]
+    assert list(tables.beside_published(scores, "task", "kl", 1)) == ["Recorded", "This build"]
 
 
 @pytest.mark.parametrize("gap", [0.2, float("nan")])

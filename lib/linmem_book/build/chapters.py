@@ -56,7 +56,7 @@ def choose(chapters: list[Twins], names: Sequence[str]) -> list[Twins]:
     """The chapters called for, with or without their numbers; all of them if none is."""
     chosen = set()
     for name in names:
-        stem = Path(name).stem
+        stem = Path(name).stem.zfill(2) if name.isdigit() else Path(name).stem
         matches = [c for c in chapters if stem in (c.name, *c.name.split("_", 1))]
         if not matches:
             raise unknown("chapter", name, [chapter.name for chapter in chapters])

@@ -3,6 +3,7 @@
 import ast
 import copy
 import itertools
+import re
 import urllib.parse
 from collections.abc import Iterator
 
@@ -10,9 +11,10 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from linmem_book.build import outputs
-from linmem_book.display import RESULTS_TYPE
+from linmem_book.display import RESULTS_TYPE, USUAL_SETTINGS, has_training
 
 _FILLER = "pass"  # Sphinx skips a cell without source, even if its input is not shown.
+_LANDMARK = r"(?:#+ .+|\([\w-]+\)=)"  # A heading, or the target of a link.
 
 
 def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
@@ -92,10 +94,24 @@ def _split(cell: NotebookNode, for_phones: bool) -> Iterator[NotebookNode]:
 
 
 def without_stale_findings(executed: NotebookNode) -> NotebookNode:
-    """A copy. If the experiment was changed, it lacks the prose about the usual one's results."""
+    """A copy in which no typed finding passes for a statement about a reader's own experiment.
+
+    If a task, a model or the seed was changed, only a finding's headings and link targets stay.
+    Otherwise, where the build has trained something, a finding says which runs it is about.
+    """
     notebook = copy.deepcopy(executed)
-    if outputs.handed_over([notebook], "changed"):
-        notebook.cells = [c for c in notebook.cells if "finding" not in c.metadata.get("tags", [])]
+    stale = any(outputs.handed_over([notebook], kind) for kind in ("changed", "reseeded"))
+    trained = has_training(outputs.handed_over([notebook], "rows"))
+    for cell in [cell for cell in notebook.cells if "finding" in cell.metadata.get("tags", [])]:
+        prose = cell.source if cell.cell_type == "markdown" else ""
+        if stale:
+            unfenced = re.sub(r"(?ms)^```.*?^```", "", prose)
+            cell.source = "\n\n".join(re.findall(rf"(?m)^{_LANDMARK}$", unfenced))
+            if not cell.source:
+                notebook.cells.remove(cell)
+        elif trained and prose:
+            lead = f'<div class="about-finding">{USUAL_SETTINGS}</div>\n\n'
+            cell.source = re.sub(rf"\A(?:{_LANDMARK}\n+)*", rf"\g<0>{lead}", prose)
     return notebook
 
 

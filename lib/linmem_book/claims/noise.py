@@ -62,7 +62,7 @@ def doubt(test: Callable[[dict], Any], on: Mapping[Any, Result]) -> str:
         except LookupError:  # The test cannot do without that run.
             stands = False
         if not stands:
-            return "That hangs on a single seed"
+            return "The outcome hangs on a single seed, that is, on one training run"
 
     generator = np.random.default_rng(0)
     noisy = {name: _redrawn(result, generator) for name, result in on.items() if result.stderr}
@@ -70,7 +70,7 @@ def doubt(test: Callable[[dict], Any], on: Mapping[Any, Result]) -> str:
     for redraw in zip(*noisy.values(), strict=True):
         others += test(values | dict(zip(noisy, redraw, strict=True))) != outcome
         if REDRAWS - others < CONFIDENCE * REDRAWS:
-            return "That is within the noise of our runs"
+            return "The noise of our runs and samples is large enough to change the outcome"
     return ""
 
 

@@ -140,12 +140,13 @@ def passes(holds: Any, closely: Any = True) -> Verdict:
 class Claim:
     """A row of the scoreboard."""
 
-    chapter: int  # The one that computes it.
+    chapter: int | str  # The one that computes it: its number, or an appendix's prefix, like "a1".
     source: str  # Where the paper makes it, or what one of our own is about.
     statement: str
     published: str  # The paper's side of the evidence; empty for one of our own.
     rule: Callable[[Evidence], Ruling]  # Its docstring is the rule as the reader sees it.
     protocol: str = "never"  # When records on the published protocol count: or "first", or "only".
+    see: str = ""  # A Markdown link to its table or figure, such as "[the KLs](#kl-table)".
 
     @property
     def key(self) -> str:
@@ -158,9 +159,9 @@ class Claim:
         return " ".join((self.rule.__doc__ or "").split())
 
 
-def claim(*about: Any, protocol: str = "never") -> Callable[[Callable], Claim]:
+def claim(*about: Any, protocol: str = "never", see: str = "") -> Callable[[Callable], Claim]:
     """Make a rule into a `Claim`, given its other fields."""
-    return lambda rule: Claim(*about, rule=rule, protocol=protocol)
+    return lambda rule: Claim(*about, rule=rule, protocol=protocol, see=see)
 
 
 class Judgement(NamedTuple):
@@ -214,5 +215,5 @@ def _apply(claim: Claim, rows: Mapping[str, Mapping], changed: Changed) -> tuple
     if reason := doubt(broadly, used):
         verdict, text = "undecided", f"{text}. {reason}"
     elif verdict == "reproduced with a difference" and doubt(exactly, used):
-        text = f"{text}. The difference may be chance"
+        text = f"{text}. The difference from the paper may be due to chance"
     return (verdict, text), evidence.used

@@ -1,4 +1,5 @@
 import nbformat
+import pytest
 import yaml
 
 from linmem import files
@@ -31,6 +32,23 @@ def test_findings_are_omitted_only_if_the_experiment_changed():
     notebook.cells[1].outputs = [nbformat.v4.new_output("display_data", changed)]
     for edition in editions.for_print, downloads.for_download:
         assert "It wins." not in [cell.source for cell in edition(notebook).cells]
+
+
+@pytest.mark.parametrize("kind", ["changed", "reseeded"])
+def test_a_stale_finding_leaves_its_headings_and_targets(kind):
+    text = "It wins.\n\n(next)=\n## Next\n\nIt wins again."
+    finding = nbformat.v4.new_markdown_cell(text, metadata={"tags": ["finding"]})
+    said = nbformat.v4.new_output("display_data", {RESULTS_TYPE: {kind: [1]}})
+    notebook = nbformat.v4.new_notebook(cells=[finding, code("1", outputs=[said])])
+    assert editions.for_print(notebook).cells[0].source == "(next)=\n\n## Next"
+
+
+def test_a_finding_says_which_runs_it_is_about_if_the_build_trained_something():
+    finding = nbformat.v4.new_markdown_cell("# Title\n\nIt wins.", metadata={"tags": ["finding"]})
+    rows = {RESULTS_TYPE: {"rows": [{"origin": "live", "seeds": "1"}]}}
+    cells = [finding, code("1", outputs=[nbformat.v4.new_output("display_data", rows)])]
+    text = editions.for_print(nbformat.v4.new_notebook(cells=cells)).cells[0].source
+    assert text.index("# Title") < text.index("the book's settings") < text.index("It wins.")
 
 
 def code(source, *tags, outputs=()):

@@ -1,0 +1,95 @@
+"""The sentences that every chapter's page shares. A reader needs no other page to follow them."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from linmem_book.claims.rules import Claim, Judgement
+from linmem_book.profiles import Profile, get_profile
+from linmem_book.prose import duration
+from linmem_book.records.files import Record
+
+NO_VERDICT = "no verdict at this size"
+_MEANINGS = {
+    "reproduced": "Our results pass the test below.",
+    "reproduced with a difference": (
+        "Our results support the claim, but our numbers or our setup differ from the paper's."
+    ),
+    "not reproduced": "Our results fail the test below. The paper's setup may differ from ours.",
+    "holds": "This claim is our own, and our results pass its test.",
+    "does not hold": "This claim is our own, and our results fail its test.",
+    "undecided": "Our results neither confirm nor refute the claim.",
+    "cannot be judged": "Our copy of the paper gives nothing to compare with.",
+    "not run": "A result that the test needs is missing.",
+    NO_VERDICT: "This profile computes too little to test a claim.",
+}
+
+
+def how_it_was_computed(profile: Profile, device: str, parameters: Mapping[str, Any]) -> str:
+    """The remark at the top of a chapter."""
+    text = (
+        f"This page was made by running its code on a {device}. The numbers computed then are "
+        f"called “this build”. A profile sets how much is computed, and this build used "
+        f"“{profile.name}”, {_described(profile)}."
+    )
+    given = [f"{name} = {value}" for name, value in parameters.items() if value not in (None, "")]
+    if given:
+        text += f" It ran with {', '.join(given)}."
+    if "seed" in parameters:
+        text += " The seed is the number that fixes all random draws."
+    return text
+
+
+def credit(found: Collection[Record], profile: str, explain: bool) -> str:
+    """Where some recorded results come from, with the word's meaning if asked to `explain` it."""
+    count = "1 experiment" if len(found) == 1 else f"{len(found)} experiments"
+    devices = " and ".join(sorted({device_name(each.device) for each in found}))
+    time = duration(sum(each.seconds for each in found))
+    text = f"The recorded results here come from {count}, which took {time} on a {devices}."
+    if explain:
+        text += (
+            " “Recorded” means that we ran them earlier and saved the results with the book. "
+            f"They used the profile “{profile}”, {_described(get_profile(profile))}."
+        )
+    return text
+
+
+def device_name(kind: str) -> str:
+    """JAX's name for a kind of device, as prose spells it."""
+    return "CPU" if kind == "cpu" else kind
+
+
+def evidence_for(claim: Claim, found: Judgement) -> dict[str, str]:
+    """What the paper reports and what we measured, under the words that introduce each."""
+    lines = {"Published": claim.published}
+    lines[f"Measured in {'the recorded runs' if found.recorded else 'this build'}"] = found.ours
+    own_verdict, own_text = found.live
+    if found.recorded and own_text:
+        if own_verdict == "not run":
+            own_text = f"{_sentence(own_text)} This build has too few cases for a verdict."
+        elif own_verdict != found.verdict:
+            own_text = f"{_sentence(own_text)} On this alone the verdict would be “{own_verdict}”."
+        lines["Measured in this build"] = own_text
+    return lines
+
+
+def verdict(word: str, claim: str, lines: Mapping[str, str], see: str) -> str:
+    """A verdict as Markdown: the claim, the outcome, the labeled lines, and where to look."""
+    listed = "\n".join(f"- **{label}:** {_sentence(text)}" for label, text in lines.items() if text)
+    parts = [f"**Claim:** {claim}", f"**{word.capitalize()}.** {_MEANINGS[word]}", listed]
+    if see:
+        parts.append(f"See {see}.")
+    return "\n\n".join(parts)
+
+
+def _described(profile: Profile) -> str:
+    if not profile.earns_verdicts:
+        return "which only checks that the code runs, so its numbers settle nothing"
+    if profile.published_protocols:
+        return "which trains for as long as the papers do"
+    if profile.short_runs:
+        return "which keeps samples small and training short, so that it takes minutes"
+    return "which takes hours, for more cases and larger samples"
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."
