@@ -34,6 +34,7 @@ from linmem_book.prose import duration, number
 from linmem_book.records import files as records
 from linmem_book.records import replay, summaries
 from linmem_book.records.summaries import result_id
+from linmem_book.stale import refuse_a_stale_notebook
 
 __all__ = ["Page"]
 
@@ -42,6 +43,8 @@ class Page:
     """What a chapter shows things through. Making one sets the style and shows the parameters."""
 
     def __init__(self, profile: str, **parameters: Any) -> None:
+        if display.in_a_notebook():
+            refuse_a_stale_notebook()
         self.sizes = get_profile(profile)
         self._rows: dict[tuple[str, str, str], dict[str, str]] = {}
         self._changed: set[tuple[str, str | None]] = set()  # A method of None means all of them.

@@ -2,22 +2,24 @@
 
 import sys
 import tempfile
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import pandas as pd
-from nbformat import NotebookNode
 from tqdm import tqdm
 
 from linmem import files
 from linmem_book.build import chapters, lanes, outputs, pdf, privacy
-from linmem_book.build.execute import execute
+from linmem_book.build.contents import content
+from linmem_book.build.execute import Executed, execute
 from linmem_book.build.folder import OutputFolder
 from linmem_book.build.render import render
 from linmem_book.profiles import get_profile
 from linmem_book.records import files as records
+
+_SLOWEST = "04_tables", "08_ringworld", "11_ladder", "09_learned_memories", "05_inside_the_networks"
 
 
 def build(
@@ -29,16 +31,19 @@ def build(
     *,
     with_pdf: bool,
     force: bool,
-) -> Path:
-    """Execute the named chapters (or all) of the book at `root`, and return its front page.
+) -> dict[str, str | None] | None:
+    """Execute the named chapters (or all) of the book at `root`, and write the book to `out`.
 
     `given` has the parameters as typed, and `arranged` is from `device.arranged`. Nothing in `root`
     changes, and `out` does only once all has succeeded. Other chapters keep the pages it has.
     With `force`, a chapter is executed even if the store has its outputs.
+
+    Returns:
+        The content of each file that the chapters read, or None if not all of those are known.
     """
     profile = get_profile(given["profile"])
     everything = chapters.listed(root)
-    chosen = [chapters.Chapter(*twins.edited()) for twins in chapters.choose(everything, names)]
+    chosen = [chapters.Chapter(*twins.edited()) for twins in chapters.choose(root, names)]
     parameters = chapters.assign(chosen, given)
     folder = OutputFolder(out)
     paths = {twins.name: f"notebooks/{twins.name}.ipynb" for twins in everything}
@@ -46,7 +51,10 @@ def build(
     folder.claim(["html/index.html", "results.csv", *paths.values(), *printed])
     browser = pdf.find_browser() if with_pdf else None
 
-    fresh: dict[str, NotebookNode] = {}
+    in_force = [chapter.defaults | own for chapter, own in zip(chosen, parameters, strict=True)]
+    named = [p for own in in_force for p in chapters.input_paths(own) + chapters.input_files(own)]
+    given_files = {str(path.absolute()): content(path) for path in named}
+    fresh: dict[str, Executed] = {}
     with arranged as where:
         print(f"Device: {where}. Profile: {profile.name}. Store: {files.store()}", flush=True)
         if before := records.under(root / "book/records", profile.name):
@@ -54,28 +62,26 @@ def build(
 
         def work(job: tuple[chapters.Chapter, dict], lane: lanes.Lane) -> None:
             chapter, own = job
-            fresh[chapter.name], remark = execute(chapter, own, where, lane, force)
-            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {remark}")
+            fresh[chapter.name] = execute(chapter, own, where, lane, force)
+            tqdm.write(f"[{len(fresh)}/{len(chosen)}] {chapter.name} {fresh[chapter.name].remark}")
             sys.stdout.flush()
 
         # A chapter seldom fills two cores, but one kernel must have a GPU to itself.
-        jobs = list(zip(chosen, parameters, strict=True))
+        jobs = sorted(zip(chosen, parameters, strict=True), key=lambda job: _turn(job[0]))
         lanes.work_through(jobs, work, 2 if where == "cpu" and len(jobs) > 1 else 1)
 
     executed, contents = {}, {}
     for name, path in paths.items():
         spare = f".{path}"  # The next build reads this copy if a reader has edited the other.
         if name in fresh:
-            executed[name] = fresh[name]
+            executed[name] = fresh[name].notebook
         elif text := folder.as_written(spare) or folder.as_written(path):
             executed[name] = nbformat.reads(text.decode(), 4)
         else:
             continue  # It gets a placeholder.
         privacy.hide_folders(executed[name])
         contents[path] = contents[spare] = nbformat.writes(executed[name]).encode()
-    columns = ["id", "value", "stderr", "profile", "origin", "spread"]
-    table = pd.DataFrame(outputs.results(executed.values()), columns=columns)
-    contents["results.csv"] = table.to_csv(index=False, lineterminator="\n").encode()
+    contents["results.csv"] = outputs.results_table(executed.values()).encode()
     for name, (image, *_) in outputs.figures(executed.values()).items():
         contents[f"figures/{name}.png"] = image
 
@@ -88,4 +94,10 @@ def build(
             html = render(root, Path(stage, "print").resolve(), everything, executed, True)
             contents["book.pdf"] = pdf.print_book(browser, html)
     folder.publish(contents)
-    return out / "html" / "index.html"
+    read = [each.were_read for each in fresh.values()]
+    return None if None in read else dict(ChainMap(given_files, *filter(None, read)))
+
+
+def _turn(chapter: chapters.Chapter) -> int:
+    """Slow chapters start first, so that the quick ones can fill both lanes to the end."""
+    return _SLOWEST.index(chapter.name) if chapter.name in _SLOWEST else len(_SLOWEST)

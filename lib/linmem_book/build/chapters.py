@@ -4,6 +4,8 @@ import ast
 import contextlib
 import dataclasses
 import itertools
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import yaml
 from nbformat import NotebookNode
 
 from linmem.errors import InputError, unknown
-from linmem_book.build.twins import Twins
+from linmem_book.twins import Twins
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +28,19 @@ class Chapter:
     def name(self) -> str:
         """The chapter's name, with its number."""
         return self.path.stem
+
+    @property
+    def working_folder(self) -> Path:
+        """Its own folder, as in Jupyter, if it names a data file there; else the current folder.
+
+        A name counts if a string starts with it, in the chapter or in a module beside it.
+        """
+        beside = [path for path in self.path.parent.iterdir() if not path.name.startswith(".")]
+        modules = [p for p in beside if p.suffix == ".py" and not p.with_suffix(".ipynb").exists()]
+        code = [cell.source for cell in self.notebook.cells if cell.cell_type == "code"]
+        text = "\n".join([*code, *(path.read_text("utf-8", "replace") for path in modules)])
+        named = (re.search(rf"""["'](\./)?{re.escape(path.name)}["'/]""", text) for path in beside)
+        return self.path.parent if any(named) else Path.cwd()
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -52,16 +67,44 @@ def listed(root: Path) -> list[Twins]:
     return [Twins((root / w).with_suffix(".py")) for w in words if w.startswith("notebooks/")]
 
 
-def choose(chapters: list[Twins], names: Sequence[str]) -> list[Twins]:
-    """The chapters called for, with or without their numbers; all of them if none is."""
-    chosen = set()
+def choose(root: Path, names: Sequence[str]) -> list[Twins]:
+    """The chapters called for, with or without their numbers; all of them if none is.
+
+    A chapter that `_toc.yml` lacks is refused if it is called for, and otherwise gets a warning.
+    """
+    chapters, chosen = listed(root), set()
+    unlisted = [twins for twins in _in_the_folder(root) if twins not in chapters]
     for name in names:
-        stem = Path(name).stem.zfill(2) if name.isdigit() else Path(name).stem
-        matches = [c for c in chapters if stem in (c.name, *c.name.split("_", 1))]
-        if not matches:
+        if matches := _called(name, chapters):
+            chosen.update(matches)
+        elif missing := _called(name, unlisted):
+            raise InputError(_how_to_list(missing[0]))
+        else:
             raise unknown("chapter", name, [chapter.name for chapter in chapters])
-        chosen.update(matches)
-    return [chapter for chapter in chapters if chapter in chosen or not names]
+    if names:
+        return [chapter for chapter in chapters if chapter in chosen]
+    for twins in unlisted:
+        warnings.warn(_how_to_list(twins), stacklevel=2)
+    return chapters
+
+
+def _in_the_folder(root: Path) -> list[Twins]:
+    """Every notebook, and every script that has cells. A script without is a helper module."""
+    found = [*root.glob("notebooks/*.ipynb")]
+    found += [p for p in root.glob("notebooks/*.py") if re.search(rb"(?m)^# %%", p.read_bytes())]
+    return [Twins(script) for script in sorted({path.with_suffix(".py") for path in found})]
+
+
+def _called(name: str, chapters: list[Twins]) -> list[Twins]:
+    stem = name.zfill(2) if name.isdigit() else Path(name).stem
+    return [each for each in chapters if stem in (each.name, *each.name.split("_", 1))]
+
+
+def _how_to_list(twins: Twins) -> str:
+    return (
+        f"{twins.name} is in the folder notebooks, but not in _toc.yml, so it is no part of the "
+        f"book. To add it, put the line `- file: notebooks/{twins.name}` among the chapters there."
+    )
 
 
 def assign(chapters: Sequence[Chapter], given: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -78,9 +121,14 @@ def assign(chapters: Sequence[Chapter], given: Mapping[str, str]) -> list[dict[s
     return assigned
 
 
+def input_paths(parameters: Mapping[str, Any]) -> list[Path]:
+    """The user's `model`, which may be a folder, and `sequences`, if a chapter is given them."""
+    return [Path(parameters[n]).expanduser() for n in ("model", "sequences") if parameters.get(n)]
+
+
 def input_files(parameters: Mapping[str, Any]) -> list[Path]:
-    """The user's files that a chapter reads: its `model` or that folder's, and its `sequences`."""
-    named = [Path(parameters[n]).expanduser() for n in ("model", "sequences") if parameters.get(n)]
+    """The `input_paths`, with each folder's files in its place."""
+    named = input_paths(parameters)
     return [
         file for path in named for file in sorted(filter(Path.is_file, path.glob("*"))) or [path]
     ]

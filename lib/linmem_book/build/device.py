@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from unittest import mock
 
 from linmem.errors import InputError, RunError
 from linmem.runs import cluster
@@ -25,10 +24,10 @@ def arranged(wanted: str, scheduler: str) -> Iterator[str]:
 
     With a scheduler, the device is the workers', and kernels keep to the CPU.
     """
-    platform, count, kind = _probe(wanted if scheduler in ("", "local") else "cpu")
-    pinned = {"JAX_PLATFORMS": "cpu"} if scheduler or wanted == "cpu" else {}
+    platform, count, kind = probe(wanted if scheduler in ("", "local") else "cpu")
+    pinned = _on_the_cpu() if scheduler or wanted == "cpu" else contextlib.nullcontext()
     gpus = int(count) if platform == "gpu" else 0
-    with cluster.using(scheduler, gpus), mock.patch.dict(os.environ, pinned):
+    with cluster.using(scheduler, gpus), pinned:
         if scheduler:
             platform, kind = cluster.platform(), " and ".join(cluster.device_kinds())
         if wanted not in ("auto", platform):
@@ -40,15 +39,26 @@ def arranged(wanted: str, scheduler: str) -> Iterator[str]:
         yield f"{name} workers" if scheduler else name
 
 
-def _probe(wanted: str) -> list[str]:
+@contextlib.contextmanager
+def _on_the_cpu() -> Iterator[None]:
+    before, os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS"), "cpu"
+    try:
+        yield
+    finally:
+        del os.environ["JAX_PLATFORMS"]
+        if before is not None:
+            os.environ["JAX_PLATFORMS"] = before
+
+
+def probe(wanted: str) -> list[str]:
     """The devices' platform, number and kind. A child process asks, so that we never hold a GPU."""
     if wanted == "cpu" or (wanted == "auto" and not has_accelerator_plugin()):
         return ["cpu", "1", "cpu"]
-    probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
-    words = probe.stdout.strip().rpartition("\n")[2].split(" ", 2)
+    child = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
+    words = child.stdout.strip().rpartition("\n")[2].split(" ", 2)
     if wanted == "gpu" and words[0] != "gpu":
         raise InputError(NO_GPU)
-    if probe.returncode:
-        reason = probe.stderr.strip().rpartition("\n")[2]
+    if child.returncode:
+        reason = child.stderr.strip().rpartition("\n")[2]
         raise RunError(f"JAX did not start: {reason} Try --device cpu.")
     return words

@@ -20,6 +20,7 @@ _LANDMARK = r"(?:#+ .+|\([\w-]+\)=)"  # A heading, or the target of a link.
 def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
     """The page. After the introduction it offers a download and, from GitHub, a link to Binder."""
     notebook = _for_sphinx(executed, for_phones=True)
+    _link_results(notebook)
     links = [f"{{download}}`Download this notebook </downloads/{file}>`"]
     if (name := repository.removeprefix("https://github.com/")) != repository:
         address = f"https://mybinder.org/v2/gh/{name}/main?labpath=notebooks/{file}"
@@ -28,6 +29,14 @@ def for_reading(executed: NotebookNode, file: str, repository: str = "") -> Note
     text = f":::{{div}} launch\n{' '.join(links)} {how}\n:::"
     notebook.cells.insert(1, new_markdown_cell(text))
     return notebook
+
+
+def _link_results(notebook: NotebookNode) -> None:
+    """Wherever a caption names `results.csv`, link to the site's copy."""
+    link = '<a href="../results.csv"><code>results.csv</code></a>'
+    for output in outputs.displayed([notebook]):
+        if text := output.data.get("text/markdown"):
+            output.data["text/markdown"] = re.sub(r"(?<!\[)`results\.csv`", link, text)
 
 
 def for_print(executed: NotebookNode) -> NotebookNode:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import numpy as np
@@ -21,7 +21,7 @@ from linmem.errors import InputError, RunError
 from linmem.runs import entries
 from linmem.runs.fingerprint import digest
 from linmem.runs.store import require_writable
-from linmem_book.build import inputs, watch
+from linmem_book.build import contents, inputs, watch
 from linmem_book.build.chapters import Chapter
 from linmem_book.build.lanes import Lane
 from linmem_book.build.outputs import displayed, without_color
@@ -29,10 +29,18 @@ from linmem_book.build.outputs import displayed, without_color
 _LAST_CELL = "get_ipython().linmem_watch.findings()"  # It runs only if all else did.
 
 
+class Executed(NamedTuple):
+    """A chapter with its outputs."""
+
+    notebook: NotebookNode
+    remark: str  # A few words on how it got them.
+    were_read: dict[str, str | None] | None  # Its inputs' content; None if not all are known.
+
+
 def execute(
     chapter: Chapter, parameters: dict[str, Any], device: str, lane: Lane, force: bool
-) -> tuple[NotebookNode, str]:
-    """The chapter with its outputs, and a few words on how it got them.
+) -> Executed:
+    """Run a chapter's cells, or take their outputs from the store.
 
     Outputs are kept under the code cells alone, so an edit to the prose runs nothing. With
     `force`, the cells are executed even if their outputs are in the store.
@@ -43,9 +51,9 @@ def execute(
     path = files.store() / "notebooks" / f"{chapter.name}-{key}.npz"
     if not force and (found := entries.read(path, key)):
         text, were_read = found.value
-        if all(inputs.content(Path(name)) == content for name, content in were_read.items()):
+        if contents.still_hold(were_read):
             stored = nbformat.reads(bytes(text).decode(), 4)
-            return _with_outputs(chapter.notebook, stored), "unchanged"
+            return Executed(_with_outputs(chapter.notebook, stored), "unchanged", were_read)
     require_writable(path.parent)
     started = time.time()
     executed = _papermill(chapter, parameters, lane)
@@ -58,16 +66,20 @@ def execute(
     if doubt := inputs.doubt(code, findings):
         path.unlink(missing_ok=True)
         remark += f" (every build executes it, since it uses {doubt})"
+        were_read = None
     else:
         text = np.frombuffer(nbformat.writes(executed).encode(), np.uint8)
-        entry = entries.Entry([text, inputs.were_read(findings)], seconds, device)
+        were_read = inputs.were_read(findings)
+        entry = entries.Entry([text, were_read], seconds, device)
         files.write(path, entries.encode(entry, key))
-    return _with_outputs(chapter.notebook, executed), remark
+    return Executed(_with_outputs(chapter.notebook, executed), remark, were_read)
 
 
 def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> NotebookNode:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # Or another environment's kernel may run.
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    if chapter.working_folder != Path.cwd():  # A path was given from where the reader stands.
+        parameters = {name: _from_anywhere(name, value) for name, value in parameters.items()}
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source.ipynb"), Path(folder, "output.ipynb")
         notebook = copy.deepcopy(chapter.notebook)
@@ -82,7 +94,7 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> Note
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
                 extra_arguments=["--IPKernelApp.log_level=CRITICAL", f"--ext={watch.__name__}"],
-                **lane.papermill_options(chapter.name),
+                **lane.papermill_options(chapter),
             )
         except papermill.PapermillExecutionError as error:
             kind = InputError if error.ename in ("InputError", "NotApplicableError") else RunError
@@ -95,6 +107,12 @@ def _papermill(chapter: Chapter, parameters: dict[str, Any], lane: Lane) -> Note
     if not (last := executed.cells[-1]).outputs or last.metadata.papermill.status != "completed":
         raise KeyboardInterrupt  # papermill swallows it, and returns what it has.
     return executed
+
+
+def _from_anywhere(name: str, value: Any) -> Any:
+    """A parameter's value, made absolute if it is the path of a file or folder."""
+    is_path = name != "profile" and isinstance(value, str) and os.path.lexists(value)
+    return str(Path(value).absolute()) if is_path else value
 
 
 def _explain(chapter: Chapter, error: papermill.PapermillExecutionError) -> str:

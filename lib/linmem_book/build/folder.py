@@ -45,6 +45,10 @@ class OutputFolder:
         path = self.path / name
         return path.read_bytes() if _holds(path, self.ours().get(name, [])) else None
 
+    def is_whole(self) -> bool:
+        """Whether every file that builds wrote is still what they wrote."""
+        return all(_holds(self.path / name, digests) for name, digests in self.ours().items())
+
     def claim(self, names: Iterable[str]) -> None:
         """Raise `InputError` if any of these files exists and was not written by a build."""
         if self.path.exists() and not self.path.is_dir():

@@ -5,12 +5,8 @@ reads, or another process. So outputs are kept only if the chapter uses nothing 
 """
 
 import ast
-import hashlib
-import importlib.metadata
-import math
 import os
 import site
-import sys
 import sysconfig
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -19,11 +15,10 @@ from typing import Any
 import matplotlib
 
 from linmem import files
-from linmem.runs.fingerprint import PACKAGE, digest, setup
+from linmem.runs.fingerprint import PACKAGE
 from linmem_book.build.chapters import Chapter, input_files
+from linmem_book.build.contents import BOOK_PACKAGE, content, library, surroundings
 
-_BOOK_PACKAGE = Path(__file__).parents[1]
-_INSTALLED = sorted((str(each.name), each.version) for each in importlib.metadata.distributions())
 # Modules that read files through Python, if at all.
 _WATCHED_MODULES = {
     "linmem", "linmem_book", "equinox", "jax", "jaxtyping", "matplotlib", "numpy", "optax",
@@ -42,38 +37,18 @@ _UNWATCHED_NAMES = {
 
 def known_beforehand(chapter: Chapter, parameters: dict[str, Any]) -> list:
     """The library, the book's data, the parameters' files, the packages and the working folder."""
-    library = [*PACKAGE.rglob("*.py")]
-    for pattern in "*.py", "claims/*.py", "records/*.py", "interactive/*.html":
-        library += _BOOK_PACKAGE.glob(pattern)
+    tools = BOOK_PACKAGE / "build", BOOK_PACKAGE / "cli"  # No chapter uses these.
+    code = [path for path in library() if path.parent not in tools]
     book = chapter.path.parent.parent / "book"
     data = [*book.glob("*.csv"), *book.glob("examples/*"), *book.glob("records/*/*.json")]
-    paths = [*sorted([*library, *data]), *input_files(chapter.defaults | parameters)]
-    return [[content(path) for path in paths], _INSTALLED, setup(), str(Path.cwd())]
+    paths = [*code, *sorted(data), *input_files(chapter.defaults | parameters)]
+    return [[content(path) for path in paths], surroundings(), str(chapter.working_folder)]
 
 
 def were_read(findings: Mapping) -> dict[str, str | None]:
     """The `content` of each file or folder that a chapter read, by its kernel's `findings`."""
-    searched = {str(Path(folder).absolute()) for folder in ["", *sys.path]}  # By every import.
-    paths = {*findings["paths"], *findings["modules"].values()} - searched
+    paths = {*findings["paths"], *findings["modules"].values()} - {*findings["searched"]}
     return {str(path): content(path, findings["started"]) for path in _readers_own(paths)}
-
-
-def content(path: Path, changed_by: float = math.inf) -> str | None:
-    """A digest of a file's bytes or a folder's names, and None if there is neither.
-
-    What changed while the chapter ran may not be what it read, so that matches no digest.
-    """
-    try:
-        if path.stat().st_ctime > changed_by:
-            return "changed"
-        if path.is_dir():
-            return digest(sorted(each.name for each in path.iterdir()))
-        if not path.is_file():  # A pipe can be read only once.
-            return "changed" if changed_by < math.inf else None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
 
 
 def doubt(cells: Iterable[str], findings: Mapping) -> str | None:
@@ -111,7 +86,7 @@ def _readers_own(names: Iterable[str]) -> list[Path]:
     caches.append(os.environ.get("JAX_COMPILATION_CACHE_DIR") or files.store() / "compiled")
     system = ["/proc", "/sys", os.devnull, "/dev/urandom"]
     others = [
-        Path(each).absolute() for each in [PACKAGE, _BOOK_PACKAGE, *installed, *caches, *system]
+        Path(each).absolute() for each in [PACKAGE, BOOK_PACKAGE, *installed, *caches, *system]
     ]
     paths = (path for path in map(Path, names) if "__pycache__" not in path.parts)
     return [path for path in paths if not any(map(path.is_relative_to, others))]

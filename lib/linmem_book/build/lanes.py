@@ -9,6 +9,8 @@ from typing import Any
 
 from jupyter_client.manager import AsyncKernelManager
 
+from linmem_book.build.chapters import Chapter
+
 
 class Lane:
     """A place for one kernel at a time, with two rows of the terminal for progress bars."""
@@ -18,28 +20,32 @@ class Lane:
         # XLA's threads spin while they wait, so kernels that share the cores get a share each.
         self.threads = {"PJRT_NPROC": "1"} if count >= (os.cpu_count() or 1) else {}
 
-    def papermill_options(self, title: str) -> dict[str, Any]:
+    def papermill_options(self, chapter: Chapter) -> dict[str, Any]:
         """The arguments of `papermill.execute_notebook` that start its kernel in this lane."""
         lane, terminal = self, sys.stderr.isatty()
         bars = {"TQDM_POSITION": str(self.row + 1)} if terminal else {"TQDM_DISABLE": "1"}
+        # A chapter can import the modules that lie beside it.
+        searched = filter(None, [os.environ.get("PYTHONPATH"), str(chapter.path.parent)])
+        variables = lane.threads | os.environ | bars | {"PYTHONPATH": os.pathsep.join(searched)}
+        own = {"env": variables, "cwd": str(chapter.working_folder)}
 
         class Manager(AsyncKernelManager):
             async def start_kernel(self, **options: Any) -> None:  # pyright: ignore
-                await super().start_kernel(**options | {"env": lane.threads | os.environ | bars})
+                await super().start_kernel(**options | own)
                 lane.process = getattr(self.provisioner, "process", None)
 
-        bar = {"desc": title, "leave": False, "position": self.row, "disable": False}
+        bar = {"desc": chapter.name, "leave": False, "position": self.row, "disable": False}
         return {"kernel_manager_class": Manager, "progress_bar": terminal and bar}
 
 
 def work_through(jobs: Sequence[Any], work: Callable[[Any, Lane], None], count: int) -> None:
-    """Do the jobs in one lane or two, from either end of the list, since neighbors share runs."""
+    """Do the jobs in one lane or two. A lane that is free takes the first job that is left."""
     waiting, lanes = collections.deque(jobs), [Lane(index, count) for index in range(count)]
 
     def follow(lane: Lane) -> None:
         while not lane.stopped:
             try:
-                job = waiting.pop() if lane.row else waiting.popleft()
+                job = waiting.popleft()
             except IndexError:
                 return
             work(job, lane)

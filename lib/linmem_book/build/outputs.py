@@ -1,6 +1,8 @@
 """What executed chapters hand to the rest of the book: results, verdicts and named figures."""
 
 import base64
+import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 
@@ -26,6 +28,15 @@ def results(notebooks: Iterable[NotebookNode]) -> list[dict[str, str]]:
     for row in handed_over(notebooks, "rows"):
         rows.setdefault((row["id"], row["profile"], row["origin"]), row)
     return list(rows.values())
+
+
+def results_table(notebooks: Iterable[NotebookNode]) -> str:
+    """The text of `results.csv`."""
+    columns, text = ["id", "value", "stderr", "profile", "origin", "spread"], io.StringIO()
+    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(results(notebooks))
+    return text.getvalue()
 
 
 def claims(notebooks: Iterable[NotebookNode]) -> dict[str, dict]:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import fnmatch
 import io
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,10 +49,12 @@ def _experiments(chapter: chapters.Chapter, profile: str) -> list[Experiment]:
         owners += [cell] * len(own)
     targets = [i for i, cell in enumerate(owners) if "record" in cell.metadata.get("tags", [])]
 
-    found, scope = [], {"__name__": "__main__"}
+    found, scope, folder = [], {"__name__": "__main__"}, chapter.working_folder
+    if cells and str(chapter.path.parent) not in sys.path:
+        sys.path.append(str(chapter.path.parent))  # For the modules beside the chapter.
     for index in dependencies.needed(statements, targets):
         code = compile(ast.Module([statements[index]], []), f"<a cell of {chapter.name}>", "exec")
-        with _blaming(chapter, owners[index]), only_noting() as noted:
+        with _blaming(chapter, owners[index]), contextlib.chdir(folder), only_noting() as noted:
             exec(code, scope)
         if index in targets:
             found += noted

@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 from linmem import files
 from linmem.errors import InputError, RunError
 from linmem_book.build import downloads, editions, outputs, search, templates
-from linmem_book.build.twins import Twins
+from linmem_book.twins import Twins
 
 # Sphinx makes many objects and little garbage, so it is faster without the collector.
 _JUPYTER_BOOK = "import gc; gc.disable(); from jupyter_book.cli.main import main; main()"
@@ -41,6 +41,7 @@ def render(
             download = downloads.for_download(ran, repository, bibliography)
             files.write(stage / "downloads" / file, nbformat.writes(download))
         files.write(stage / "notebooks" / file, nbformat.writes(notebook))
+    files.write(stage / "results.csv", outputs.results_table(executed.values()))
     templates.fill_in(stage / "book", executed, repository=repository)
 
     builder = "singlehtml" if for_print else "html"
@@ -53,6 +54,7 @@ def render(
         raise RunError(f"The last good book is unchanged. Mend these faults in pages:\n{report}")
     if not for_print:
         _drop_unused(stage / "book" / "_static", stage / "_build" / builder)
+        shutil.copy(stage / "results.csv", stage / "_build" / builder)
         search.write_index(stage / "_build" / builder)
     return stage / "_build" / builder
 

@@ -25,6 +25,7 @@ class Watch:
             if isinstance(file := getattr(sys.modules[name], "__dict__", {}).get("__file__"), str):
                 modules[name] = file
         read = {"paths": sorted(self._paths), "addresses": sorted(self._addresses)}
+        read["searched"] = [str(Path(folder).absolute()) for folder in sys.path]  # By every import.
         return JSON({"started": self._started, "modules": modules, **read})
 
     def _note(self, event: str, arguments: tuple) -> None:

@@ -10,7 +10,7 @@ import jax
 from linmem import files
 from linmem.errors import InputError, RunError
 from linmem.runs.cluster import address
-from linmem_book.build.device import arranged
+from linmem_book.build.device import arranged, probe
 from linmem_book.compilation import keep_compiled_programs
 from linmem_book.profiles import get_profile
 
@@ -57,18 +57,29 @@ def _use_store(options: argparse.Namespace) -> None:
 
 
 def _build(options: argparse.Namespace) -> None:
-    from linmem_book.build import chapters
-    from linmem_book.build.book import build
+    from linmem_book.build.unchanged import LastBuild
 
     _use_store(options)
+    root, out = files.sources(), options.out.absolute()
     given = {"profile": options.profile, **dict(options.parameters)}
-    out, where = options.out.absolute(), arranged(options.device, options.scheduler)
-    flags = {"with_pdf": options.pdf, "force": options.force}
-    page = build(files.sources(), options.chapters, given, out, where, **flags)
-    print(f"Open {page.as_uri()}" + (f" or {out / 'book.pdf'}" if options.pdf else ""))
+    hardware = options.scheduler or probe(options.device)
+    last = LastBuild(root, out, [options.chapters, given, options.pdf, hardware])
+    if not (options.force or options.scheduler) and last.stands():
+        print("Everything is unchanged since the last build, so there is nothing to do.")
+    else:
+        from linmem_book.build.book import build
+
+        where = arranged(options.device, options.scheduler)
+        flags = {"with_pdf": options.pdf, "force": options.force}
+        if (read := build(root, options.chapters, given, out, where, **flags)) is not None:
+            last.replace(read)
+    html, printed = out / "html", f" or {out / 'book.pdf'}" if options.pdf else ""
+    print(f"Open {(html / 'index.html').as_uri()}{printed}")
     if options.chapters:
-        first = chapters.choose(chapters.listed(files.sources()), options.chapters)[0]
-        print(f"The chapter is at {(page.parent / 'notebooks' / f'{first.name}.html').as_uri()}")
+        from linmem_book.build import chapters
+
+        first = chapters.choose(root, options.chapters)[0]
+        print(f"The chapter is at {(html / 'notebooks' / f'{first.name}.html').as_uri()}")
 
 
 def _record(options: argparse.Namespace) -> None:
@@ -100,7 +111,7 @@ def _sync(options: argparse.Namespace) -> None:
 
     if options.keep and not options.chapters:
         raise InputError("--keep overwrites edits, so name the chapters that it is meant for.")
-    chosen = chapters.choose(chapters.listed(files.sources()), options.chapters)
+    chosen = chapters.choose(files.sources(), options.chapters)
     faults = {twins: fault for twins in chosen if (fault := twins.fault())}
     if options.check and faults:
         listed = "; ".join(f"{twins.name}: {fault}" for twins, fault in faults.items())

@@ -1,10 +1,13 @@
 import csv
 import shutil
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
 
+from linmem_book.build import chapters
 from linmem_book.cli import main
 
 
@@ -38,6 +41,7 @@ def test_a_book_through_its_life(book, edit, capsys):
     assert str(kept) in capsys.readouterr().out
     assert "first draft" in (out / "html/notebooks/01_one.html").read_text()
     assert results() == {"one.size": ("7.0", "smoke"), "two.size": ("1.0", "quick")}
+    assert (out / "html/results.csv").read_text() == (out / "results.csv").read_text()
     assert "Two is 1.00" in (out / "html/book/index.html").read_text()
 
     edit("notebooks/02_two.ipynb", "first draft", "second draft")
@@ -77,6 +81,31 @@ def test_a_wrong_call_is_refused_before_anything_runs(book, capsys, arguments, m
     assert build(*arguments) == 2
     assert message in capsys.readouterr().err
     assert snapshot(book) == before
+
+
+def test_a_chapter_that_the_contents_lack_gets_a_hint(book, capsys):
+    shutil.copy(book / "notebooks/01_one.py", book / "notebooks/a1_more.py")
+    (book / "notebooks/helper.py").write_text("SIZE = 1")
+    assert (build("more"), main(["sync"])) == (2, 0)
+    said = capsys.readouterr().err
+    assert (said.count("`- file: notebooks/a1_more`"), "helper" in said) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen"), [("1", "01_one"), ("13", "13_new"), ("a1", "a1_more"), ("more", "a1_more")]
+)
+def test_a_chapter_or_an_appendix_is_chosen_by_its_number_or_name(tmp_path, name, chosen):
+    listed = ", ".join(f"{{file: notebooks/{each}}}" for each in ("01_one", "13_new", "a1_more"))
+    (tmp_path / "_toc.yml").write_text(f"chapters: [{listed}]")
+    assert [twins.name for twins in chapters.choose(tmp_path, [name])] == [chosen]
+
+
+def test_papermill_refuses_a_notebook_whose_twin_was_edited(book, edit, monkeypatch):
+    monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
+    edit("notebooks/01_one.py", "one_size = 1", "one_size = 2")
+    command = [sys.executable, "-m", "papermill", "notebooks/01_one.ipynb", "out.ipynb"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "Run `linmem sync 01_one`" in done.stderr) == (1, True)
 
 
 def test_an_interrupt_in_the_last_cell_is_not_taken_for_success(book, edit, store):

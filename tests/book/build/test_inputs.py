@@ -38,6 +38,28 @@ def test_a_change_to_a_helper_or_to_the_data_that_it_reads_is_noticed(book, prin
     assert printed_by(cell, "--force") == ("50", True)
 
 
+def test_a_module_and_a_data_file_beside_the_chapter_are_found(book, printed_by):
+    (book / "notebooks/beside.py").write_text("SIZE = open('data/size.txt').read()")
+    files.write(book / "notebooks/data/size.txt", "3")
+    assert printed_by("from beside import SIZE\nprint(SIZE)") == ("3", True)
+
+
+def test_a_build_with_nothing_changed_renders_nothing(book, printed_by, monkeypatch):
+    printed_by("print(1)")
+    renders = []
+    monkeypatch.setattr(building, "render", lambda *_: renders.append(1) or book / "book/_static")
+    printed_by("print(1)")
+    assert not renders
+    changes = [
+        lambda: files.write(book / "book/index.md", "# Another front page"),
+        lambda: (book / "_build/results.csv").unlink(),
+    ]
+    for count, change in enumerate(changes, 1):
+        change()
+        assert [printed_by("print(1)"), printed_by("print(1)")] == 2 * [("1", False)]
+        assert len(renders) == count
+
+
 def test_a_change_to_what_a_helper_reads_with_polars_is_noticed(book, printed_by):
     (book / "mine.py").write_text("import polars\nSIZE = polars.scan_csv('a.csv').collect().item()")
     for size in "34":
@@ -76,7 +98,7 @@ def test_reading_that_cannot_be_watched_is_a_doubt(cell):
 
 def test_a_file_that_changed_while_the_chapter_ran_matches_nothing(tmp_path):
     (path := tmp_path / "a.csv").write_text("1")
-    findings, written = {"paths": [str(path)], "modules": {}}, path.stat().st_ctime
+    findings, written = {"paths": [str(path)], "modules": {}, "searched": []}, path.stat().st_ctime
     as_it_is = {str(path): inputs.content(path)}
     assert inputs.were_read(findings | {"started": written + 1}) == as_it_is
     assert inputs.were_read(findings | {"started": written - 1}) != as_it_is

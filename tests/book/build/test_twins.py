@@ -7,8 +7,8 @@ import pytest
 from jupytext.config import load_jupytext_config
 
 from linmem import InputError
-from linmem_book.build.twins import Twins
 from linmem_book.cli import main
+from linmem_book.twins import Twins
 
 
 def prose(book):
@@ -229,3 +229,11 @@ def test_a_notebooks_magics_survive_an_edit_to_the_script(book, edit):
     assert [main(["sync"]), main(["sync", "--check"])] == [0, 0]
     found = [cell.source for cell in nbformat.read(path, 4).cells[-2:]]
     assert found == [source.replace("x = 1", "x = 2") for source in sources]
+
+
+def test_a_notebook_is_stale_only_after_an_edit_to_its_script(book, edit):
+    one, two = (Twins(book / f"notebooks/{name}.py") for name in ("01_one", "02_two"))
+    assert not one.notebook_is_stale()
+    edit("notebooks/01_one.py", "first draft", "second draft")
+    edit("notebooks/02_two.ipynb", "first draft", "second draft")
+    assert (one.notebook_is_stale(), two.notebook_is_stale()) == (True, False)

@@ -26,7 +26,7 @@ from nbformat import NotebookNode
 from linmem import files
 from linmem.errors import InputError
 from linmem.runs.fingerprint import digest
-from linmem_book.build import magics
+from linmem_book import magics
 
 _HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
 _PERCENT = {"extension": ".py", "format_name": "percent", "comment_magics": False}
@@ -54,6 +54,13 @@ class Twins:
     def edited(self) -> tuple[Path, NotebookNode]:
         """The twin that holds the latest edits, and the whole chapter without outputs."""
         return (path := self._edited_twin()), self._merged(path)
+
+    def notebook_is_stale(self) -> bool:
+        """Whether the `.py` has edits that the `.ipynb` lacks."""
+        if not self.script.exists() or _digest(_read(self.script)) == _digest(_read(self.notebook)):
+            return False
+        # A notebook without a stamp was never synced, so a script of the same name is no twin.
+        return bool(_stamp(_read(self.notebook))) and self._edited_twin() == self.script
 
     def headings(self) -> list[str]:
         """The chapter's Markdown headings, from the first twin that can be read."""
