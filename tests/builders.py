@@ -25,3 +25,19 @@ AGENTS = {
     "deep_alf_true": _agent(lambda hmm, key: linmem.DeepALF(hmm, key=key)),
     "deep_alf_random": _agent(lambda hmm, key: linmem.DeepALF(hmm, random=_RANDOM, key=key)),
 }
+
+
+class StudentT(linmem.Emission):
+    """A family as a reader would write it."""
+
+    centers: jax.Array
+    freedom: float
+
+    def __init__(self, centers, freedom=4.0):
+        self.centers, self.freedom = jax.numpy.asarray(centers), freedom
+
+    def log_likelihood(self, observation):
+        return jax.scipy.stats.t.logpdf(observation, self.freedom, self.centers)
+
+    def sample(self, state, key):
+        return self.centers[state] + jax.random.t(key, self.freedom)

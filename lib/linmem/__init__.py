@@ -6,14 +6,14 @@ last, and matrices have one row per state.
 
 from linmem.analysis.assessment import assess
 from linmem.analysis.datasets import Dataset
-from linmem.analysis.filtering import Observed, filter_sequences
+from linmem.analysis.filtering import filter_sequences
 from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
 from linmem.files.models import convert_model, read_environment, read_model, read_task
 from linmem.files.sequences import read_sequences
 from linmem.files.weights import load, save
 from linmem.memory.alf import ALF
-from linmem.memory.base import Memory, run
+from linmem.memory.base import Filter, Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.deep_alf import DeepALF
 from linmem.memory.dense import DenseRecurrence
@@ -26,16 +26,21 @@ from linmem.memory.ladder import (
     HouseholderRecurrence,
     SignedRecurrence,
 )
+from linmem.memory.layers import Encoder, Feedforward, Layer, Stack
 from linmem.memory.linearized import LinearizedFilter
 from linmem.memory.memoryless import MemorylessFilter
+from linmem.memory.mixtures import DensityReadout
 from linmem.memory.networks import LSTM, LinearRNN
-from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Predictor
+from linmem.memory.predictor import Predictor
+from linmem.memory.readout import BeliefReadout, LinearReadout, MixtureReadout, Readout
 from linmem.memory.recurrence import Recurrence
 from linmem.memory.s5 import S5
 from linmem.model.backbone import backbone
 from linmem.model.checks import MISSING
+from linmem.model.emissions import Emission, Gaussian, LogLikelihoods, Poisson
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM, sample
+from linmem.model.observed import Observed
 from linmem.model.suite import suite, t_maze
 from linmem.model.worlds import casino, random_hmm, ringworld, two_state
 from linmem.runs.plans import Run, Search, key_for
@@ -58,14 +63,19 @@ __all__ = [  # noqa: RUF022
     "HMM", "MISSING", "Environment", "sample", "casino", "random_hmm", "two_state", "ringworld",
     "Observed", "read_model", "convert_model", "read_environment", "read_sequences", "save", "load",
     "read_task", "assess", "report", "report_data", "filter_sequences",
+    # What is observed
+    "Emission", "Gaussian", "Poisson", "LogLikelihoods",
+    # Layers
+    "Layer", "Encoder", "Feedforward", "Stack",
     # Memories
-    "Memory", "run", "BayesFilter", "LinearizedFilter", "ExactLinearFilter", "ALF",
+    "Memory", "Filter", "run", "BayesFilter", "LinearizedFilter", "ExactLinearFilter", "ALF",
     "MemorylessFilter", "LinearRNN", "LSTM", "S5", "DeepALF",
     # The ladder
     "KalmanFilter", "FixedRecurrence", "GatedRecurrence", "SignedRecurrence",
     "HouseholderRecurrence", "DenseRecurrence", "GRU", "rung", "rung_training", "suite", "t_maze",
     "Recurrence", "Dataset",
     # Prediction
+    "Readout", "DensityReadout",
     "Predictor", "BeliefReadout", "LinearReadout", "MixtureReadout", "evaluate", "Estimate",
     "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",
     # Theory

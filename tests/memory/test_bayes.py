@@ -116,7 +116,7 @@ def test_zeros_stay_zeros_and_gradients_are_expected_counts(x64, run):
     features = run(bayes, symbols).features
     assert (features[:3] == -np.inf).tolist() == [[0, 1, 1], [0, 0, 1], [0, 0, 1]]
     gradient = eqx.filter_grad(lambda b: run(b, symbols).state.log_likelihood)(bayes)
-    np.testing.assert_allclose(gradient.log_emission.sum(0), [2, 3])
+    np.testing.assert_allclose(gradient.emission.log_table.sum(0), [2, 3])
     np.testing.assert_allclose(gradient.log_transition.sum(), 4)
     assert (gradient.log_transition[np.equal(chain, 0)] == 0).all()
 

@@ -125,8 +125,8 @@ class SquashedOnReading(linmem.LinearRNN):
 
 
 class OtherEmbedding(linmem.LinearRNN):
-    def _embed(self, observation, action):
-        return super()._embed(observation, action) ** 2
+    def embed(self, x):
+        return super().embed(x) ** 2
 
 
 class SquashingReadout(linmem.LinearReadout):

@@ -7,7 +7,7 @@ import pytest
 import linmem
 from linmem import LSTM, LinearReadout, LinearRNN, MixtureReadout, Predictor
 from linmem.memory.base import Inputs, fresh
-from linmem.memory.readout import predict
+from linmem.memory.predictor import predict
 
 KEY = jax.random.key(0)
 

@@ -34,7 +34,7 @@ def test_a_prediction_uses_the_next_action_and_equals_the_likelihood_ratio(x64, 
     _, symbols, actions = linmem.sample(hmm, 9, 4, key=KEY)
     bayes = losses.bayes_predictor(hmm)
     whole, first = (linmem.run(bayes.memory, symbols[:t], actions[:t]).state for t in (9, 1))
-    loss = losses.surprisal(bayes(symbols, actions), symbols).sum(0)
+    loss = -bayes.log_likelihoods(symbols, actions).sum(0)
     np.testing.assert_allclose(loss, first.log_likelihood - whole.log_likelihood)
 
 

@@ -11,7 +11,8 @@ from scipy.special import rel_entr
 from linmem.analysis.ladder import built_rungs, trained_rungs
 from linmem.errors import InputError
 from linmem.memory.losses import bayes_predictor
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.predictor import Predictor
+from linmem.memory.readout import BeliefReadout
 from linmem.model import checks
 from linmem.model.hmm import HMM, checked, sample
 from linmem.seeds import seed_key

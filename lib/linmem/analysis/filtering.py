@@ -16,21 +16,14 @@ from linmem.memory.base import Memory, check_takes, fresh, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.kalman import KalmanFilter
-from linmem.memory.numerics import host_log
 from linmem.model import checks
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked
+from linmem.model.observed import Observed
+from linmem.model.zeros import host_log
 
 MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf", "kalman")
 _NUMBERS_AT_ONCE = 2**17
-
-
-class Observed(NamedTuple):
-    """A named sequence of symbols from 0 or `MISSING`, and the action before each, if any."""
-
-    name: str
-    observations: Any
-    actions: Any = None
 
 
 class Filtered(NamedTuple):

@@ -13,7 +13,8 @@ from linmem.memory.base import Memory, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.losses import kl_divergence, misdecoded
 from linmem.memory.memoryless import MemorylessFilter
-from linmem.memory.readout import BeliefReadout, predict
+from linmem.memory.predictor import predict
+from linmem.memory.readout import BeliefReadout
 from linmem.model.hmm import HMM, Trajectories
 from linmem.train.evaluation import batch_size
 

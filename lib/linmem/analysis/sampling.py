@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Float64, PRNGKeyArray
 
-from linmem.memory.numerics import host_log
 from linmem.model.hmm import HMM, Trajectories, sample
+from linmem.model.zeros import host_log
 
 LENGTH = 512  # Symbols in a sampled sequence, unless the user says otherwise.
 Weights = Float64[np.ndarray, " sequences"]

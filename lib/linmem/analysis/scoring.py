@@ -11,14 +11,15 @@ from jaxtyping import PRNGKeyArray
 
 from linmem.analysis.sampling import Weights, weighted_sample
 from linmem.memory.base import Memory
-from linmem.memory.losses import kl_divergence
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.losses import nats_lost
+from linmem.memory.predictor import Predictor
+from linmem.memory.readout import BeliefReadout
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 from linmem.train.agents import Policy, play
 from linmem.train.evaluation import Estimate, batch_size, predictions
 
-_mean_kl = jax.jit(lambda truth, log_q: kl_divergence(truth, log_q).mean(0))
+_mean_kl = jax.jit(lambda truth, log_q: nats_lost(truth, log_q).mean(0))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from linmem.analysis.sampling import LENGTH, affordable, longest, weighted_sample
 from linmem.memory.alf import ALF
 from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.losses import bayes_predictor
+from linmem.memory.losses import bayes_predictor, forecasts
 from linmem.memory.readout import BeliefReadout
 from linmem.model.backbone import zero_emission_fault
 from linmem.model.hmm import HMM
@@ -41,7 +41,7 @@ def tuned_linearization(
     paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 64), key)
     if np.ptp(weights):  # The loss rests on rare events, so it takes more paths to see it.
         paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 384), key)
-    truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
+    truth = forecasts(bayes_predictor(hmm), paths)
     counts = np.bincount(np.ravel(paths.states), np.tile(weights, length), hmm.n_states) + 0.01
     typical, shape = np.log(counts[1:] / counts[0]), (*hmm.transition.shape[:-2], hmm.n_states - 1)
     given = BeliefReadout(hmm), paths, truth, jax.device_put(weights / weights.mean())

@@ -6,7 +6,7 @@ module needs nothing. Renaming a class or a field needs one line in `RENAMED`.
 
 # A class is listed as "OldClass": "NewClass", and a field as "NewClass.old_field": "new_field".
 # A field's line also serves the subclasses of its class.
-RENAMED: dict[str, str] = {}
+RENAMED: dict[str, str] = {"Filter.log_emission": "emission.log_table"}
 
 
 def class_name(stored: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from linmem.errors import InputError
 from linmem.files import archives, renamed, write
-from linmem.memory.numerics import host_log
+from linmem.model.zeros import host_log
 
 Model = TypeVar("Model")
 _FORMAT = 3

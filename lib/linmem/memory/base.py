@@ -1,4 +1,8 @@
-"""The interface that every filter and network shares, and the function that runs it."""
+"""The interface that every filter and network shares, and the function that runs it.
+
+A *memory* is anything that sums up the observations so far in a state. A *filter* is a memory that
+is built from a known model and estimates the hidden state. A *network* is a memory that is trained.
+"""
 
 import abc
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
@@ -7,14 +11,16 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from linmem.errors import InputError, expect
-from linmem.memory.fast_paths import guard
+from linmem.memory.fast.guard import guard
 from linmem.memory.numerics import precision
-from linmem.memory.zeros import with_slopes_at_zero
 from linmem.model import checks
+from linmem.model.emissions import Emission, Observation, PerState
 from linmem.model.hmm import HMM, checked
+from linmem.model.observed import Observed
+from linmem.model.zeros import with_slopes_at_zero
 
 State = TypeVar("State")
 Index = Int[Array, ""]
@@ -24,7 +30,7 @@ Action = Index | None
 class Inputs(NamedTuple):
     """What a memory is fed, for a batch of whole sequences."""
 
-    observations: Int[Array, "time batch"]
+    observations: Shaped[Array, "time *shape batch"]
     actions: Int[Array, "time batch"] | None = None
     resets: Bool[Array, "time batch"] | None = None
 
@@ -39,15 +45,19 @@ class Output(NamedTuple):
 class Memory(eqx.Module, Generic[State]):
     """Takes one observation, and the action before it, and updates a state.
 
-    A subclass sets `n_symbols` and `n_actions` (0 if it takes none), and writes `init`, `step` and
-    `read` for one step of one sequence. `run` does the rest. Training changes all of its
-    floating-point arrays, unless it sets `learns = False`, as the filters do. A filter also sets
-    `is_filter = True`, which says that its features are logits over the hidden states.
+    A subclass writes `init`, `step` and `read` for one step of one sequence, and `run` does the
+    rest. It says what it takes with `n_actions` (0 for none) and, if its observations are symbols,
+    with `n_symbols`. Without `n_symbols` an observation is an array of floats, whose shape is
+    `observation_shape`.
+
+    Training changes all of its floating-point arrays, unless it sets `learns = False`, as the
+    filters do. A filter also sets `is_filter = True`, which says that its features are *logits*
+    over the hidden states: their log-probabilities, up to a constant that all of them share.
     """
 
     learns: ClassVar[bool] = True
     is_filter: ClassVar[bool] = False
-    n_symbols: eqx.AbstractVar[int]
+    observation_shape = cast(Any, ())
     n_actions: eqx.AbstractVar[int]
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -60,8 +70,8 @@ class Memory(eqx.Module, Generic[State]):
         """The state before any observation."""
 
     @abc.abstractmethod
-    def step(self, state: State, observation: Index, action: Action = None) -> State:
-        """The state after one more observation, which may be `MISSING`."""
+    def step(self, state: State, observation: Observation, action: Action = None) -> State:
+        """The state after one more observation. A missing one is `MISSING`, or NaN for floats."""
 
     @abc.abstractmethod
     def read(self, state: State) -> Float[Array, " features"]:
@@ -81,14 +91,38 @@ class Memory(eqx.Module, Generic[State]):
 
 
 class Filter(Memory[State]):
-    """A memory that is built from a model and is not trained. It reads logits over the states."""
+    """A memory that is built from a model and is not trained. It reads logits over the states.
 
-    log_emission: Float[Array, "*actions states symbols"]
+    A filter sees an observation y only through ℓ(y), the vector of log P(y | state). So a subclass
+    writes `update` in place of `step`, and works for symbols, measurements and counts alike.
+    """
+
+    emission: Emission
+    n_actions: int = eqx.field(static=True)
     # Whether it was built under `jit` or `grad`, so that a gradient may be asked of its model.
-    model_is_traced: bool = eqx.field(static=True, default=False, kw_only=True)
+    model_is_traced: bool = eqx.field(static=True)
     learns, is_filter = False, True
-    n_symbols = cast(Any, property(lambda self: self.log_emission.shape[-1]))
-    n_actions = cast(Any, property(lambda self: sum(self.log_emission.shape[:-2])))
+
+    def __init__(self, hmm: HMM) -> None:
+        self.emission = hmm.family.prepared()
+        self.n_actions, self.model_is_traced = hmm.n_actions, checks.traced(hmm)
+
+    @abc.abstractmethod
+    def update(self, state: State, log_likelihoods: PerState, action: Action = None) -> State:
+        """The state after an observation with these log-likelihoods; zeros if it was missing."""
+
+    def step(self, state: State, observation: Observation, action: Action = None) -> State:
+        return self.update(state, self.emission.evidence(observation, action), action)
+
+    @property
+    def n_symbols(self) -> int:
+        """The model's number of symbols, or 0 for measurements and counts."""
+        return self.emission.n_symbols
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        """The shape of one observation."""
+        return self.emission.observation_shape
 
 
 def run(
@@ -105,32 +139,33 @@ def run(
 
     Args:
         memory: Any filter or network.
-        observations: Symbols from 0, or `MISSING`, shaped `(time,)` or `(time, batch)`.
+        observations: Shaped `(time,)` or `(time, batch)`; if each is a vector, `(time, entries)`
+            or `(time, entries, batch)`. Symbols count from 0, and a missing one is `MISSING`. A
+            missing measurement or count is NaN. One `Observed` sequence will do too.
         actions: The action before each observation, if the memory takes actions.
         resets: True where an observation is the first of a new episode.
         lengths: Each sequence's, in a padded batch. The padding is ignored, whatever it holds: a
             sequence keeps its last state, and its last features are repeated.
         state: The `state` of an earlier run, to go on from it.
-        check: Whether to check the symbols and actions. Turn it off only for those that the
+        check: Whether to check the observations and actions. Turn it off only for those that the
             model itself sampled, in an inner loop.
 
     Returns:
         Features shaped `(time, features)` or `(time, features, batch)`, and the last state.
 
     Raises:
-        InputError: A symbol or an action is out of range, or the shapes disagree.
+        InputError: An observation or an action is out of range, or the shapes disagree.
     """
     expect(memory, Memory, "Give a memory first, such as `BayesFilter(hmm)`.")
-    within = None if lengths is None else _within(lengths, np.shape(observations))
-    if within is not None:
-        pick = jnp.where if checks.traced(within, observations, actions) else np.where
-        observations = pick(within, checks.unmasked(observations), 0)
-        if np.shape(actions) == within.shape:
-            actions = pick(within, checks.unmasked(actions), 0)
+    if isinstance(observations, Observed):
+        _, observations, actions = observations
+    within = None
+    if lengths is not None:
+        within = _within(lengths, _time_and_batch(memory, np.shape(observations)))
+        observations, actions = _without_padding(memory, observations, actions, within)
     if check:
-        observations = checks.indices("symbol", observations, memory.n_symbols, may_miss=True)
-        if len(shape := observations.shape) not in (1, 2) or 0 in shape:
-            raise InputError(f"observations is {shape}. Give (time,) or (time, batch), not empty.")
+        observations = checked_observations(memory, observations)
+        shape = _time_and_batch(memory, observations.shape)
         actions = checks.action_indices(actions, memory.n_actions, shape)
         if resets is not None and np.shape(resets) != shape:
             raise InputError(f"resets is {np.shape(resets)}. Give it the shape {shape}.")
@@ -142,9 +177,41 @@ def run(
         return _run(*arguments)
 
 
+def checked_observations(memory: Memory, observations: Any) -> Array:
+    """Observations as an array, or `InputError` if they are not of the kind that a memory takes."""
+    if isinstance(memory, Filter):
+        return memory.emission.check(observations)
+    if count := symbol_count(memory):
+        return checks.indices("symbol", observations, count, may_miss=True)
+    return checks.measurements(observations)
+
+
+def _time_and_batch(memory: Memory, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of some observations, without the axes of one observation."""
+    one = tuple(memory.observation_shape)
+    rest = shape[:1] + shape[1 + len(one) :]
+    if shape[1 : 1 + len(one)] != one or len(rest) not in (1, 2) or 0 in rest:
+        entries = "".join(f", {size}" for size in one)
+        raise InputError(
+            f"observations is {shape}. Give (time{entries or ','}) or (time{entries}, batch), "
+            "not empty."
+        )
+    return rest
+
+
+def _without_padding(memory: Memory, observations: Any, actions: Any, within: Any) -> tuple:
+    """Observations and actions with zeros for their padding, which may have held anything."""
+    where = jnp.where if checks.traced(within, observations, actions) else np.where
+    if np.shape(actions) == within.shape:
+        actions = where(within, checks.unmasked(actions), 0)
+    observations = checks.unmasked(observations, checks.MISSING if symbol_count(memory) else np.nan)
+    entries = (None,) * len(memory.observation_shape)
+    return where(within[:, *entries], observations, 0), actions
+
+
 def _within(lengths: Any, shape: tuple[int, ...]) -> Any:
     """Which steps of a padded batch belong to their sequences."""
-    if not shape or np.shape(lengths) != shape[1:]:
+    if np.shape(lengths) != shape[1:]:
         raise InputError(
             f"lengths is {np.shape(lengths)}. Give one for each sequence: {shape[1:]}."
         )
@@ -157,11 +224,11 @@ def _within(lengths: Any, shape: tuple[int, ...]) -> Any:
 
 @eqx.filter_jit
 def _run(memory: Memory, inputs: Inputs, state: Any, within: Array | None) -> Output:
-    if inputs.observations.ndim == 1:
+    if inputs.observations.ndim == 1 + len(memory.observation_shape):
         batched = jax.tree.map(lambda leaf: leaf[..., None], (inputs, state, within))
         return jax.tree.map(lambda leaf: leaf[..., 0], _run(memory, *batched))
     if state is None:
-        state = fresh(memory, inputs.observations.shape[1])
+        state = fresh(memory, inputs.observations.shape[-1])
     return memory.scan(state, inputs) if within is None else _steps(memory, state, inputs, within)
 
 
@@ -178,24 +245,23 @@ def _steps(memory: Memory, state: Any, inputs: Inputs, within: Array | None = No
 
 
 def check_takes(memory: Memory, hmm: HMM, name: str) -> None:
-    """Raise `InputError` unless a memory has a model's numbers of symbols and actions."""
+    """Raise `InputError` unless a memory takes a model's observations and actions."""
     expect(memory, Memory, f"{name} must be a memory, such as `BayesFilter(hmm)`.")
     hmm = checked(hmm)
-    if (memory.n_symbols, memory.n_actions) != (hmm.n_symbols, hmm.n_actions):
-        raise InputError(
-            f"{name} takes {memory.n_symbols} symbols and {memory.n_actions} actions, but the "
-            f"model has {hmm.n_symbols} and {hmm.n_actions}. Build it for this model."
-        )
+    takes = _described(symbol_count(memory), memory.observation_shape, memory.n_actions)
+    has = _described(hmm.family.n_symbols, hmm.family.observation_shape, hmm.n_actions)
+    if takes != has:
+        raise InputError(f"{name} takes {takes}, but the model has {has}. Build it for this model.")
 
 
-def encode(memory: Memory, observation: Index, action: Action, dtype: Any = float) -> Array:
-    """One step's symbol and action as one-hot vectors, end to end; NaNs if either is invalid."""
-    valid = checks.in_range("symbol", observation, memory.n_symbols)
-    valid &= action is None or checks.in_range("action", action, memory.n_actions)
-    acted = checks.MISSING if action is None else action
-    parts = (observation, memory.n_symbols), (acted, memory.n_actions)
-    hot = jnp.concatenate([index == jnp.arange(count) for index, count in parts]).astype(dtype)
-    return jnp.where(valid, hot, jnp.nan)
+def _described(n_symbols: int, shape: tuple[int, ...], n_actions: int) -> str:
+    observed = f"{n_symbols} symbols" if n_symbols else f"measurements shaped {tuple(shape)}"
+    return f"{observed} and {n_actions} actions"
+
+
+def symbol_count(memory: Memory) -> int:
+    """How many symbols a memory takes, or 0 if it takes measurements or counts."""
+    return getattr(memory, "n_symbols", 0)
 
 
 def n_features(memory: Memory) -> int:

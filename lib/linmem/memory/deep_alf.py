@@ -11,10 +11,11 @@ from jaxtyping import Array, Complex, Float, PRNGKeyArray
 from linmem.errors import InputError, NotApplicableError, unknown
 from linmem.memory.base import Index, Inputs, Memory, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
-from linmem.memory.numerics import host_log, lookup
 from linmem.model.backbone import backbone
 from linmem.model.checks import in_range
-from linmem.model.hmm import HMM, checked, under
+from linmem.model.hmm import HMM, checked, require_symbols, under
+from linmem.model.tables import lookup
+from linmem.model.zeros import host_log
 
 PARTS = ("eigenvalues", "basis", "emission", "delta")
 
@@ -47,9 +48,10 @@ class DeepALF(Memory[Array]):
     def __init__(
         self, hmm: HMM, delta: float = 0.1, *, random: Collection[str] = (), key: PRNGKeyArray
     ) -> None:
-        hmm = checked(hmm)
-        for part in set(random) - set(PARTS):
-            raise unknown("part of Deep ALF", part, PARTS)
+        require_symbols(hmm := checked(hmm), "Deep ALF")
+        for part in random:
+            if part not in PARTS:
+                raise unknown("part of Deep ALF", part, PARTS)
         if not 0 < delta < 1:
             raise InputError(f"delta is {delta}. Give a number strictly between 0 and 1.")
         n, keys = hmm.n_states, dict(zip(PARTS, jax.random.split(key, 4), strict=True))

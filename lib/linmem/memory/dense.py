@@ -10,10 +10,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from linmem.errors import NotApplicableError
-from linmem.memory.base import Action, Index, Inputs, Memory, Output
-from linmem.memory.numerics import Compensated, host_log, log, log_product, normalized
+from linmem.memory.base import Inputs, Memory, Output
+from linmem.memory.numerics import Compensated, log, log_product, normalized
 from linmem.memory.recurrence import Blocks, Offsets, Recurrence, in_parallel
-from linmem.model.hmm import HMM, checked
+from linmem.model.hmm import HMM, checked, require_symbols
+from linmem.model.zeros import host_log
 
 
 class DenseRecurrence(Recurrence):
@@ -41,7 +42,7 @@ class DenseRecurrence(Recurrence):
             NotApplicableError: The model's first symbol comes before any transition, from a start
                 that a transition would change.
         """
-        hmm = checked(hmm)
+        require_symbols(hmm := checked(hmm), "`from_model`")
         moved = hmm.initial @ hmm.transition
         if not (hmm.transition_first or np.allclose(moved, hmm.initial, rtol=1e-12, atol=0)):
             raise NotApplicableError(
@@ -62,8 +63,7 @@ class DenseRecurrence(Recurrence):
     def init(self) -> Compensated:
         return Compensated.of(jax.nn.log_softmax(self.log_start))
 
-    def step(self, state: Compensated, observation: Index, action: Action = None) -> Compensated:
-        hot = self._one_hot(observation, action)
+    def _advance(self, state: Compensated, hot: Float[Array, " inputs"]) -> Compensated:
         logs = self.log_matrices
         if type(self).tables is not _TABLES:  # A subclass may give other matrices.
             logs = log(self.tables()[0][:, 0])

@@ -8,10 +8,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from linmem.errors import InputError, NotApplicableError
-from linmem.memory.base import Action, Filter, Index, select
-from linmem.memory.numerics import Compensated, finite, host_log, logsumexp, lookup
+from linmem.memory.base import Action, Filter, select
+from linmem.memory.numerics import Compensated, finite, logsumexp
 from linmem.model.backbone import backbone, exact_filter_fault
+from linmem.model.emissions import PerState
 from linmem.model.hmm import HMM, checked, under
+from linmem.model.zeros import host_log
 
 
 class ExactState(NamedTuple):
@@ -23,11 +25,16 @@ class ExactState(NamedTuple):
 
 
 class ExactLinearFilter(Filter[ExactState]):
-    """`w ← P·w + log E[:, y]`, which equals `BayesFilter(hmm, normalized=False)` (Theorem 4.4).
+    """A linear filter that equals `BayesFilter(hmm, normalized=False)` (Paper B's Theorem 4.4).
 
-    P moves each logit along its cycle, and leaves those of transient states. While transient states
-    are emptying, and once for the start, the input carries a correction. Paper B prints one that
-    can take −∞ from −∞; we keep the logits finite and track the possible states beside them.
+        w ← P·w + ℓ(y)
+
+    With deterministic transitions, a state either lies on a cycle or is *transient*: once left, it
+    is never reached again. P moves each logit of w along its cycle, and leaves the others.
+
+    In the first few steps, paths from transient states merge into the cycles, which is not linear.
+    The theorem adds a correction to the input at those steps. As printed it can take −∞ from −∞, so
+    we keep the logits finite and track the possible states beside them.
 
     Actions need not be permutations, as they are in Corollary 4.5, so long as no sequence of them
     keeps a transient state occupied.
@@ -42,7 +49,7 @@ class ExactLinearFilter(Filter[ExactState]):
         NotApplicableError: The model is outside the theorem.
     """
 
-    sources: Int[Array, "*actions states"]
+    sources: Int[Array, "*actions states"]  # P·w is `w[sources]`.
     log_moves: Float[Array, "*actions states states"]
     log_initial: Float[Array, " states"]
     start: Float[Array, " states"]
@@ -50,7 +57,7 @@ class ExactLinearFilter(Filter[ExactState]):
     transition_first: bool = eqx.field(static=True)
 
     def __init__(self, hmm: HMM, start: Any = 0.0, *, strict: bool = True) -> None:
-        hmm = checked(hmm)
+        super().__init__(hmm := checked(hmm))
         if strict and (fault := exact_filter_fault(hmm)):
             raise NotApplicableError(f"The exact filter does not apply: {fault}. Use another.")
         if np.shape(start) not in ((), (hmm.n_states,)) or not np.isfinite(start).all():
@@ -58,7 +65,6 @@ class ExactLinearFilter(Filter[ExactState]):
         found = backbone(hmm)
         self.sources = jnp.asarray(found.sources)
         self.log_moves = jnp.asarray(host_log(found.matrix))
-        self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.start = jnp.asarray(np.broadcast_to(start, hmm.n_states), float)
         depth = hmm.n_states if found.depth is None else found.depth
@@ -69,17 +75,22 @@ class ExactLinearFilter(Filter[ExactState]):
         support = self.log_initial > -jnp.inf
         return ExactState(Compensated.of(self.start), support, jnp.zeros((), jnp.int32))
 
-    def step(self, state: ExactState, observation: Index, action: Action = None) -> ExactState:
+    def update(
+        self, state: ExactState, log_likelihoods: PerState, action: Action = None
+    ) -> ExactState:
+        moved = Compensated(*(part[under(action, self.sources)] for part in state.logits))
+        # The correction turns the moved logits into the exact prior. After the first steps they
+        # are equal, and the prior only tells which states are possible.
+        prior, early = self._exact_prior(state, action), state.steps < self.corrected_steps
+        corrected = select(early, Compensated.of(finite(prior)), moved)
+        logits = corrected.add(finite(log_likelihoods))
+        return ExactState(logits, prior + log_likelihoods > -jnp.inf, state.steps + early)
+
+    def _exact_prior(self, state: ExactState, action: Action) -> PerState:
+        """log(exp(w) T): the logits after the transition, with merging paths added up."""
         known = jnp.where(state.steps == 0, self.log_initial, self.read(state))
         merged = logsumexp(known[:, None] + under(action, self.log_moves), axis=0)
-        prior = jnp.where(self.transition_first | (state.steps > 0), merged, known)
-        evidence = lookup(self.log_emission, observation, action)
-
-        # The correction turns the moved logits into `prior`. Later, that gives only the support.
-        moved = Compensated(*(part[under(action, self.sources)] for part in state.logits))
-        early = state.steps < self.corrected_steps
-        logits = select(early, Compensated.of(finite(prior)), moved).add(finite(evidence))
-        return ExactState(logits, prior + evidence > -jnp.inf, state.steps + early)
+        return jnp.where(self.transition_first | (state.steps > 0), merged, known)
 
     def read(self, state: ExactState) -> Float[Array, " states"]:
         return jnp.where(state.support, state.logits.value, -jnp.inf)

@@ -9,10 +9,11 @@ from jaxtyping import Array, Float, Float64
 from linmem.errors import InputError, NotApplicableError
 from linmem.memory.base import Action, Filter, Index, Inputs, Output
 from linmem.memory.memoryless import mean_prior
-from linmem.memory.numerics import host_log, lookup, matmul
+from linmem.memory.numerics import matmul
 from linmem.memory.recurrence import affine_scan, in_parallel
 from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, checked, under
+from linmem.model.tables import lookup
 
 _MOST_STEPS, _MOST_SYMBOLS, _MOST_PRODUCTS = 1_000, 1_000, 10**10
 
@@ -33,7 +34,7 @@ class KalmanFilter(Filter[Array]):
         parallel: As for the learned rungs. The default also needs at most 16 states.
 
     Raises:
-        NotApplicableError: The model has over 1,000 symbols.
+        NotApplicableError: The model has over 1,000 symbols, or emits measurements or counts.
     """
 
     moves: Float[Array, "*actions states states+1"]
@@ -51,7 +52,7 @@ class KalmanFilter(Filter[Array]):
         floor: float = 1e-3,
         parallel: bool | None = None,
     ) -> None:
-        hmm = checked(hmm)
+        super().__init__(hmm := checked(hmm))
         if not 0 < floor < 1:
             raise InputError(f"floor is {floor}. Give a number between 0 and 1.")
         if fault := kalman_fault(hmm):
@@ -62,14 +63,14 @@ class KalmanFilter(Filter[Array]):
         self.moves, self.gain = jnp.asarray(moves.mT), jnp.asarray(gain)
         self.correction = jnp.asarray(gain @ (moves @ hmm.emission).mT)
         self.start = jnp.asarray(np.append(hmm.initial, 1))
-        self.log_emission = jnp.asarray(host_log(hmm.emission))
-        self.floor, self.parallel = (
-            floor,
-            False if parallel is None and hmm.n_states > 16 else parallel,
-        )
+        self.floor = floor
+        self.parallel = False if parallel is None and hmm.n_states > 16 else parallel
 
     def init(self) -> Float[Array, " states+1"]:
         return self.start
+
+    def update(self, state: Array, log_likelihoods: Array, action: Action = None) -> Array:
+        raise NotApplicableError("The Kalman filter needs each symbol itself. Call its `step`.")
 
     def step(self, state: Array, observation: Index, action: Action = None) -> Array:
         moved, expected = (under(action, matmul(x, state)) for x in (self.moves, self.correction))
@@ -97,6 +98,8 @@ class KalmanFilter(Filter[Array]):
 
 def kalman_fault(hmm: HMM) -> str | None:
     """Why the gain cannot be worked out for a model, if it cannot."""
+    if not hmm.has_symbols:
+        return "it needs a model that emits symbols"
     too_many = hmm.n_symbols > _MOST_SYMBOLS
     return f"its gain would take too long with over {_MOST_SYMBOLS:,} symbols" if too_many else None
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import Action, Index, Memory, encode
+from linmem.memory.layers import Network, Vector
 from linmem.memory.recurrence import Blocks, Offsets, Recurrence
 
 _HEAD, _REFLECTIONS = 4, 2
@@ -101,12 +101,10 @@ class HouseholderRecurrence(Recurrence):
         return matrices, offsets
 
 
-class GRU(Memory[Array]):
-    """Equinox's gated recurrent unit on one-hot inputs: the ladder's nonlinear reference."""
+class GRU(Network[Array]):
+    """Equinox's gated recurrent unit: the ladder's nonlinear reference."""
 
     cell: eqx.nn.GRUCell
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
 
     def __init__(
         self, n_symbols: int, n_actions: int = 0, *, units: int = 16, key: PRNGKeyArray
@@ -119,8 +117,8 @@ class GRU(Memory[Array]):
     def init(self) -> Float[Array, " units"]:
         return jnp.zeros(self.cell.hidden_size)
 
-    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
-        return self.cell(encode(self, observation, action), state)
+    def update(self, state: Array, x: Vector) -> Array:
+        return self.cell(x, state)
 
     def read(self, state: Array) -> Float[Array, " units"]:
         return state

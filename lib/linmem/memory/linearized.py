@@ -10,11 +10,13 @@ from jaxtyping import Array, Bool, Float
 
 from linmem.errors import InputError
 from linmem.memory import numerics
-from linmem.memory.base import Action, Filter, Index, Inputs, Output
-from linmem.memory.numerics import apply, columns, finite, host_log, log, lookup, matmul
-from linmem.memory.zeros import with_slopes_at_zero
+from linmem.memory.base import Action, Filter, Inputs, Output
+from linmem.memory.fast import linear_filters as fast
+from linmem.memory.numerics import finite, log, matmul, peak
 from linmem.model.checks import traced
+from linmem.model.emissions import PerState
 from linmem.model.hmm import HMM, checked, under
+from linmem.model.zeros import host_log, with_slopes_at_zero
 
 
 class FilterState(NamedTuple):
@@ -38,7 +40,14 @@ class Tangent(NamedTuple):
 
 
 class LinearizedFilter(Filter[FilterState]):
-    """The recurrence `α ← f(α*) + J (α − α*) + ℓ(x)` on log ratios to state 0, read as `[0, α]`.
+    """The Bayes filter with its one nonlinear step replaced by a tangent, as in Paper A.
+
+        α ← f(α*) + J (α − α*) + ℓ(y)
+
+    α holds the log of each state's probability over that of state 0, and ℓ(y) the same log ratios
+    of the observation's likelihoods. f(α) is where the transition T takes those ratios, so the
+    Bayes filter is α ← f(α) + ℓ(y). J is the derivative of f at a point α* that we choose.
+    The filter keeps and reads the logits `[0, α]`.
 
     Two extensions are ours. A model with actions gets one linearization for each action. And where
     a model can rule states out, so that some log ratios are infinite, the tangent is taken among
@@ -56,12 +65,12 @@ class LinearizedFilter(Filter[FilterState]):
     log_transition: Float[Array, "*actions states states"]
     log_initial: Float[Array, " states"]
     is_linear: bool = eqx.field(static=True)
-    long_memory: bool = eqx.field(static=True)
+    long_memory: bool = eqx.field(static=True)  # Whether its state has a `whole` part.
     from_point: bool = eqx.field(static=True)
     transition_first: bool = eqx.field(static=True)
 
     def __init__(self, hmm: HMM, point: Any, *, from_point: bool = False) -> None:
-        hmm = checked(hmm)
+        super().__init__(hmm := checked(hmm))
         shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
         is_finite = traced(point) or np.isfinite(point).all()
         if np.shape(point) not in ((), shape[-1:], shape) or not is_finite:
@@ -71,9 +80,7 @@ class LinearizedFilter(Filter[FilterState]):
             )
         self.log_transition = jnp.asarray(host_log(hmm.transition))
         point = jnp.broadcast_to(jnp.asarray(point, float), shape)
-        self.model_is_traced = traced(hmm)
         self.tangent = self._tangent_at(point)
-        self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.is_linear = not traced(hmm) and not rules_states_out(hmm)
         self.long_memory = traced(hmm.transition) or _may_never_forget(hmm)
@@ -102,51 +109,44 @@ class LinearizedFilter(Filter[FilterState]):
         whole = jnp.zeros_like(self.log_initial) if self.long_memory else None
         return FilterState(_relative(self.log_initial), jnp.asarray(self.transition_first), whole)
 
-    def step(self, state: FilterState, observation: Index, action: Action = None) -> FilterState:
-        anchor, value, slope = self.tangent
-        share = jnp.ones_like(state.logits)  # How much of each slope comes from possible states.
-        if not self.is_linear:
-            share = under(action, matmul(slope, (state.logits > -jnp.inf).astype(share.dtype)))
+    def update(
+        self, state: FilterState, log_likelihoods: PerState, action: Action = None
+    ) -> FilterState:
+        anchor, value = under(action, self.tangent.anchor), under(action, self.tangent.value)
+        share = self._possible_share(state.logits, action)  # All ones if the filter is linear.
 
-        def sloped(offset: Array) -> Array:
-            return under(action, matmul(slope, offset)) / jnp.where(share == 0, 1, share)
+        def times_slope(offset: Array) -> Array:
+            return under(action, matmul(self.tangent.slope, offset)) / jnp.where(
+                share > 0, share, 1
+            )
 
-        change = log(share) + sloped(finite(state.logits - under(action, anchor)))
-        first = under(action, value) if self.from_point else state.logits
-        prior = jnp.where(state.moving, under(action, value) + change, first)
-        logits = prior + lookup(self.log_emission, observation, action)
+        moved = value + (log(share) + times_slope(finite(state.logits - anchor)))
+        unmoved = value if self.from_point else state.logits
+        prior = jnp.where(state.moving, moved, unmoved)
+        # Only ratios matter, and an outlier's large log-likelihoods would round the prior away.
+        logits = prior + (log_likelihoods - peak(log_likelihoods, axis=0))
         if state.whole is not None:
-            return _with_whole_part(logits, sloped(state.whole))
+            return _with_whole_part(logits, times_slope(state.whole))
         logits = logits - logits[0] if self.is_linear else _relative(logits)
         return FilterState(logits, jnp.asarray(True))
+
+    def _possible_share(self, logits: Array, action: Action) -> PerState:
+        """How much of each row of the slope comes from states that have not been ruled out."""
+        if self.is_linear:
+            return jnp.ones_like(logits)
+        return under(action, matmul(self.tangent.slope, (logits > -jnp.inf).astype(logits.dtype)))
 
     def read(self, state: FilterState) -> Float[Array, " states"]:
         return state.logits if state.whole is None else state.logits + state.whole
 
     def scan(self, state: FilterState, inputs: Inputs) -> Output:
-        """The plain case, as one product and one look-up a step."""
-        plain = self.is_linear and not self.long_memory
-        if not plain or inputs.actions is not None or inputs.resets is not None:
-            return super().scan(state, inputs)
-        anchor, value, slope = self.tangent
-        jacobian = slope - slope[:1]
-        bias = (value - value[0] - matmul(jacobian, anchor))[:, None]
-        evidence = columns(self.log_emission - self.log_emission[:1], missing=0)
-
-        def step(prior: Array, symbols: Array) -> tuple[Array, Array]:
-            logits = prior + evidence(symbols, None)
-            return apply(jacobian, logits, None) + bias, logits
-
-        moved = apply(jacobian, state.logits, None) + bias
-        first = (value - value[0])[:, None] if self.from_point else state.logits
-        prior = jnp.where(state.moving[None], moved, first)
-        _, logits = jax.lax.scan(step, prior, inputs.observations)
-        return Output(logits, FilterState(logits[-1], jnp.ones_like(state.moving)))
+        return fast.linearized(self, state, inputs)
 
 
 def rules_states_out(hmm: HMM) -> bool:
     """Whether a belief can have an exact zero."""
-    return not all(x.all() for x in (hmm.emission, hmm.initial, hmm.transition.any(-2)))
+    never_reached = not hmm.initial.all() or not hmm.transition.any(-2).all()
+    return never_reached or hmm.family.rules_states_out()
 
 
 def _may_never_forget(hmm: HMM) -> bool:

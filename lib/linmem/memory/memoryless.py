@@ -4,11 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float64
 
-from linmem.memory.base import Action, Filter, Index
+from linmem.memory.base import Action, Filter
 from linmem.memory.linearized import FilterState
-from linmem.memory.numerics import host_log, lookup, matmul
-from linmem.model.checks import traced
+from linmem.memory.numerics import matmul
+from linmem.model.emissions import PerState
 from linmem.model.hmm import HMM, checked, under
+from linmem.model.zeros import host_log
 
 
 class MemorylessFilter(Filter[Array]):
@@ -23,16 +24,14 @@ class MemorylessFilter(Filter[Array]):
     log_prior: Float[Array, "*actions states"]
 
     def __init__(self, hmm: HMM, length: int | None = None) -> None:
-        hmm = checked(hmm)
-        self.model_is_traced = traced(hmm)
+        super().__init__(hmm := checked(hmm))
         self.log_prior = jnp.asarray(host_log(mean_prior(hmm, length)))
-        self.log_emission = jnp.asarray(host_log(hmm.emission))
 
     def init(self) -> Array:
         return jnp.zeros(self.log_prior.shape[-1], self.log_prior.dtype)
 
-    def step(self, state: Array, observation: Index, action: Action = None) -> Array:
-        return under(action, self.log_prior) + lookup(self.log_emission, observation, action)
+    def update(self, state: Array, log_likelihoods: PerState, action: Action = None) -> Array:
+        return under(action, self.log_prior) + log_likelihoods
 
     def read(self, state: Array) -> Float[Array, " states"]:
         return state
@@ -46,19 +45,21 @@ class PossibleStates(Filter[FilterState]):
     start: FilterState
 
     def __init__(self, hmm: HMM, length: int) -> None:
+        super().__init__(hmm)
         # A state that is possible needs some weight, even if the sampled length never reaches it.
         self.log_prior = jnp.asarray(host_log(mean_prior(hmm, length)).clip(-700))
-        self.log_emission = jnp.asarray(host_log(hmm.emission))
         self.can_follow = jnp.asarray(hmm.transition.mT > 0, float)
         self.start = FilterState(*map(jnp.asarray, (host_log(hmm.initial), hmm.transition_first)))
 
     def init(self) -> FilterState:
         return self.start
 
-    def step(self, state: FilterState, observation: Index, action: Action = None) -> FilterState:
+    def update(
+        self, state: FilterState, log_likelihoods: PerState, action: Action = None
+    ) -> FilterState:
         before = (state.logits > -jnp.inf).astype(self.can_follow.dtype)
         possible = jnp.where(state.moving, under(action, matmul(self.can_follow, before)), before)
-        logits = under(action, self.log_prior) + lookup(self.log_emission, observation, action)
+        logits = under(action, self.log_prior) + log_likelihoods
         return FilterState(jnp.where(possible > 0, logits, -jnp.inf), jnp.asarray(True))
 
     def read(self, state: FilterState) -> Float[Array, " states"]:

@@ -1,18 +1,13 @@
 """Arithmetic in which a probability of zero stays zero and yields no NaN, forward or backward."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, Float64, Int
+from jaxtyping import Array, Float
 
-from linmem.memory.zeros import log_with_slope
-from linmem.model.checks import MISSING, in_range, traced
-
-Table = Float[Array, "*actions rows columns"]
+from linmem.model.tables import Table
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -26,14 +21,6 @@ def precision(default: str) -> AbstractContextManager:
     Running a model asks for "highest". Training asks for the device's "default" before that.
     """
     return jax.default_matmul_precision(jax.default_matmul_precision.value or default)
-
-
-def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Any:
-    """Logarithms taken in float64, so that 1e-60 does not turn into a zero in float32."""
-    if traced(probabilities):
-        return log_with_slope(jnp.asarray(probabilities))
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
 
 
 def log(probabilities: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -63,30 +50,6 @@ def softmax(logits: Array, axis: int) -> Array:
     weights = jnp.exp(logits - peak(logits, axis))
     total = weights.sum(axis, keepdims=True)
     return weights / jnp.where(total == 0, 1, total)
-
-
-def lookup(table: Table, observation: Array, action: Array | None = None) -> Float[Array, " rows"]:
-    """An observation's column of a table; zeros if it is missing, and NaNs if it is invalid."""
-    valid = in_range("symbol", observation, table.shape[-1])
-    valid &= action is None or in_range("action", action, len(table))
-    missing = observation == MISSING
-    symbol = jnp.where(missing, 0, observation).astype(int)
-    column = table[:, symbol] if action is None else table[action, :, symbol]
-    return jnp.where(valid, jnp.where(missing, 0, column), jnp.nan)
-
-
-def columns(table: Table, missing: float) -> Callable:
-    """`lookup` for one step of a batch: a function from symbols and actions to `(rows, batch)`."""
-    n_rows, n_symbols = table.shape[-2:]
-    padded = jnp.concatenate([table, jnp.full_like(table[..., :1], missing)], axis=-1)
-    flat = jnp.moveaxis(padded, -2, 0).reshape(n_rows, -1)
-
-    def pick(symbols: Int[Array, " batch"], actions: Int[Array, " batch"] | None) -> Array:
-        index = jnp.where(symbols == MISSING, n_symbols, symbols)
-        index = index if actions is None else index + actions * (n_symbols + 1)
-        return flat.at[:, index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-    return pick
 
 
 def apply(matrix: Table, vectors: Float[Array, "columns batch"], actions: Array | None) -> Array:

@@ -1,7 +1,11 @@
-"""From a memory's features to a prediction of the next symbol."""
+"""Readouts: from a memory's features to a prediction of the next observation.
+
+A prediction is a vector of log-probabilities. For symbols, they are those of each symbol. For
+measurements and counts they are the weights of a mixture, such as one with a component for each
+hidden state. `log_probability` says what either kind gives to the observation that then comes.
+"""
 
 import abc
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -10,89 +14,116 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 from jaxtyping import PRNGKeyArray as Key
 
-from linmem.memory.base import Memory, run
-from linmem.memory.fast_paths import guard
-from linmem.memory.networks import can_project
-from linmem.memory.numerics import apply, finite, host_log, log, logsumexp, peak, precision, softmax
-from linmem.memory.zeros import with_slopes_at_zero
+from linmem.errors import InputError
+from linmem.memory.fast import readouts as fast
+from linmem.memory.fast.guard import guard
+from linmem.memory.numerics import apply, finite, log, logsumexp, peak, softmax
 from linmem.model.checks import traced
+from linmem.model.emissions import Emission
 from linmem.model.hmm import HMM, checked
+from linmem.model.zeros import host_log, with_slopes_at_zero
 
 Features = Float[Array, "features batch"]
-Indices = Int[Array, "time *batch"]
 Actions = Int[Array, " batch"] | None
-LogProbabilities = Float[Array, "symbols batch"]
+LogProbabilities = Float[Array, "outcomes batch"]
 
 
 class Readout(eqx.Module):
-    """Turns a batch of features into log-probabilities of the next symbol."""
+    """Turns a batch of features into a prediction of the next observation.
+
+    A subclass for symbols writes only `__call__`. One for measurements or counts also writes
+    `log_probability`, and its `__call__` may give any parameters of a distribution.
+    """
 
     learns: ClassVar[bool] = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        guard(cls, "at_each_step", Readout.at_each_step)
+        guard(cls, "at_each_step", Readout.at_each_step, ["log_probability", "check"])
 
     @abc.abstractmethod
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
-        """Predict the symbol that follows `actions`."""
+        """Predict the observation that follows `actions`."""
+
+    def log_probability(
+        self, predicted: Float[Array, "time outcomes batch"], observations: Array
+    ) -> Float[Array, "time batch"]:
+        """The log-probability that each prediction gives to its observation; 0 if missing."""
+        if not jnp.issubdtype(observations.dtype, jnp.integer):
+            raise InputError(
+                f"A {type(self).__name__} predicts symbols. For measurements and counts, use a "
+                "`DensityReadout`."
+            )
+        came = observations[:, None] == jnp.arange(predicted.shape[1])[None, :, None]
+        return jnp.where(came, predicted, 0).sum(1)
+
+    def check(self, observations: Any) -> Any:
+        """Observations that a memory has accepted, or `InputError` if this readout cannot."""
+        return observations
 
     def at_each_step(self, features: Array, actions: Array | None) -> Array:
-        """The same for arrays with time as a first axis. A faster way may override this."""
+        """`__call__` for arrays with time as a first axis. A faster way may override this."""
         return jax.vmap(self)(features, actions)
 
 
 class BeliefReadout(Readout):
-    """Treats a filter's logits as a belief: `softmax(logits) @ T @ E`. Nothing is learned."""
+    """Takes a filter's logits for a belief b, and predicts with the model. Nothing is learned.
 
-    next_symbol: Float[Array, "*actions symbols states"]
-    # If some state all but rules out a symbol, the chance of that symbol can hang on a state whose
-    # own probability would underflow. Only then is this table kept, and the sum taken in logs.
-    log_next_symbol: Float[Array, "*actions symbols states"] | None
+        P(next observation is y) = Σₛ (b T)ₛ P(y | s),    where b = softmax(logits)
+
+    For symbols, it gives the log of `b T E`. Otherwise it gives the log of `b T`, the distribution
+    of the next state s, and `log_probability` does the sum.
+    """
+
+    next_symbol: Float[Array, "*actions outcomes states"]  # The transpose of T E, or of T.
+    # If some state all but rules out an outcome, its chance can hang on a state whose own
+    # probability would underflow. Only then is this table kept, and the sum taken in logs.
+    log_next_symbol: Float[Array, "*actions outcomes states"] | None
+    emission: Emission | None  # None for symbols.
     model_is_traced: bool = eqx.field(static=True)
     learns = False
 
     def __init__(self, hmm: HMM) -> None:
         hmm = checked(hmm)
-        table = (hmm.transition @ hmm.emission).mT
+        table = (hmm.transition @ hmm.emission if hmm.has_symbols else hmm.transition).mT
         self.next_symbol, self.model_is_traced = jnp.asarray(table), traced(hmm)
         in_logs = self.model_is_traced or table.min() < 1e-25
         self.log_next_symbol = jnp.asarray(host_log(table)) if in_logs else None
+        self.emission = None if hmm.has_symbols else hmm.family.prepared()
 
     def __call__(self, features: Features, actions: Actions) -> LogProbabilities:
         if self.log_next_symbol is None:
-            return _mixed(self.next_symbol, features, actions)
+            return log(apply(self.next_symbol, softmax(features, axis=0), actions))
         if self.model_is_traced:
-            return with_slopes_at_zero(_mixed_in_logs, (self.log_next_symbol, features, actions))
-        return _mixed_in_logs(self.log_next_symbol, features, actions)
+            return with_slopes_at_zero(_in_logs, (self.log_next_symbol, features, actions))
+        return _in_logs(self.log_next_symbol, features, actions)
+
+    def log_probability(self, predicted: Array, observations: Array) -> Float[Array, "time batch"]:
+        if self.emission is None:
+            return super().log_probability(predicted, observations)
+        if self.model_is_traced:
+            return with_slopes_at_zero(
+                mixed_log_probability, (self.emission, predicted, observations)
+            )
+        return mixed_log_probability(self.emission, predicted, observations)
 
     def at_each_step(self, features: Array, actions: Array | None) -> Array:
-        """Logs cost far more, so they are used only if some product would come near underflow."""
-        if (logs := self.log_next_symbol) is None:
-            return super().at_each_step(features, actions)
-
-        def in_logs() -> Array:
-            # One step at a time, since each holds a term for every pair of state and symbol.
-            return jax.lax.map(eqx.filter_checkpoint(lambda now: self(*now)), (features, actions))
-
-        def in_probabilities() -> Array:
-            return jax.vmap(_mixed, (None, 0, 0))(self.next_symbol, features, actions)
-
-        if self.model_is_traced:
-            return in_logs()
-        least = finite(features - peak(features, axis=1)).min() + finite(logs).min()
-        limits = jnp.finfo(least.dtype)
-        return jax.lax.cond(least > jnp.log(limits.tiny / limits.eps), in_probabilities, in_logs)
+        return fast.belief_readout(self, features, actions)
 
 
-def _mixed(table: Array, logits: Features, actions: Actions) -> LogProbabilities:
-    return log(apply(table, softmax(logits, axis=0), actions))
-
-
-def _mixed_in_logs(logs: Array, logits: Features, actions: Actions) -> LogProbabilities:
-    logs = logs[..., None] if actions is None else jnp.moveaxis(logs[actions], 0, -1)
+def _in_logs(log_table: Array, logits: Features, actions: Actions) -> LogProbabilities:
+    """`log(table @ softmax(logits))`, with no exponential that could underflow."""
+    logs = log_table[..., None] if actions is None else jnp.moveaxis(log_table[actions], 0, -1)
     logits = logits - peak(logits, axis=0)
     return logsumexp(logs + logits[None], axis=1) - finite(logsumexp(logits, axis=0))[None]
+
+
+def mixed_log_probability(
+    components: Emission, log_weights: Float[Array, "time components batch"], observations: Array
+) -> Float[Array, "time batch"]:
+    """`log Σₖ weightₖ pₖ(y)` for each observation y, which is 0 if it is missing."""
+    log_likelihoods = jax.vmap(jax.vmap(components.evidence, -1, -1))(observations)
+    return logsumexp(log_weights + log_likelihoods, axis=1)
 
 
 class FittedReadout(Readout):
@@ -113,9 +144,10 @@ def _uniform(rows: int, columns: int, key: Key) -> Float[Array, "rows columns"]:
 
 
 class LinearReadout(FittedReadout):
-    """Paper A's readout: `softmax(W h)`, with W uniform on ±1/√features at first.
+    """Paper A's readout: the next symbol has the distribution `softmax(W h)`, for the features h.
 
-    With `n_actions`, each action has its own W. The paper has no `bias`.
+    W starts uniform on ±1/√features. With `n_actions`, each action has its own W. The paper has no
+    `bias`, which is added to W h.
     """
 
     weights: Float[Array, "actions*symbols features"]
@@ -138,7 +170,11 @@ class LinearReadout(FittedReadout):
 
 
 class MixtureReadout(FittedReadout):
-    """Ours: a readout shaped like a belief, `softmax(W h + b) @ emissions`, all of it learned."""
+    """A readout of our own, shaped like `BeliefReadout`: `softmax(W h + b) @ emissions`.
+
+    The softmax is a belief over `components` made-up states, and each row of `emissions` is the
+    distribution of the next symbol in one of them. All of it is learned.
+    """
 
     weights: Float[Array, "components features"]
     bias: Float[Array, "components 1"]
@@ -156,38 +192,3 @@ class MixtureReadout(FittedReadout):
     def finish(self, outputs: Array, actions: Actions) -> LogProbabilities:
         emissions = jax.nn.softmax(self.emission_logits, axis=-2)
         return jnp.log(apply(emissions, jax.nn.softmax(outputs + self.bias, axis=0), actions))
-
-
-class Predictor(eqx.Module):
-    """A memory and its readout: a model of the next symbol."""
-
-    memory: Memory
-    readout: Readout
-
-    def __call__(
-        self, observations: Indices, actions: Indices | None = None, *, check: bool = True
-    ) -> Float[Array, "time-1 symbols *batch"]:
-        """Log-probabilities for every symbol after the first, each from those before it."""
-        memory, readout = self.memory, self.readout
-        if can_project(memory) and isinstance(readout, FittedReadout) and _multiplies(readout):
-            memory, readout = memory.projected(readout.weights), readout.finish
-        return predict(readout, run(memory, observations, actions, check=check).features, actions)
-
-
-_FITTED = FittedReadout.__call__, FittedReadout.at_each_step
-
-
-def _multiplies(readout: FittedReadout) -> bool:
-    """Whether a readout still begins by multiplying the features with its weights."""
-    return (type(readout).__call__, type(readout).at_each_step) == _FITTED
-
-
-def predict(readout: Callable, features: Float[Array, "time features *_"], actions: Any) -> Array:
-    """Apply a readout at every step that has a next symbol."""
-    if features.ndim == 2:
-        actions = None if actions is None else jnp.asarray(actions)[:, None]
-        return predict(readout, features[..., None], actions)[..., 0]
-    following = None if actions is None else jnp.roll(jnp.asarray(actions, int), -1, 0)
-    at_each_step = readout.at_each_step if isinstance(readout, Readout) else jax.vmap(readout)
-    with precision("highest"):
-        return at_each_step(features, following)[:-1]

@@ -2,25 +2,33 @@
 
 import abc
 import functools
-from typing import Any
+import operator
+from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from linmem.errors import InputError
-from linmem.memory.base import Action, Index, Inputs, Memory, Output, encode
+from linmem.memory.base import Action, Index, Inputs, Output
+from linmem.memory.layers import Network, Vector, one_hot
 
 Blocks = Float[Array, "inputs blocks size size"]
 Offsets = Float[Array, "inputs blocks size"]
 
 
-class Recurrence(Memory[Any]):
+class Recurrence(Network[Any]):
     """A linear recurrence with a block-diagonal matrix A and an offset b for each input.
 
     An input is a symbol, or a missing one, together with the action before it. A subclass writes
     `draw` and `tables`, and gets `step` and a `scan` that is parallel in time.
+
+    It is also a layer on vectors. A one-hot vector picks one input's weights, and any other vector
+    x blends the inputs' weights, each in proportion to its entry of x, with what is left of 1 going
+    to the missing symbol. `tables` then makes A and b of the blend. So the weights are an affine
+    function of x, as in today's gated recurrences.
 
     Args:
         n_symbols: The model's.
@@ -31,8 +39,6 @@ class Recurrence(Memory[Any]):
         key: Draws the initial weights.
     """
 
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
     units: int = eqx.field(static=True)
     parallel: bool | None = eqx.field(static=True)
     _scan_allows = ("draw", "tables", "init", "read")
@@ -68,7 +74,25 @@ class Recurrence(Memory[Any]):
         return jnp.zeros(self.units)
 
     def step(self, state: Any, observation: Index, action: Action = None) -> Any:
-        return self._step(self.tables(), state, self._one_hot(observation, action))
+        return self._advance(state, self._one_hot(observation, action))
+
+    def update(self, state: Any, x: Vector) -> Any:
+        return self._blended(self._shares(x))._advance(state, jnp.ones(1))
+
+    def _advance(self, state: Any, hot: Float[Array, " inputs"]) -> Any:
+        return self._step(self.tables(), state, hot)
+
+    def _blended(self, shares: Float[Array, " inputs"]) -> Self:
+        """This recurrence with a single input, whose weights are a blend of all the inputs'."""
+        # An array's axis of inputs is the one whose length depends on how many there are.
+        blended, key = self, jax.random.key(0)
+        for name, single in jax.eval_shape(lambda: self.draw(1, key)).items():
+            weights = getattr(self, name)
+            axes = np.flatnonzero(np.array(weights.shape) != np.array(single.shape))
+            if len(axes):
+                blend = jnp.tensordot(shares, weights, (0, int(axes[0]))).reshape(single.shape)
+                blended = eqx.tree_at(operator.attrgetter(name), blended, blend)
+        return blended
 
     def read(self, state: Any) -> Float[Array, " units"]:
         return state
@@ -104,7 +128,10 @@ class Recurrence(Memory[Any]):
         return jax.vmap(jax.vmap(self._one_hot, -1, -1))(inputs.observations, inputs.actions)
 
     def _one_hot(self, observation: Index, action: Action) -> Float[Array, " inputs"]:
-        symbol, acted = jnp.split(encode(self, observation, action), [self.n_symbols])
+        return self._shares(one_hot(observation, action, self.n_symbols, self.n_actions))
+
+    def _shares(self, x: Vector) -> Float[Array, " inputs"]:
+        symbol, acted = jnp.split(x, [self.n_symbols])
         symbol = jnp.append(symbol, 1 - symbol.sum())
         return jnp.outer(acted, symbol).ravel() if self.n_actions else symbol
 

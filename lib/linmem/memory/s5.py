@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from linmem.errors import InputError
-from linmem.memory.base import Index, Inputs, Memory, Output, encode
+from linmem.memory.base import Inputs, Output
 from linmem.memory.diagonal import as_complex, as_pair, diagonal_scan
+from linmem.memory.layers import Network, Vector, one_hot
 from linmem.model.checks import MISSING
 
 _ENCODER_UNITS = 128
@@ -66,7 +67,7 @@ class _Layer(eqx.Module):
         return given + gated * jax.nn.sigmoid(self.gate(active))
 
 
-class S5(Memory[S5State]):
+class S5(Network[S5State]):
     """An encoder of the symbol and the action, and then a stack of S5 layers.
 
     Args:
@@ -81,8 +82,6 @@ class S5(Memory[S5State]):
 
     encoder: tuple[eqx.nn.Linear, eqx.nn.Linear]
     layers: tuple[_Layer, ...]
-    n_symbols: int = eqx.field(static=True)
-    n_actions: int = eqx.field(static=True)
 
     def __init__(
         self,
@@ -104,18 +103,17 @@ class S5(Memory[S5State]):
         self.layers = tuple(_Layer(width, reference, key=key) for key in keys)
         self.n_symbols, self.n_actions = n_symbols, n_actions
 
-    def _encode(self, observation: Index, action: Index | None) -> Float[Array, " width"]:
-        encoded = encode(self, observation, action)
+    def _encode(self, x: Vector) -> Float[Array, " width"]:
         for layer in self.encoder:
-            encoded = jax.nn.leaky_relu(layer(encoded))
-        return encoded
+            x = jax.nn.leaky_relu(layer(x))
+        return x
 
     def init(self) -> S5State:
         output = jnp.zeros_like(self.layers[0].skip)
         return jnp.zeros((len(self.layers), len(output) // 2), output.dtype) + 0j, output
 
-    def step(self, state: S5State, observation: Index, action: Index | None = None) -> S5State:
-        signal, states = self._encode(observation, action), []
+    def update(self, state: S5State, x: Vector) -> S5State:
+        signal, states = self._encode(x), []
         for layer, hidden in zip(self.layers, state[0], strict=True):
             decays, into = layer.discretize()
             states.append(decays * hidden + as_complex(as_pair(into) @ signal))
@@ -130,7 +128,11 @@ class S5(Memory[S5State]):
         per_action = self.n_symbols + 1  # The extra symbol is out of range, as a missing one is.
         actions, symbols = np.divmod(np.arange(per_action * max(self.n_actions, 1)), per_action)
         symbols = jnp.where(symbols < self.n_symbols, symbols, MISSING)
-        table = jax.vmap(self._encode)(symbols, jnp.asarray(actions) if self.n_actions else None)
+        actions = jnp.asarray(actions) if self.n_actions else None
+        pairs = jax.vmap(one_hot, (0, 0, None, None))(
+            symbols, actions, self.n_symbols, self.n_actions
+        )
+        table = jax.vmap(self._encode)(pairs)
         row = jnp.where(inputs.observations == MISSING, self.n_symbols, inputs.observations)
         row = row if inputs.actions is None else row + per_action * inputs.actions
         hot = jax.nn.one_hot(row, len(table))

@@ -139,7 +139,7 @@ def alf_fault(hmm: HMM) -> str | None:
         )
     if fault := zero_emission_fault(hmm):
         return fault
-    emission = hmm.emission.reshape(-1, n, hmm.n_symbols)
+    emission = _emission_rows(hmm)
     if np.ptp(emission, axis=0).max() > _SAME:
         return "the emissions depend on the action"
     alike = np.array([np.abs(emission[0] - row).max(1) <= _SAME for row in emission[0]])
@@ -149,9 +149,9 @@ def alf_fault(hmm: HMM) -> str | None:
         if (still == alike).all():
             break
         alike = still
-    for pair in np.argwhere(alike)[:1]:
+    if alike.any():
         along = "" if hmm.n_actions else " all along their orbits"
-        return f"{_listed(hmm, pair)} have the same emissions{along}"
+        return f"{_listed(hmm, np.argwhere(alike)[0])} have the same emissions{along}"
     if found.epsilon >= 0.5:
         return f"the model is far from deterministic (ε = {found.epsilon:.3g})"
     return None
@@ -159,10 +159,19 @@ def alf_fault(hmm: HMM) -> str | None:
 
 def zero_emission_fault(hmm: HMM) -> str | None:
     """Why ALF cannot even be run on a model: it would never undo a logit of −∞."""
-    zero = (hmm.emission == 0).any(-1).reshape(-1, hmm.n_states).any(0)
+    impossible = hmm.family.log_likelihoods_of_examples() == -np.inf
+    zero = impossible.any(-1).reshape(-1, hmm.n_states).any(0)
     zero &= backbone(hmm).recurrent.reshape(-1, hmm.n_states).any(0)
     states = np.flatnonzero(zero)
-    return f"some symbol has probability 0 in {_listed(hmm, states)}" if len(states) else None
+    kind = "symbol" if hmm.has_symbols else "observation"
+    return f"some {kind} has probability 0 in {_listed(hmm, states)}" if len(states) else None
+
+
+def _emission_rows(hmm: HMM) -> Float64[np.ndarray, "actions states columns"]:
+    """A row of numbers for each action and state. Two rows are equal if the emissions are."""
+    if hmm.has_symbols:
+        return hmm.emission.reshape(-1, hmm.n_states, hmm.n_symbols)
+    return hmm.family.log_likelihoods_of_examples().clip(-1e30)[None]
 
 
 def _listed(hmm: HMM, states: Iterable[int]) -> str:

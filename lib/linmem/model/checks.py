@@ -1,8 +1,8 @@
-"""Checks on the arrays that users hand in: probabilities, names and symbols."""
+"""Checks on the arrays that users hand in: probabilities, names and observations."""
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -10,7 +10,7 @@ import jax
 import jax.core
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float64, Int
+from jaxtyping import Array, Float, Float64, Int
 
 from linmem.errors import InputError
 
@@ -41,7 +41,7 @@ def _why_not_numbers(name: str, values: Any) -> str | None:
         try:
             float(values)
         except (TypeError, ValueError, OverflowError):
-            return f"{name} is {values!r:.40}, which is not a number. Give probabilities."
+            return f"{name} is {values!r:.40}, which is not a number. Give numbers."
         return None
     for index, row in enumerate(values):
         if reason := _why_not_numbers(f"{name}[{index}]", row):
@@ -64,7 +64,8 @@ def distributions(name: str, rows: Float64[np.ndarray, "..."]) -> Float64[np.nda
             return f"{name} row {index[1]} of action {index[0]}"
         return f"{name} row {index[0]}" if len(index) else name
 
-    for *index, column in np.argwhere(~(np.isfinite(rows) & (rows >= 0)))[:1]:
+    if len(wrong := np.argwhere(~(np.isfinite(rows) & (rows >= 0)))):
+        *index, column = wrong[0]
         raise InputError(
             f"{row(index)} holds {rows[*index, column]:g} at position {column} (counting from 0). "
             "Probabilities must lie between 0 and 1."
@@ -105,15 +106,17 @@ def names(kind: str, given: Sequence[Any] | None, count: int) -> tuple[str, ...]
     listed = tuple(str(name) for name in given)
     if len(listed) != count:
         raise InputError(f"{kind} lists {len(listed)} names, but there are {count}. Name each one.")
-    for name, uses in Counter(listed).most_common(1):
+    for name, uses in Counter(listed).items():
         if uses > 1:
             raise InputError(f"{kind} lists {name!r} {uses} times. Give each its own name.")
     return listed
 
 
-def unmasked(values: Any) -> Any:
-    """A masked array with `MISSING` under its mask. Anything else is left as it is."""
-    return np.where(values.mask, np.int64(MISSING), values.data) if np.ma.isMA(values) else values
+def unmasked(values: Any, missing: float = MISSING) -> Any:
+    """A masked array with `missing` under its mask. Anything else is left as it is."""
+    if np.ma.isMA(values):
+        return np.where(values.mask, np.asarray(missing), values.data)
+    return values
 
 
 def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> Int[Array, "..."]:
@@ -135,7 +138,8 @@ def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> In
     if host.dtype.kind == "f" or (host.size and not 0 <= host.min() <= host.max() < count):
         right = (host >= 0) & (host < count) & (host == np.round(host))
         right |= may_miss & (host == np.int64(MISSING))
-        for where in np.argwhere(~right)[:1]:
+        if not right.all():
+            where = np.argwhere(~right)[0]
             from_one = host.min() >= 1 and host.max() == count
             hint = f" The {kind}s seem to count from 1: subtract 1." if from_one else ""
             raise InputError(
@@ -143,6 +147,44 @@ def indices(kind: str, values: Any, count: int, *, may_miss: bool = False) -> In
                 f"the model's {kind}s are the whole numbers from 0 to {count - 1}.{hint}"
             )
     return jnp.asarray(values if isinstance(values, jax.Array) else host.astype(np.int32), "int32")
+
+
+def measurements(values: Any, *, may_be_impossible: bool = False) -> Float[Array, "..."]:
+    """Finite numbers, or NaN where one is missing. A log-likelihood `may_be_impossible`: −∞."""
+    limit = jnp.finfo(jnp.result_type(float)).max
+
+    def is_wrong(x: Any) -> Any:
+        too_large = (x > limit) if may_be_impossible else (abs(x) > limit)
+        return too_large | (x == MISSING)
+
+    rule = "A measurement must be finite in the precision in use, or NaN if it is missing."
+    return _floats(values, is_wrong, rule)
+
+
+def counts(values: Any) -> Float[Array, "..."]:
+    """Whole numbers from 0, as floats, or NaN where one is missing."""
+    rule = "A count must be a whole number that is not negative, or NaN if it is missing."
+    return _floats(values, lambda x: (x < 0) | (x == np.inf) | (abs(x - x.round()) > 0), rule)
+
+
+def _floats(values: Any, is_wrong: Callable, rule: str) -> Float[Array, "..."]:
+    if traced(values):
+        values = jnp.asarray(values, float)
+        return eqx.error_if(values, is_wrong(values), rule)
+    try:
+        host = np.asarray(unmasked(values, np.nan))
+        host = host if host.dtype.kind == "f" else host.astype(float)
+    except (TypeError, ValueError):
+        raise InputError(
+            "The observations must be numbers, in sequences of one length. Pad sequences that "
+            "differ in length, and give `run` their `lengths`."
+        ) from None
+    with np.errstate(invalid="ignore", over="ignore"):
+        wrong = is_wrong(host)
+    if wrong.any():
+        where = np.argwhere(wrong)[0]
+        raise InputError(f"The observation at position {where.tolist()} is {host[*where]}. {rule}")
+    return jnp.asarray(values if isinstance(values, jax.Array) else host, float)
 
 
 def action_indices(actions: Any, count: int, shape: tuple[int, ...]) -> Int[Array, "..."] | None:

@@ -13,7 +13,7 @@ from linmem.errors import InputError, expect
 from linmem.model import checks, draws
 from linmem.model.checks import MISSING
 from linmem.model.draws import draw, thresholds
-from linmem.model.hmm import HMM, checked
+from linmem.model.hmm import HMM, checked, require_symbols
 
 
 class EnvironmentState(NamedTuple):
@@ -47,7 +47,7 @@ class Environment(eqx.Module):
     def __init__(
         self, hmm: HMM, rewards: Any, episode_length: int = 128, *, discount: float = 0.95
     ) -> None:
-        hmm = checked(hmm)
+        require_symbols(hmm := checked(hmm), "A game")
         if not 0 <= discount <= 1:
             raise InputError(f"discount is {discount}. Give a number from 0 to 1.")
         if not (hmm.n_actions and hmm.transition_first):

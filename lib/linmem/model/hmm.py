@@ -7,12 +7,20 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float64, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float64, Int, PRNGKeyArray, Shaped
 from scipy.sparse.csgraph import connected_components
 
-from linmem.errors import InputError, expect
+from linmem.errors import InputError, NotApplicableError, expect
 from linmem.model import checks
 from linmem.model.draws import draw, thresholds, uniforms
+from linmem.model.emissions import (
+    Emission,
+    Gaussian,
+    Poisson,
+    Symbols,
+    count_states,
+    draw_observations,
+)
 
 FIT_ONE = 'If you have only sequences, fit a model first: see "No model yet?" in chapter 10.'
 _GIVE_A_MODEL = (
@@ -22,7 +30,7 @@ _GIVE_A_MODEL = (
 
 
 class HMM(eqx.Module):
-    """A hidden Markov model whose matrices have been checked.
+    """A hidden Markov model: a state moves by the matrix T, and emits an observation at each step.
 
     The matrices are kept as float64 NumPy arrays, so one model serves every JAX precision. A model
     can also be built or passed under `jit`, `vmap` and `grad`, where only its shapes are checked.
@@ -30,8 +38,10 @@ class HMM(eqx.Module):
     Args:
         transition: `transition[i, j]` is the probability of moving from state i to state j.
             With a leading axis, there is one matrix for each action.
-        emission: `emission[i, y]` is the probability that state i emits symbol y. It too may
-            have a leading axis of actions. If either matrix has that axis, both are given it.
+        emission: For symbols, the matrix E, in which `emission[i, y]` is the probability that
+            state i emits symbol y. It too may have a leading axis of actions. If either matrix has
+            that axis, both are given it. For measurements or counts, an `Emission` such as
+            `Gaussian` or `Poisson`, which is the same under every action.
         initial: The distribution of the first state. The default is the stationary one.
         transition_first: Whether a transition precedes the first observation, as in Paper B and
             in `.POMDP` files. Otherwise the first state emits it, as in Paper A and hmmlearn.
@@ -44,7 +54,7 @@ class HMM(eqx.Module):
     """
 
     transition: Float64[np.ndarray, "*actions states states"]
-    emission: Float64[np.ndarray, "*actions states symbols"]
+    emission: Any  # A matrix, shaped `(*actions, states, symbols)`, or an `Emission`.
     initial: Float64[np.ndarray, " states"]
     transition_first: bool = eqx.field(static=True)
     states: tuple[str, ...] | None = eqx.field(static=True)
@@ -63,20 +73,23 @@ class HMM(eqx.Module):
         actions: Sequence[str] | None = None,
     ) -> None:
         transition = checks.numbers("transition", transition)
-        emission = checks.numbers("emission", emission)
-        _check_shapes(transition.shape, emission.shape)
-        transition = checks.distributions("transition", transition)
-        emission = checks.distributions("emission", emission)
-        per_action = transition.shape[:-2] or emission.shape[:-2]
-        self.transition, self.emission = (_fixed(x, per_action) for x in (transition, emission))
+        if isinstance(emission, Emission):
+            self.emission = _checked_family(emission, transition.shape)
+            self.transition = _fixed(checks.distributions("transition", transition), None)
+        else:
+            emission = checks.numbers("emission", emission)
+            _check_shapes(transition.shape, emission.shape)
+            per_action = transition.shape[:-2] or emission.shape[:-2]
+            self.transition = _fixed(checks.distributions("transition", transition), per_action)
+            self.emission = _fixed(checks.distributions("emission", emission), per_action)
 
         initial = self.stationary() if initial is None else checks.numbers("initial", initial)
         if initial.shape != (self.n_states,):
             raise InputError(f"initial has shape {initial.shape}. Give {self.n_states} numbers.")
-        self.initial = _fixed(checks.distributions("initial", initial), ())
+        self.initial = _fixed(checks.distributions("initial", initial), None)
         self.transition_first = transition_first
         self.states = checks.names("states", states, self.n_states)
-        self.symbols = checks.names("symbols", symbols, self.n_symbols)
+        self.symbols = None if symbols is None else checks.names("symbols", symbols, self.n_symbols)
         self.actions = checks.names("actions", actions, self.n_actions)
 
     @property
@@ -86,8 +99,23 @@ class HMM(eqx.Module):
 
     @property
     def n_symbols(self) -> int:
-        """The number of symbols."""
+        """The number of symbols.
+
+        Raises:
+            NotApplicableError: The model emits measurements or counts.
+        """
+        require_symbols(self, "This")
         return self.emission.shape[-1]
+
+    @property
+    def has_symbols(self) -> bool:
+        """Whether the observations are symbols, and not measurements or counts."""
+        return not isinstance(self.emission, Emission)
+
+    @property
+    def family(self) -> Emission:
+        """`emission` as an `Emission`, even if it was given as a matrix."""
+        return Symbols(self.emission) if self.has_symbols else self.emission
 
     @property
     def n_actions(self) -> int:
@@ -121,14 +149,43 @@ class HMM(eqx.Module):
 def checked(hmm: HMM) -> HMM:
     """An argument that should be a model. One that JAX or an optimizer rebuilt is checked again."""
     expect(hmm, HMM, _GIVE_A_MODEL)
-    arrays = hmm.transition, hmm.emission, hmm.initial
+    if checks.traced(hmm):
+        return hmm
+    arrays = [hmm.transition, hmm.initial]
+    if hmm.has_symbols or type(hmm.emission) in (Gaussian, Poisson):
+        arrays += jax.tree.leaves(hmm.emission)
     fixed = all(isinstance(x, np.ndarray) and not x.flags.writeable for x in arrays)
-    return hmm if fixed or checks.traced(arrays) else HMM(**vars(hmm))
+    return hmm if fixed else HMM(**vars(hmm))
 
 
-def _fixed(rows: Any, actions: tuple[int, ...]) -> Any:
-    """A read-only view, with a copy for each action."""
-    return (jnp if checks.traced(rows) else np).broadcast_to(rows, actions + rows.shape[-2:])
+def require_symbols(hmm: HMM, what: str) -> None:
+    """Raise `NotApplicableError`, naming `what` needs them, unless a model emits symbols."""
+    if not hmm.has_symbols:
+        raise NotApplicableError(
+            f"{what} needs a model that emits symbols, and this model's emission is "
+            f"{type(hmm.emission).__name__}. The Bayes, linearized, exact and memoryless filters "
+            "and ALF take any emission, and `rung` or `Stack` builds a network that does."
+        )
+
+
+def _fixed(rows: Any, actions: tuple[int, ...] | None) -> Any:
+    """A read-only view, with a copy for each action if their axis is given."""
+    shape = rows.shape if actions is None else actions + rows.shape[-2:]
+    return (jnp if checks.traced(rows) else np).broadcast_to(rows, shape)
+
+
+def _checked_family(emission: Emission, transition: tuple[int, ...]) -> Emission:
+    """An emission that fits a transition of this shape. Our own families are checked anew."""
+    if isinstance(emission, Symbols):
+        raise InputError("For symbols, give the matrix itself as `emission`.")
+    if type(emission) is Gaussian:
+        emission = Gaussian(emission.means, emission.covariances)
+    if type(emission) is Poisson:
+        emission = Poisson(emission.rates)
+    _check_shapes(transition, (count_states(emission), 1))
+    if type(emission) in (Gaussian, Poisson):
+        return jax.tree.map(lambda array: _fixed(array, None), emission)
+    return emission
 
 
 def _check_shapes(transition: tuple[int, ...], emission: tuple[int, ...]) -> None:
@@ -174,7 +231,7 @@ class Trajectories(NamedTuple):
     """Sampled paths. At each step, the action leads to the state, which emits the observation."""
 
     states: Int[Array, "time *batch"]
-    observations: Int[Array, "time *batch"]
+    observations: Shaped[Array, "time ..."]
     actions: Int[Array, "time *batch"] | None
 
 
@@ -182,6 +239,8 @@ def sample(
     hmm: HMM, length: int, batch: int | None = None, *, key: PRNGKeyArray, actions: Any = None
 ) -> Trajectories:
     """Draw paths from a model, with time on the first axis and the batch on the last.
+
+    If an observation is a vector, its entries are on an axis between those two.
 
     Args:
         hmm: The model.
@@ -196,6 +255,8 @@ def sample(
         raise InputError(f"The length and the batch must be positive whole numbers, not {shape}.")
     if actions is not None:
         actions = checks.action_indices(actions, hmm.n_actions, shape)
+    if not hmm.has_symbols:
+        hmm = eqx.tree_at(lambda it: it.emission, hmm, hmm.emission.prepared())
     return _sample(hmm, shape, actions, key)
 
 
@@ -204,7 +265,7 @@ def _sample(hmm: HMM, shape: tuple, actions: Array | None, key: PRNGKeyArray) ->
     start_key, move_key, emit_key, action_key = jax.random.split(key, 4)
     if hmm.n_actions and actions is None:
         actions = jax.random.randint(action_key, shape, 0, hmm.n_actions, jnp.int32)
-    moves, emissions = thresholds(hmm.transition), thresholds(hmm.emission)
+    moves = thresholds(hmm.transition)
 
     def step(state: Array, inputs: tuple) -> tuple[Array, Array]:
         uniform, action, moving = inputs
@@ -216,5 +277,11 @@ def _sample(hmm: HMM, shape: tuple, actions: Array | None, key: PRNGKeyArray) ->
     moving = hmm.transition_first | (jnp.arange(shape[0]) > 0)
     noise = uniforms(move_key, shape, hmm.transition)
     _, states = jax.lax.scan(step, start, (noise, actions, moving))
-    observations = draw(emissions, uniforms(emit_key, shape, hmm.emission), states, actions)
+    if hmm.has_symbols:
+        noise = uniforms(emit_key, shape, hmm.emission)
+        observations = draw(thresholds(hmm.emission), noise, states, actions)
+    else:
+        observations = draw_observations(hmm.emission, states.ravel(), emit_key)
+        observations = observations.reshape(shape + observations.shape[1:])
+        observations = observations if len(shape) == 1 else jnp.moveaxis(observations, 1, -1)
     return Trajectories(states, observations, actions)

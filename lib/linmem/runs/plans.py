@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from linmem.errors import InputError, unknown
-from linmem.memory.base import Memory, check_takes, n_features
-from linmem.memory.readout import BeliefReadout, LinearReadout, Predictor
+from linmem.memory.base import Memory
+from linmem.memory.predictor import Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
 from linmem.seeds import seed_key
@@ -19,8 +19,9 @@ from linmem.train.evaluation import Estimate
 from linmem.train.loops import learnable
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
+from linmem.train.tasks import Task, adapt
 
-Task = HMM | Environment
+AnyTask = HMM | Environment | Task
 Method = Callable[[Any, PRNGKeyArray], Memory | Predictor | Policy]
 Purpose = Literal["test", "fit", "training", "weights", "illustration"]
 
@@ -61,7 +62,7 @@ class Run:
     Attributes:
         task: The HMM or the game.
         seed: Decides the weights and the data.
-        length: Symbols in each sequence of an HMM.
+        length: Observations in each sequence of an HMM.
         test_size: The number of test sequences or episodes.
         training: The config that it was trained with, or None if it has nothing to learn.
         untrained: The predictor or the policy as the method built it.
@@ -72,10 +73,10 @@ class Run:
         estimates: Its test score for each metric.
         seconds: The wall time of its training and scoring, when they were done.
         device: The kind of device that they ran on.
-        long_length: Symbols in each sequence of a second test, if there is one.
+        long_length: Observations in each sequence of a second test, if there is one.
     """
 
-    task: Task
+    task: AnyTask
     seed: int
     length: int
     test_size: int
@@ -99,7 +100,7 @@ class Experiment:
 
     task_name: str
     method_name: str
-    task: Task
+    task: AnyTask
     method: Method
     training: Training
     seeds: Sequence[int]
@@ -116,7 +117,7 @@ class Experiment:
 
 
 def experiments(
-    tasks: Mapping[str, Task],
+    tasks: Mapping[str, AnyTask],
     methods: Mapping[str, Method],
     training: Training | Mapping[tuple[str, str], Training] = None,
     *,
@@ -134,12 +135,12 @@ def experiments(
     if not (isinstance(tasks, Mapping) and isinstance(methods, Mapping)):
         raise InputError('Give the tasks and the methods as dictionaries, like {"name": task}.')
     for name, task in tasks.items():
-        if not isinstance(task, Task):
-            raise InputError(f"The task {name!r} is a {type(task).__name__}. Give an HMM or game.")
+        adapt(task, f"The task {name!r}")
     pairs = [(task, method) for task in tasks for method in methods]
     plan = training if isinstance(training, Mapping) else dict.fromkeys(pairs, training)
-    for pair in set(plan) - set(pairs):
-        raise unknown("pair of task and method", str(pair), map(str, pairs))
+    for pair in plan:
+        if pair not in pairs:
+            raise unknown("pair of task and method", str(pair), map(str, pairs))
     return [
         Experiment(t, m, tasks[t], methods[m], plan[t, m], seeds, length, test_size, long_length)
         for t, m in pairs
@@ -147,24 +148,18 @@ def experiments(
     ]
 
 
-def build(name: str, method: Method, task: Task, seed: int) -> Predictor | Policy:
+def build(name: str, method: Method, task: AnyTask, seed: int) -> Predictor | Policy:
     """A method's untrained model. A bare memory is given a readout, or an actor and a critic."""
     if isinstance(method, Memory | Predictor | Policy) or not callable(method):
         raise InputError(f"Give the method {name!r} as a function, like `lambda task, key: model`.")
     key = key_for(seed, "weights")
     model, key = method(task, key), jax.random.fold_in(key, 2**31 - 1)
-    hmm, wanted = (task.hmm, Policy) if isinstance(task, Environment) else (task, Predictor)
-    if not isinstance(model, Memory | wanted):
-        kind = "an Agent" if wanted is Policy else "a Predictor"
+    adapter = adapt(task)
+    if not isinstance(model, Memory | adapter.model_type):
+        kind = "an Agent" if adapter.model_type is Policy else "a Predictor"
         raise InputError(f"{name!r} returned a {type(model).__name__}. Return a Memory or {kind}.")
-    check_takes(model if isinstance(model, Memory) else model.memory, hmm, f"The method {name!r}")
-    if not isinstance(model, Memory):
-        return model
-    if wanted is Policy:
-        return Agent(model, key=key)
-    if model.is_filter:
-        return Predictor(model, BeliefReadout(hmm))
-    return Predictor(model, LinearReadout(n_features(model), hmm.n_symbols, hmm.n_actions, key=key))
+    adapter.check(model if isinstance(model, Memory) else model.memory, f"The method {name!r}")
+    return adapter.complete(model, key) if isinstance(model, Memory) else model
 
 
 def _training_for(name: str, model: Predictor | Policy, given: Training) -> Training:

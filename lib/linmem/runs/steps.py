@@ -10,20 +10,16 @@ from unittest import mock
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from linmem.errors import InputError
-from linmem.model.environment import Environment
 from linmem.runs import cluster, replacements, store
 from linmem.runs.entries import Entry
 from linmem.runs.fingerprint import describe, has_readers_code, library_code
 from linmem.runs.plans import Run, key_for
 from linmem.runs.tracing import traced
-from linmem.train.agents import play
-from linmem.train.evaluation import Estimate, evaluate
+from linmem.train.evaluation import Estimate
 from linmem.train.loops import Resumable, learnable
-from linmem.train.next_token import train_predictor
-from linmem.train.ppo import train_together
+from linmem.train.tasks import adapt
 
 
 def train(runs: list[Run]) -> None:
@@ -39,7 +35,7 @@ def score(run: Run) -> None:
     """Fill in a run's scores on its seed's test data."""
     run.estimates, seconds, run.device = _fetch("scores", _score, [run], run.test_size)
     run.seconds += seconds
-    if run.long_length and not isinstance(run.task, Environment):
+    if run.long_length and adapt(run.task).takes_any_length:
         count = max(2, run.test_size * run.length // run.long_length)
         longer = dataclasses.replace(run, length=run.long_length, test_size=count, long_length=None)
         score(longer)
@@ -88,21 +84,11 @@ def _check_the_workers_code(run: Run, setting: Any, wanted: str, platform: str) 
 
 def _train(runs: list[Run], saved: Resumable) -> list[tuple[list, dict]]:
     run, keys = runs[0], [key_for(run.seed, "training") for run in runs]
-    if isinstance(run.task, Environment):
-        found = train_together([r.untrained for r in runs], run.task, run.training, keys, saved)
-        curves = [{"step": np.arange(len(returns)) + 1, "return": returns} for _, returns in found]
-    else:
-        options = {"length": run.length, "key": keys[0], "checkpoints": saved}
-        found = [train_predictor(run.untrained, run.task, run.training, **options)]
-        curves = [{"step": found[0].steps, "loss": found[0].losses, "kl": found[0].kls}]
-    return [(jax.tree.leaves(learnable(f[0])), c) for f, c in zip(found, curves, strict=True)]
+    models = [each.untrained for each in runs]
+    found = adapt(run.task).train(models, run.training, keys, run.length, saved)
+    return [(jax.tree.leaves(learnable(model)), curve) for model, curve in found]
 
 
 def _score(runs: list[Run], _: Resumable) -> dict[str, Estimate]:
-    run, key = runs[0], key_for(runs[0].seed, "test")
-    if isinstance(run.task, Environment):
-        steps = play(run.task, run.trained, run.test_size, key=key)
-        return {"return": Estimate.of(steps.rewards.sum(0))}
-    sizes = {"sequences": run.test_size, "length": run.length}
-    scores = evaluate(run.task, {"model": run.trained}, key=key, **sizes)["model"]._asdict()
-    return {name: scores[name] for name in ("kl", "perplexity", "decoding_error") if scores[name]}
+    run = runs[0]
+    return adapt(run.task).score(run.trained, run.test_size, run.length, key_for(run.seed, "test"))

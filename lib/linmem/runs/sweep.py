@@ -11,7 +11,7 @@ import numpy as np
 
 from linmem.errors import DivergenceError
 from linmem.runs import cluster, fingerprint, plans, replacements, steps
-from linmem.runs.plans import Experiment, Method, Run, Search, Task, Training
+from linmem.runs.plans import AnyTask, Experiment, Method, Run, Search, Training
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
 
@@ -24,7 +24,7 @@ _noted: contextvars.ContextVar[list[Experiment] | None] = contextvars.ContextVar
 
 
 def sweep(
-    tasks: Mapping[str, Task],
+    tasks: Mapping[str, AnyTask],
     methods: Mapping[str, Method],
     training: Training | Mapping[tuple[str, str], Training] = None,
     *,

@@ -14,18 +14,12 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from linmem.memory.losses import bayes_predictor
-from linmem.memory.readout import Predictor
-from linmem.model.environment import Environment
-from linmem.model.hmm import HMM
-from linmem.runs.fingerprint import describe, digest
+from linmem.runs.fingerprint import describe, digest, holds_readers_code
 from linmem.runs.plans import Run
-from linmem.train import ppo
-from linmem.train.agents import play
-from linmem.train.evaluation import batch_size, predictions
 from linmem.train.loops import learnable
-from linmem.train.next_token import TrainingConfig, cross_entropy, recurrent
+from linmem.train.next_token import TrainingConfig, recurrent
 from linmem.train.ppo import PPOConfig
+from linmem.train.tasks import adapt
 
 
 def traced(run: Run, work: TrainingConfig | PPOConfig | int, reference: bool = False) -> str:
@@ -33,47 +27,21 @@ def traced(run: Run, work: TrainingConfig | PPOConfig | int, reference: bool = F
 
     They are traced at the work's real sizes, on which a model's code may branch. JAX remembers
     traces and does not notice a changed global, so call `jax.clear_caches` first. With
-    `reference`, the Bayes filter that a predictor is scored against is traced too.
+    `reference`, or a reader's own emission, the Bayes filter that scores a predictor is traced too.
     """
-    weights, trace = learnable(run.trained), cast(Any, eqx.filter_make_jaxpr)
-    if isinstance(run.task, Environment):
-        program = trace(_act)(run.task, run.trained, work)[0]
-    else:
-        bayes = bayes_predictor(run.task) if reference else None
-        program = trace(_predict)(run.task, run.trained, bayes, run.length, work)[0]
+    reference = reference or holds_readers_code(run.task)
+
+    def compute(task: Any, model: Any) -> Any:
+        return adapt(task).program(model, work, run.length, reference)
+
+    program = cast(Any, eqx.filter_make_jaxpr)(compute)(run.task, run.trained)[0]
+    weights = learnable(run.trained)
     # The loop reads these in Python, so they are not in the program.
     learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(weights)]
     schedule = []
     if isinstance(work, TrainingConfig):
         schedule = [jax.tree.leaves(recurrent(weights)), describe(work.total_steps)]
     return digest([_described(program), learned, schedule])
-
-
-def _predict(
-    hmm: HMM, predictor: Predictor, bayes: Predictor | None, length: int, work: TrainingConfig | int
-) -> Any:
-    """The predictions that are scored and, under a config, the gradient of the training loss."""
-
-    def blanks(batch: int) -> tuple:
-        symbols = jnp.zeros((length, batch), jnp.int32)
-        return symbols, symbols if hmm.n_actions else None
-
-    sequences = work.validation_sequences if isinstance(work, TrainingConfig) else work
-    symbols, actions = blanks(batch_size(hmm, sequences, length))
-    scored = [predictions(each, symbols, symbols, actions) for each in (predictor, bayes) if each]
-    if not isinstance(work, TrainingConfig):
-        return scored
-    gradient = jax.grad(lambda w: cross_entropy(eqx.combine(w, predictor), *blanks(work.batch)))
-    return scored, gradient(learnable(predictor))
-
-
-def _act(game: Environment, agent: Any, work: PPOConfig | int) -> Any:
-    """The episodes that are scored or, under a config, all of PPO."""
-    key = jax.random.key(0)
-    if not isinstance(work, PPOConfig):
-        return play(game, agent, work, key=key)
-    start = ppo.begin(agent, game, work, key)
-    return ppo.advance(start, jnp.array(work.updates), agent, game, work, key)
 
 
 def _described(value: Any) -> Any:

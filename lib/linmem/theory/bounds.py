@@ -46,7 +46,7 @@ def error_bounds(
     Args:
         hmm: A model without actions, whose log ratios stay finite.
         point: The linearization point α*.
-        observations: Shaped `(time,)` or `(time, batch)`.
+        observations: One sequence or a batch, as for `run`.
         constant: The theorem's C. The default, (n − 1)/8, holds for every model of n states.
 
     Raises:
@@ -95,7 +95,7 @@ def bound_fault(hmm: HMM) -> str | None:
     faults = {
         "it is stated for models without actions": hmm.n_actions,
         "a single state has no log ratios": hmm.n_states == 1,
-        needs + "`emission` has a zero": not hmm.emission.all(),
+        needs + "`emission` has a zero": hmm.family.rules_states_out(),
         needs + "`initial` has a zero": not hmm.initial.all(),
         needs + "nothing leads to one of the states": not hmm.transition.any(-2).all(),
     }

@@ -11,7 +11,7 @@ from linmem.errors import InputError, NotApplicableError
 from linmem.memory.alf import ALF
 from linmem.memory.losses import mistakes
 from linmem.model.backbone import alf_fault, backbone
-from linmem.model.hmm import HMM, Trajectories, sample
+from linmem.model.hmm import HMM, Trajectories, require_symbols, sample
 
 
 def xi(hmm: HMM) -> float:
@@ -22,8 +22,9 @@ def xi(hmm: HMM) -> float:
     emissions after m steps. With a single recurrent state it is ∞.
 
     Raises:
-        NotApplicableError: The model has actions, or fails Assumption 5.6.
+        NotApplicableError: The model has actions or no symbols, or fails Assumption 5.6.
     """
+    require_symbols(hmm, "ξ")
     if fault := "the model has actions" if hmm.n_actions else alf_fault(hmm):
         raise NotApplicableError(f"ξ is not defined: {fault}. Use `best_delta` instead.")
     found = backbone(hmm)

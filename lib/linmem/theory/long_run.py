@@ -9,7 +9,7 @@ import scipy.sparse
 
 from linmem.errors import InputError, NotApplicableError, RunError
 from linmem.model.backbone import backbone
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, require_symbols
 
 _SETTLED = 1e-7
 _MOST_STEPS = 200_000
@@ -32,6 +32,7 @@ def long_run_error(hmm: HMM, delta: float | None = None, *, points: int = 4_001)
     Raises:
         NotApplicableError: The model is not two states with positive matrices and no actions.
     """
+    require_symbols(hmm, "The error without sampling")
     if hmm.n_states != 2 or hmm.n_actions or not (hmm.transition.all() and hmm.emission.all()):
         raise NotApplicableError(
             "The sampling-free error needs two states, no actions, and no zero in `transition` or "

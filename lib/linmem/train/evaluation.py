@@ -1,7 +1,8 @@
 """Perplexity, KL divergence and decoding error, with standard errors."""
 
+import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import equinox as eqx
 import jax
@@ -10,8 +11,9 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from linmem.errors import InputError, expect
 from linmem.memory.base import Memory, check_takes, run
-from linmem.memory.losses import bayes_predictor, kl_divergence, misdecoded, mistakes, surprisal
-from linmem.memory.readout import BeliefReadout, Predictor, predict
+from linmem.memory.losses import Forecasts, bayes_predictor, misdecoded, mistakes, nats_lost
+from linmem.memory.predictor import Predictor, predict
+from linmem.memory.readout import BeliefReadout
 from linmem.model.hmm import HMM, sample
 
 _NUMBERS_PER_BATCH = 2**22
@@ -42,10 +44,11 @@ class Scores(NamedTuple):
     """How well a predictor did. Standard errors are over sequences, which are independent.
 
     Attributes:
-        cross_entropy: The mean of −log q(next symbol), in nats.
+        cross_entropy: The mean of −log q(next observation), in nats, where q is the prediction.
         perplexity: Of each sequence, averaged. Its spread is over sequences, as in Table 2.
-        kl: KL(Bayes ‖ predictor) of the next symbol, in nats. Its spread is over symbols, as in
-            Table 3.
+        kl: KL(Bayes ‖ predictor) of the next observation, in nats. Its spread is over steps, as in
+            Table 3. It is exact at each step for symbols. Otherwise it is the mean gap between the
+            two log-probabilities of what came, which is noisier and can fall a little below 0.
         decoding_error: How often the largest logit is not the true state's. Only filters have it.
     """
 
@@ -57,7 +60,7 @@ class Scores(NamedTuple):
 
 def evaluate(
     hmm: HMM,
-    predictors: Mapping[str, Predictor],
+    predictors: Mapping[str, Predictor | Memory],
     *,
     sequences: int,
     length: int,
@@ -65,27 +68,30 @@ def evaluate(
 ) -> dict[str, Scores]:
     """Score predictors, and the Bayes filter (as "bayes"), on the same fresh sequences.
 
-    Every symbol after a sequence's first is predicted. Sequences are drawn and scored a batch at a
-    time, so memory does not grow with their number.
+    A bare filter is given a `BeliefReadout`. Every observation after a sequence's first is
+    predicted. Sequences are drawn and scored a batch at a time, so that any number fits in memory.
     """
     if sequences < 1 or length < 2:
-        raise InputError(f"Give at least 1 sequence of 2 symbols, not {sequences} of {length}.")
+        raise InputError(f"Give at least 1 sequence of 2 steps, not {sequences} of {length}.")
     expect(predictors, Mapping, 'Give the predictors by name, like {"mine": predictor}.')
-    for name, predictor in predictors.items():
-        expect(predictor, Predictor, "Give a `Predictor(memory, readout)`.")
-        if name == "bayes":
-            raise InputError('The name "bayes" is kept for the reference. Choose another.')
+    if "bayes" in predictors:
+        raise InputError('The name "bayes" is kept for the reference, which is always scored.')
+    everyone = {"bayes": bayes_predictor(hmm)}
+    for name, given in predictors.items():
+        if isinstance(given, Memory) and given.is_filter:
+            given = Predictor(given, BeliefReadout(hmm))
+        expect(given, Predictor, "Give a filter, or a `Predictor(memory, readout)`.")
+        everyone[name] = predictor = cast(Predictor, given)
         check_takes(predictor.memory, hmm, repr(name))
-    everyone = {"bayes": bayes_predictor(hmm), **predictors}
     batch = batch_size(hmm, sequences, length)
     parts: dict[str, list] = {name: [] for name in everyone}
     for index in range(-(-sequences // batch)):
         paths = sample(hmm, length, batch, key=jax.random.fold_in(key, index))
         truth = None
         for name, predictor in everyone.items():
-            log_q, errors = predictions(predictor, *paths)
-            truth = log_q if truth is None else truth
-            parts[name].append(jax.device_get((*_average(truth, log_q, paths[1]), errors)))
+            found, errors = predictions(predictor, *paths)
+            truth = found if truth is None else truth
+            parts[name].append(jax.device_get((*_average(truth, found), errors)))
     return {name: _summarize(parts[name], sequences) for name in everyone}
 
 
@@ -106,29 +112,33 @@ def errors_by_step(
 
 def batch_size(hmm: HMM, sequences: int, length: int) -> int:
     """How many of the sequences `evaluate` scores at a time."""
-    width = max(hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1), 16)
+    entries = math.prod(hmm.family.observation_shape)
+    outcomes = hmm.n_symbols if hmm.has_symbols else hmm.n_states * entries
+    width = max(hmm.n_states, outcomes * max(hmm.n_actions, 1), 16)
     return min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
 
 
 @eqx.filter_jit
 def predictions(
     predictor: Predictor, states: Array, observations: Array, actions: Array | None
-) -> tuple[Array, Array | None]:
-    """A predictor's log-probabilities and, if it is a filter, each sequence's decoding error."""
+) -> tuple[Forecasts, Array | None]:
+    """A predictor's forecasts and, if it is a filter, each sequence's decoding error."""
     with jax.default_matmul_precision("highest"):  # Networks too are scored without TF32.
-        if not isinstance(predictor.readout, BeliefReadout):
-            return predictor(observations, actions, check=False), None
-        logits = run(predictor.memory, observations, actions, check=False).features
-        errors = misdecoded(logits, states).mean(0, dtype=logits.dtype)
-        if type(predictor).__call__ is not _PLAIN_CALL:
-            return predictor(observations, actions, check=False), errors
-        return predict(predictor.readout, logits, actions), errors  # This saves a second run.
+        predicted, errors = None, None
+        if isinstance(predictor.readout, BeliefReadout):
+            logits = run(predictor.memory, observations, actions, check=False).features
+            errors = misdecoded(logits, states).mean(0, dtype=logits.dtype)
+            if type(predictor).__call__ is _PLAIN_CALL:  # This saves a second run.
+                predicted = predict(predictor.readout, logits, actions)
+        if predicted is None:
+            predicted = predictor(observations, actions, check=False)
+        return Forecasts.of(predictor, predicted, observations), errors
 
 
 @jax.jit
-def _average(truth: Array, log_q: Array, observations: Array) -> tuple[Array, Array, Array]:
-    kl = kl_divergence(truth, log_q)
-    return surprisal(log_q, observations).mean(0), kl.mean(0), (kl**2).mean(0)
+def _average(truth: Forecasts, found: Forecasts) -> tuple[Array, Array, Array]:
+    kl = nats_lost(truth, found)
+    return -found.log_likelihoods.mean(0), kl.mean(0), (kl**2).mean(0)
 
 
 def _summarize(parts: list[tuple], sequences: int) -> Scores:
@@ -140,4 +150,6 @@ def _summarize(parts: list[tuple], sequences: int) -> Scores:
         variance = max(kl_squared.mean() - divergence.value**2, 0)
         divergence = divergence._replace(spread=float(variance**0.5))
     decoding_error = None if errors is None else Estimate.of(errors)
-    return Scores(Estimate.of(loss), Estimate.of(np.exp(loss)), divergence, decoding_error)
+    with np.errstate(over="ignore"):
+        perplexity = Estimate.of(np.exp(loss))
+    return Scores(Estimate.of(loss), perplexity, divergence, decoding_error)

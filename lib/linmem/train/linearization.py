@@ -12,8 +12,9 @@ from jaxtyping import Array, Float64, PRNGKeyArray
 
 from linmem.errors import InputError
 from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.losses import bayes_predictor, kl_divergence
-from linmem.memory.readout import BeliefReadout, Predictor
+from linmem.memory.losses import Forecasts, bayes_predictor, forecasts, nats_lost
+from linmem.memory.predictor import Predictor
+from linmem.memory.readout import BeliefReadout
 from linmem.model.hmm import HMM, Trajectories, sample
 
 _HOPELESS = 1e6
@@ -47,7 +48,7 @@ def fit_linearization(
     max_steps: int = 200,
     from_point: bool = False,
 ) -> Linearization:
-    """Find the α* whose next-symbol predictions are closest to the Bayes filter's.
+    """Find the α* whose predictions are closest to the Bayes filter's.
 
     Paper A minimizes the cross-entropy to the true next-symbol distribution. We minimize the KL,
     which differs from it by a constant, with L-BFGS in float64. The loss can have several minima,
@@ -57,7 +58,7 @@ def fit_linearization(
         hmm: The model.
         key: Draws the fitting data. Evaluate with another.
         sequences: How many sequences to fit on.
-        length: Symbols in each.
+        length: Observations in each.
         starts: How many of these four points to descend from: the log ratios of the states'
             frequencies, 0, and a random point on either side of the first.
         max_steps: Iterations allowed to each descent. One that needs more is not `converged`.
@@ -86,7 +87,7 @@ def descend(loss: Callable, starts: list[np.ndarray], max_steps: int) -> Lineari
 
 def kl_objective(hmm: HMM, paths: Trajectories, *, from_point: bool = False) -> Callable:
     """The mean KL(Bayes ‖ linearized) on given paths, as a function of α*."""
-    truth = eqx.filter_jit(bayes_predictor(hmm))(paths.observations, paths.actions, check=False)
+    truth = forecasts(bayes_predictor(hmm), paths)
     memory = LinearizedFilter(hmm, 0.0, from_point=from_point)
     return eqx.Partial(mean_kl, memory, BeliefReadout(hmm), paths, truth, None)
 
@@ -96,13 +97,13 @@ def mean_kl(
     memory: LinearizedFilter,
     readout: BeliefReadout,
     paths: Trajectories,
-    truth: Array,
+    truth: Forecasts,
     weights: Array | None,
     point: Any,
 ) -> Array:
     """The loss at a point, with perhaps a weight for each path."""
     predictor = Predictor(memory.at(jnp.asarray(point)), readout)
-    kls = kl_divergence(truth, predictor(paths.observations, paths.actions, check=False))
+    kls = nats_lost(truth, forecasts(predictor, paths))
     return (kls if weights is None else kls * weights[None]).mean()
 
 

@@ -14,9 +14,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.base import check_takes
-from linmem.memory.losses import surprisal
 from linmem.memory.numerics import precision
-from linmem.memory.readout import Predictor
+from linmem.memory.predictor import Predictor
 from linmem.model.hmm import HMM, sample
 from linmem.progress import progress_bar
 from linmem.train.evaluation import evaluate
@@ -137,7 +136,7 @@ def train_predictor(
     key: PRNGKeyArray,
     checkpoints: Resumable | None = None,
 ) -> Trained:
-    """Minimize the cross-entropy of each next symbol. The predictor never sees a hidden state.
+    """Minimize the cross-entropy of each next observation. The predictor sees no hidden state.
 
     A filter and a `BeliefReadout` are left as they are; everything else is trained.
 
@@ -145,7 +144,7 @@ def train_predictor(
         predictor: Where to start.
         hmm: The source of the sequences, under random actions if it has any.
         config: How to train.
-        length: Symbols in a sequence.
+        length: Observations in a sequence.
         key: Decides the training set, its order, and the validation set. Test with another.
         checkpoints: As for `train_agent`.
 
@@ -202,20 +201,26 @@ def train_predictor(
 def cross_entropy(
     predictor: Predictor, observations: Array, actions: Array | None = None
 ) -> Float[Array, ""]:
-    """The training loss: the mean surprisal of each symbol after the first.
+    """The training loss: the mean of −log q(y) over each observation y after the first.
+
+    Here q is the predictor's distribution, given the observations before y.
 
     Its matrix products have the device's default precision, which is TF32 on a GPU.
     """
     with precision("default"):
-        return surprisal(predictor(observations, actions, check=False), observations).mean()
+        return -predictor.log_likelihoods(observations, actions, check=False).mean()
 
 
 def _dataset(hmm: HMM, sequences: int, length: int, key: PRNGKeyArray) -> tuple:
-    """Symbols and actions, a sequence to a row, in the smallest type that holds them."""
-    small = np.min_scalar_type(max(hmm.n_symbols, hmm.n_actions))
+    """Observations and actions, a sequence to a row. Whole numbers get the smallest type."""
+    small = np.min_scalar_type(max(hmm.family.n_symbols, hmm.n_actions))
+
+    def as_rows(steps: Array) -> Array:
+        return jnp.moveaxis(steps if eqx.is_inexact_array(steps) else steps.astype(small), -1, 0)
+
     batch = min(sequences, max(1, _SAMPLED_AT_ONCE // length))
     parts = [
-        jax.tree.map(lambda x: x.T.astype(small), sample(hmm, length, batch, key=part)[1:])
+        jax.tree.map(as_rows, sample(hmm, length, batch, key=part)[1:])
         for part in jax.random.split(key, -(-sequences // batch))
     ]
     return jax.tree.map(lambda *rows: jnp.concatenate(rows), *parts)
@@ -239,7 +244,13 @@ def recurrent(weights: Predictor) -> Any:
 
 
 def _batch(data: tuple, rows: Array) -> tuple:
-    return jax.tree.map(lambda x: x[rows].T.astype(jnp.int32), data)
+    """Some rows of `_dataset`, with the batch as their last axis."""
+
+    def pick(array: Array) -> Array:
+        steps = jnp.moveaxis(array[rows], 0, -1)
+        return steps if eqx.is_inexact_array(steps) else steps.astype(jnp.int32)
+
+    return jax.tree.map(pick, data)
 
 
 @eqx.filter_jit

@@ -91,7 +91,8 @@ def _after_replaying(record: Record, run: Run) -> str | None:
 @jax.default_matmul_precision("highest")  # In training too, so that devices agree.
 def first_steps(run: Run) -> list[float]:
     """How seed 0's first steps move a model; or a small test of one that is not trained."""
-    task, model, key = run.task, run.untrained, key_for(0, "test")
+    task: Any = run.task
+    model, key = run.untrained, key_for(0, "test")
     if isinstance(task, Environment):
         if run.training:
             return _of_agent(task, model, run.training)

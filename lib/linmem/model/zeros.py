@@ -12,7 +12,18 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, Float64
+
+from linmem.model.checks import traced
+
+
+def host_log(probabilities: Float64[np.ndarray, "*shape"]) -> Any:
+    """Logarithms taken in float64, so that 1e-60 does not turn into a zero in float32."""
+    if traced(probabilities):
+        return log_with_slope(jnp.asarray(probabilities))
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
 
 
 def log_with_slope(probabilities: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

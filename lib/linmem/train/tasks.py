@@ -1,0 +1,189 @@
+"""Tasks: what a model is trained for and scored on. Each kind has one adapter.
+
+`sweep`, `rung` and the store work through these adapters, and never ask which kind they have.
+"""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from linmem.errors import InputError
+from linmem.memory.base import Memory, check_takes, n_features
+from linmem.memory.losses import bayes_predictor
+from linmem.memory.mixtures import DensityReadout
+from linmem.memory.predictor import Predictor
+from linmem.memory.readout import BeliefReadout, LinearReadout, Readout
+from linmem.model.emissions import Emission
+from linmem.model.environment import Environment
+from linmem.model.hmm import HMM, sample
+from linmem.train import ppo
+from linmem.train.agents import Agent, Policy, play
+from linmem.train.evaluation import Estimate, batch_size, evaluate, predictions
+from linmem.train.loops import Resumable, learnable
+from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
+
+Curve = dict[str, np.ndarray]
+MakeReadout = Callable[[int, Emission, int, PRNGKeyArray], Readout]
+
+
+def plain_readout(features: int, family: Emission, n_actions: int, key: PRNGKeyArray) -> Readout:
+    """The readout that a bare network gets: Paper A's for symbols, and otherwise a density."""
+    if family.n_symbols:
+        return LinearReadout(features, family.n_symbols, n_actions, key=key)
+    return DensityReadout(features, family, n_actions, key=key)
+
+
+class Task(abc.ABC):
+    """The interface of the adapters. Its `model` is a `Predictor` or a `Policy`."""
+
+    model_type: ClassVar[type]
+    # Whether the caller chooses the sequences' length. A game's episodes have their own.
+    takes_any_length: ClassVar[bool] = True
+
+    @property
+    @abc.abstractmethod
+    def family(self) -> Emission:
+        """What is observed."""
+
+    @property
+    @abc.abstractmethod
+    def n_actions(self) -> int:
+        """The number of actions, or 0."""
+
+    @abc.abstractmethod
+    def check(self, memory: Memory, name: str) -> None:
+        """Raise `InputError` unless a memory takes this task's observations and actions."""
+
+    @abc.abstractmethod
+    def complete(
+        self, memory: Memory, key: PRNGKeyArray, readout: MakeReadout = plain_readout
+    ) -> Any:
+        """A bare memory as a model for this task. A network that predicts gets this `readout`."""
+
+    @abc.abstractmethod
+    def train(
+        self, models: Sequence, config: Any, keys: Sequence, length: int, checkpoints: Resumable
+    ) -> list[tuple[Any, Curve]]:
+        """Train each model with its key, and give it with its learning curve."""
+
+    @abc.abstractmethod
+    def score(self, model: Any, size: int, length: int, key: PRNGKeyArray) -> dict[str, Estimate]:
+        """A model's scores on this many test sequences, by metric."""
+
+    @abc.abstractmethod
+    def program(self, model: Any, work: Any, length: int, with_reference: bool) -> Any:
+        """What `train` computes if `work` is a config, or what `score` does if it is a size.
+
+        The store traces this, to tell whether a reader's own code has changed. `with_reference`
+        asks for the predictor that the model is scored against to be in it too.
+        """
+
+
+@dataclasses.dataclass(frozen=True)
+class _TaskWithModel(Task):
+    hmm: HMM
+
+    @property
+    def family(self) -> Emission:
+        return self.hmm.family
+
+    @property
+    def n_actions(self) -> int:
+        return self.hmm.n_actions
+
+    def check(self, memory: Memory, name: str) -> None:
+        check_takes(memory, self.hmm, name)
+
+
+class PredictionTask(_TaskWithModel):
+    """Predicting each next observation of an HMM, whose Bayes filter is the reference."""
+
+    model_type = Predictor
+
+    def complete(
+        self, memory: Memory, key: PRNGKeyArray, readout: MakeReadout = plain_readout
+    ) -> Any:
+        if memory.is_filter:
+            return Predictor(memory, BeliefReadout(self.hmm))
+        return Predictor(memory, readout(n_features(memory), self.family, self.n_actions, key))
+
+    def train(
+        self, models: Sequence, config: Any, keys: Sequence, length: int, checkpoints: Resumable
+    ) -> list[tuple[Any, Curve]]:
+        (model,), (key,) = models, keys  # Predictors train one at a time.
+        found = train_predictor(
+            model, self.hmm, config, length=length, key=key, checkpoints=checkpoints
+        )
+        return [(found.predictor, {"step": found.steps, "loss": found.losses, "kl": found.kls})]
+
+    def score(self, model: Any, size: int, length: int, key: PRNGKeyArray) -> dict[str, Estimate]:
+        scores = evaluate(self.hmm, {"model": model}, sequences=size, length=length, key=key)[
+            "model"
+        ]
+        found = {"kl": scores.kl, "perplexity": scores.perplexity}
+        if scores.decoding_error:
+            found["decoding_error"] = scores.decoding_error
+        return found
+
+    def program(self, model: Any, work: Any, length: int, with_reference: bool) -> Any:
+        trains, key = isinstance(work, TrainingConfig), jax.random.key(0)
+        scored = [model, bayes_predictor(self.hmm)] if with_reference else [model]
+        batch = batch_size(self.hmm, work.validation_sequences if trains else work, length)
+        paths = sample(self.hmm, length, batch, key=key)
+        scores = [predictions(each, *paths) for each in scored]
+        if not trains:
+            return scores
+        seen: Any = sample(self.hmm, length, work.batch, key=key)[1:]
+        gradient = jax.grad(lambda weights: cross_entropy(eqx.combine(weights, model), *seen))
+        return scores, gradient(learnable(model))
+
+
+@dataclasses.dataclass(frozen=True)
+class GameTask(_TaskWithModel):
+    """Earning rewards in a game."""
+
+    game: Environment
+    model_type, takes_any_length = Policy, False
+
+    def complete(
+        self, memory: Memory, key: PRNGKeyArray, readout: MakeReadout = plain_readout
+    ) -> Any:
+        return Agent(memory, key=key)
+
+    def train(
+        self, models: Sequence, config: Any, keys: Sequence, length: int, checkpoints: Resumable
+    ) -> list[tuple[Any, Curve]]:
+        found = ppo.train_together(list(models), self.game, config, list(keys), checkpoints)
+        return [(agent, {"step": np.arange(len(own)) + 1, "return": own}) for agent, own in found]
+
+    def score(self, model: Any, size: int, length: int, key: PRNGKeyArray) -> dict[str, Estimate]:
+        return {"return": Estimate.of(play(self.game, model, size, key=key).rewards.sum(0))}
+
+    def program(self, model: Any, work: Any, length: int, with_reference: bool) -> Any:
+        key = jax.random.key(0)
+        if not isinstance(work, ppo.PPOConfig):
+            return play(self.game, model, work, key=key)
+        start = ppo.begin(model, self.game, work, key)
+        return ppo.advance(start, jnp.array(work.updates), model, self.game, work, key)
+
+
+def adapt(task: Any, name: str = "The task") -> Task:
+    """The adapter for an HMM or a game. An adapter is returned as it is.
+
+    Raises:
+        InputError: The task is of no known kind.
+    """
+    if isinstance(task, Task):
+        return task
+    if isinstance(task, Environment):
+        return GameTask(task.hmm, task)
+    if isinstance(task, HMM):
+        return PredictionTask(task)
+    raise InputError(f"{name} is a {type(task).__name__}. Give an HMM or game.")
