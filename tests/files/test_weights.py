@@ -1,10 +1,14 @@
+import json
+import sys
+
 import equinox as eqx
 import jax
 import numpy as np
 import pytest
+from released import subjects
 
 import linmem
-from linmem.files import renamed
+from linmem.files import renamed, structure
 
 
 def predictor(seed, network=linmem.LSTM, units=4):
@@ -25,6 +29,7 @@ def test_weights_of_any_type_come_back_exactly(tmp_path, dtype):
     saved, other = (jax.tree.map(lambda x: x.astype(dtype), predictor(seed)) for seed in (0, 1))
     linmem.save(tmp_path / "model.npz", saved)
     assert eqx.tree_equal(linmem.load(tmp_path / "model.npz", other), saved)
+    assert eqx.tree_equal(linmem.load(tmp_path / "model.npz"), saved)
 
 
 def test_bfloat16_that_was_saved_as_raw_bytes_loads(tmp_path):
@@ -82,7 +87,7 @@ def test_a_file_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
     expected = jax.nn.log_softmax(weights @ (recurrence @ embedding[2] + embedding[0]))
     np.testing.assert_allclose(loaded([2, 0, 1])[-1], expected, atol=1e-4)
 
-    np.savez(path, format=4, **arrays)
+    np.savez(path, format=5, **arrays)
     with pytest.raises(linmem.InputError, match="newer linmem"):
         linmem.load(path, loaded)
 
@@ -93,7 +98,7 @@ def test_attributes_keep_the_names_that_saved_files_have(tmp_path):
     def names(model):
         linmem.save(tmp_path / "model.npz", model)
         with np.load(tmp_path / "model.npz") as archive:
-            return set(archive) - {"format", "other settings"}
+            return set(archive) - {"format", "other settings", "how it is built"}
 
     def dense(name, depth):
         return {f"{name}.{i}.{part}" for i in range(depth) for part in ("weight", "bias")}
@@ -130,3 +135,86 @@ def test_a_belief_readout_of_format_2_gains_the_logs_of_its_table(tmp_path):
     np.savez(tmp_path / "old.npz", format=2, next_symbol=np.float32([[1, 0.5], [0, 0.5]]))
     loaded = linmem.load(tmp_path / "old.npz", like=readout)
     np.testing.assert_allclose(np.exp(loaded(np.log([[0.5], [0.5]]), None)), [[0.75], [0.25]], 1e-6)
+
+
+def filled(build):
+    """The model with random arrays. Only its shapes are computed, which is quick."""
+    random = np.random.default_rng(0)
+
+    def leaf(x):
+        is_array = isinstance(x, jax.ShapeDtypeStruct)
+        return jax.device_put((9 * random.random(x.shape)).astype(x.dtype)) if is_array else x
+
+    return jax.tree.map(leaf, eqx.filter_eval_shape(build))
+
+
+KEY, T = jax.random.key(0), [[0.9, 0.1], [0.2, 0.8]]
+VECTORS = linmem.HMM(T, linmem.Gaussian([[0, 1], [2, 3]], [[[2, 1], [1, 2]]] * 2))
+COUNTS = linmem.HMM(T, linmem.Poisson([1, 5]))
+MODELS = subjects.MODELS | {
+    "gaussian": lambda: linmem.Predictor(
+        linmem.BayesFilter(VECTORS), linmem.BeliefReadout(VECTORS)
+    ),
+    "log_likelihoods": lambda: linmem.BayesFilter(linmem.HMM(T, linmem.LogLikelihoods(2))),
+    "poisson": lambda: COUNTS,
+    "stack": lambda: linmem.rung(linmem.GatedRecurrence, 2, layers=2)(VECTORS, KEY),
+    "stack_on_counts": lambda: linmem.rung(linmem.LSTM, 2)(COUNTS, KEY),
+    "whole_agent": lambda: linmem.rung(linmem.GRU, 2)(subjects.RING, KEY),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_librarys_own_models_load_from_the_file_alone(tmp_path, name):
+    linmem.save(tmp_path / "model.npz", saved := filled(MODELS[name]))
+    loaded = linmem.load(tmp_path / "model.npz")
+    assert jax.tree.structure(loaded) == jax.tree.structure(saved)
+    for ours, theirs in zip(jax.tree.leaves(loaded), jax.tree.leaves(saved), strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_a_predictor_from_the_file_alone_predicts_as_the_saved_one(tmp_path):
+    linmem.save(tmp_path / "model.npz", {"best": [saved := predictor(0)], "task": linmem.casino()})
+    loaded = linmem.load(tmp_path / "model.npz")
+    assert (loaded["best"][0]([0, 1, 2]) == saved([0, 1, 2])).all()
+    assert eqx.tree_equal(loaded["task"], linmem.casino())
+
+
+def test_every_module_of_the_library_has_a_name_of_its_own():
+    def below(kind):
+        return {kind}.union(*map(below, kind.__subclasses__()))
+
+    ours = {kind for kind in below(eqx.Module) if kind.__module__.startswith("linmem.")}
+    assert len(ours) > 20
+    assert ours <= {kind for kind in structure._known().values() if isinstance(kind, type)}
+
+
+def test_a_readers_class_and_an_older_file_ask_for_like(tmp_path):
+    class LSTM(linmem.LSTM):  # It has the name of one of the library's.
+        pass
+
+    linmem.save(path := tmp_path / "model.npz", saved := predictor(0, LSTM))
+    with pytest.raises(linmem.InputError, match=r"`LSTM`, which is not linmem's.*like="):
+        linmem.load(path)
+    assert eqx.tree_equal(linmem.load(path, like=saved), saved)
+    for version in 1, 2, 3:
+        np.savez(path, format=version, w=np.ones(2))
+        with pytest.raises(linmem.InputError, match=r"older file.*like="):
+            linmem.load(path)
+        assert linmem.load(path, {"w": np.zeros(2)})["w"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("description", "message"),
+    [
+        ({"class": "this.Zen", "fields": {}}, "not linmem's own"),
+        ({"name": "this"}, "not linmem's own"),
+        ({"class": "LSTM", "fields": {"other": 1}}, "with the fields other.*like="),
+        ({"array": "float32", "jax": True}, "damaged"),
+        ({"class": "jax.nn.relu", "fields": {}}, "damaged"),
+    ],
+)
+def test_a_file_cannot_name_anything_else(tmp_path, description, message):
+    np.savez(tmp_path / "model.npz", format=4, **{"how it is built": json.dumps(description)})
+    with pytest.raises(linmem.InputError, match=message):
+        linmem.load(tmp_path / "model.npz")
+    assert "this" not in sys.modules

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import equinox as eqx
 import jax
@@ -12,40 +12,57 @@ import jax.numpy as jnp
 import numpy as np
 
 from linmem.errors import InputError
-from linmem.files import archives, renamed, write
+from linmem.files import archives, renamed, structure, write
 from linmem.model.zeros import host_log
 
 Model = TypeVar("Model")
-_FORMAT = 3
-_SETTINGS = "other settings"  # No attribute can have this name.
+_FORMAT = 4
+_SETTINGS, _STRUCTURE = "other settings", "how it is built"  # No attribute can have these names.
+_GIVE_LIKE = "Build a model as the saved one was built, and give it as `load(path, like=model)`."
 _CLASS_OF = "The class of "
 
 
 def save(path: str | Path, model: Any) -> None:
-    """Write a memory's or a predictor's arrays, and its other settings, to an `.npz` file."""
+    """Write a model, such as a memory, a predictor or an agent, to an `.npz` file.
+
+    The file holds the model's arrays, the names of its classes and its other settings, but no code.
+    """
     arrays = {"format": _FORMAT, _SETTINGS: json.dumps(_settings(model))}
+    arrays[_STRUCTURE] = json.dumps(structure.describe(model))
     for name, array in named_arrays(model).items():
         # NumPy cannot save JAX's own types, such as bfloat16. Float32 holds each of them exactly.
         arrays[name] = np.asarray(array, np.float32 if array.dtype.isbuiltin == 2 else None)
     write(Path(path), archives.pack(arrays))
 
 
-def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
-    """Read what `save` wrote, into a copy of a model that was built in the same way.
+@overload
+def load(path: str | Path, like: None = None, *, strict: bool = True) -> Any: ...
+@overload
+def load(path: str | Path, like: Model, *, strict: bool = True) -> Model: ...
+def load(path: str | Path, like: Any = None, *, strict: bool = True) -> Any:
+    """Read the model that `save` wrote. Nothing in the file is imported or run.
 
-    If `strict`, its classes and settings, such as an agent's `softmax`, must be the saved ones too.
-    A file of format 1 does not hold them.
+    Args:
+        path: The file.
+        like: A model that was built as the saved one was. A copy of it gets the saved arrays. It is
+            needed only if the model has a class or a function of your own in it, or if the file is
+            from a version of linmem that did not save how a model is built.
+        strict: Whether the classes and settings of `like`, such as an agent's `softmax`, must be
+            the saved ones. A file of format 1 does not hold them.
 
     Raises:
-        InputError: The file is not such a model's.
+        InputError: The file is not from `save`, does not fit `like`, or needs it.
     """
     try:
         arrays = archives.unpack(Path(path).read_bytes())
         version, saved = int(arrays.pop("format")), json.loads(str(arrays.pop(_SETTINGS, "{}")))
+        description = json.loads(str(arrays.pop(_STRUCTURE, "null")))
     except (OSError, zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} cannot be read ({error}). Give a file from `save`.") from None
     if version > _FORMAT:
         raise InputError(f"{path} was written by a newer linmem. Upgrade to read it.")
+    if like is None:
+        return _rebuilt(path, description, arrays)
     arrays = {_todays_path(name, like): array for name, array in arrays.items()}
     saved, wanted = _todays_settings(saved, like), named_arrays(like)
     if version < 3:
@@ -73,6 +90,21 @@ def load(path: str | Path, like: Model, *, strict: bool = True) -> Model:
         return (jnp if isinstance(leaf, jax.Array) else np).asarray(array, leaf.dtype)
 
     return jax.tree.map_with_path(loaded, like)
+
+
+def _rebuilt(path: str | Path, description: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if description is None:
+        raise InputError(
+            f"{path} is an older file, without the structure of its model. {_GIVE_LIKE}"
+        )
+    try:
+        return structure.rebuild(description, arrays)
+    except structure.NotKnownError as part:
+        raise InputError(
+            f"{path} holds `{part}`, which is not linmem's own. {_GIVE_LIKE}"
+        ) from None
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Give a file from `save`.") from None
 
 
 def named_arrays(model: Any) -> dict[str, Any]:
