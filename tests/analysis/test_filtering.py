@@ -1,10 +1,11 @@
 import jax
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import linmem
 from linmem import HMM, MISSING, Observed, filter_sequences
-from linmem.analysis import filtering
+from linmem.analysis import filtering, likelihoods
 from linmem.memory import base
 
 COINS = [[0.9, 0.1], [0.1, 0.9]]
@@ -76,3 +77,81 @@ def test_a_left_to_right_chain_with_a_state_that_nothing_reaches(memory):
 def test_one_state_one_symbol_and_one_step(memory):
     (found,) = filter_sequences(HMM([[1]], [[1]]), [Observed("", [0])], memory)
     assert (found.beliefs.tolist(), found.log_likelihood) == ([[1]], 0)
+
+
+class Student(linmem.Emission):
+    centers: np.ndarray
+
+    def log_likelihood(self, observation):
+        return jax.scipy.stats.t.logpdf(observation, 3, self.centers)
+
+    def sample(self, state, key):
+        return self.centers[state] + jax.random.t(key, 3)
+
+
+LEVELS = np.array([1.0, 4, 9])
+FAMILIES = {
+    "gaussian": (linmem.Gaussian(LEVELS, 4), (), lambda y: stats.norm.logpdf(y, LEVELS, 2)),
+    "poisson": (
+        linmem.Poisson(np.outer(LEVELS, [1, 2])),
+        (2,),
+        lambda y: np.nansum(stats.poisson.logpmf(y, np.outer(LEVELS, [1, 2])), axis=1),
+    ),
+    "student": (Student(LEVELS), (), lambda y: stats.t.logpdf(y, 3, LEVELS)),
+    "given": (linmem.LogLikelihoods(3), (3,), lambda y: y),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "actions", "transition_first"),
+    [
+        ("gaussian", 0, False),
+        ("gaussian", 2, True),
+        ("poisson", 2, False),
+        ("student", 0, True),
+        ("given", 0, False),
+    ],
+)
+def test_any_family_with_gaps_and_outliers_matches_the_forward_algorithm(
+    make_model, monkeypatch, name, actions, transition_first
+):
+    family, shape, log_likelihood = FAMILIES[name]
+    chain = np.triu(make_model(1, actions=actions).transition)  # Some states are out of reach.
+    chain /= chain.sum(-1, keepdims=True)
+    hmm = HMM(chain, family, [0, 0.4, 0.6], transition_first=transition_first)
+    monkeypatch.setattr(filtering, "_NUMBERS_AT_ONCE", 1)  # Blocks of 16.
+    monkeypatch.setattr(likelihoods, "_NUMBERS_AT_ONCE", 18)  # Two tiny sums at a time.
+    random, sequences = np.random.default_rng(0), []
+    for length in 3, 1, 40:
+        seen = random.choice([0, 2, 7, 2_000, np.nan], (length, *shape))
+        seen -= 4_000 * (seen > 9) * random.integers(2, size=seen.shape) * (name != "poisson")
+        sequences.append(Observed("", seen, random.integers(2, size=length) if actions else None))
+    for found, (_, seen, taken) in zip(filter_sequences(hmm, sequences), sequences, strict=True):
+        with np.errstate(divide="ignore"):
+            logs, moves = np.log(hmm.initial), np.log(chain)
+        for t, y in enumerate(seen):
+            if t or transition_first:
+                logs = special.logsumexp(logs[:, None] + moves[taken[t] if actions else ()], 0)
+            logs = logs + (0 if np.isnan(own := log_likelihood(y)).any() else own)
+            np.testing.assert_allclose(found.beliefs[t], special.softmax(logs), atol=1e-8)
+        assert found.log_likelihood == pytest.approx(special.logsumexp(logs), rel=1e-11)
+
+
+def test_a_wrong_observation_names_its_sequence():
+    hmm, good = HMM(COINS, linmem.Poisson([1, 5])), Observed("good", [1, 2, 3])
+    with pytest.raises(linmem.InputError, match=r"'bad'.*position \[1\] is 0.5"):
+        filter_sequences(hmm, [good, Observed("bad", [1, 0.5])])
+    with pytest.raises(linmem.InputError, match=r"'bad' .* wrong shape"):
+        filter_sequences(hmm, [good, Observed("bad", [[1, 2]])])
+
+
+def test_a_memory_that_is_not_this_models_filter_is_refused():
+    hmm, sequences, key = HMM(COINS, COINS), [Observed("", [0, 1])], jax.random.key(0)
+    for units in 2, 3:
+        with pytest.raises(linmem.InputError, match=r"LinearRNN is not a filter.*linmem.run"):
+            filter_sequences(hmm, sequences, linmem.LinearRNN(2, units=units, key=key))
+    predictor = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
+    with pytest.raises(linmem.InputError, match="to score a `Predictor`"):
+        filter_sequences(hmm, sequences, predictor)
+    with pytest.raises(linmem.InputError, match="has 1 states, but the model has 2"):
+        filter_sequences(hmm, sequences, linmem.BayesFilter(HMM([[1]], [[0.5, 0.5]])))

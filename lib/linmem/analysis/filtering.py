@@ -4,15 +4,17 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Float64, Int
 
+from linmem.analysis.likelihoods import Scorer
 from linmem.analysis.sampling import LENGTH
 from linmem.analysis.tuning import tuned_delta, tuned_linearization
 from linmem.errors import InputError, expect, unknown
 from linmem.memory.alf import ALF
-from linmem.memory.base import Memory, check_takes, fresh, run
+from linmem.memory.base import Memory, check_takes, fresh, n_features, run
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.exact import ExactLinearFilter
 from linmem.memory.kalman import KalmanFilter
@@ -24,6 +26,10 @@ from linmem.model.zeros import host_log
 
 MEMORIES = ("bayes", "linearized", "linear_filter", "exact", "alf", "kalman")
 _NUMBERS_AT_ONCE = 2**17
+_GIVE_A_FILTER = (
+    f"Give one of {', '.join(MEMORIES)}, or a filter such as `BayesFilter(hmm)`. To get a "
+    "network's features use `linmem.run`, and to score a `Predictor` use its `log_likelihoods`."
+)
 
 
 class Filtered(NamedTuple):
@@ -34,7 +40,8 @@ class Filtered(NamedTuple):
         beliefs: One after each observation. From an impossible observation on, they are all zeros.
         decoded: The most probable state in each, or −1 where there is none.
         log_likelihood: The sum of the log-probabilities that the filter gave to each observation
-            before seeing it. The Bayes filter's is the sequence's true log-likelihood.
+            before seeing it. The Bayes filter's is the sequence's true log-likelihood. For
+            measurements, these are the logs of densities.
     """
 
     name: str
@@ -56,12 +63,18 @@ class Piece(NamedTuple):
 def filter_sequences(
     hmm: HMM, sequences: Sequence[Observed], memory: str | Memory = "bayes"
 ) -> list[Filtered]:
-    """Do what `linmem filter` does, and keep all the beliefs.
+    """Follow the hidden state through some sequences, as `linmem filter` does.
+
+    A *belief* is the filter's probability for each state, given the observations so far. This
+    function returns the belief after every observation, and each sequence's log-likelihood.
 
     Args:
         hmm: The model.
-        sequences: As `read_sequences` gives them.
+        sequences: A list of `Observed` sequences, as `read_sequences` gives.
         memory: "bayes", "linearized", "exact", "alf" or "kalman"; or any filter of your own.
+
+    Raises:
+        InputError: An observation does not suit the model, or the memory is not a filter.
     """
     hmm = checked(hmm)
     found, pieces = [], stream(hmm, sequences, make_filter(hmm, memory, typical_length(sequences)))
@@ -74,23 +87,30 @@ def filter_sequences(
 
 
 def typical_length(sequences: Sequence[Observed]) -> int:
-    """The mean length of the sequence that a symbol is in, rounded to a power of two."""
+    """The mean length of the sequence that an observation is in, rounded to a power of two."""
     remedy = "Give a list of `Observed` sequences, as `read_sequences(data, hmm)` does."
     expect(sequences, Sequence, remedy)
     for each in sequences:
         expect(each, Observed, remedy)
-    lengths = np.array([1, *(np.size(each.observations) for each in sequences)], float)
+    lengths = np.array([1, *(_length(each) for each in sequences)], float)
     return 2 ** round(np.log2(lengths @ lengths / lengths.sum()))
+
+
+def _length(sequence: Observed) -> int:
+    try:
+        return len(sequence.observations)
+    except TypeError:  # A single number has no length.
+        return 0
 
 
 def make_filter(hmm: HMM, name: str | Memory, length: int = LENGTH) -> Memory:
     """A float64 filter by name. α* and δ are tuned on samples, for sequences of this length."""
-    expect(name, str | Memory, f"Give a filter, or one of {', '.join(MEMORIES)}.")
+    expect(name, str | Memory, _GIVE_A_FILTER)
     with jax.enable_x64():
         match name:
             case Memory():
-                check_takes(name, hmm, "The filter")
-                return jax.tree.map(lambda x: x.astype(float) if x.dtype.kind == "f" else x, name)
+                _check_filter(name, hmm)
+                return jax.tree.map(_in_float64, name)
             case "bayes":
                 return BayesFilter(hmm)
             case "linearized" | "linear_filter":  # The book's tables use the second name.
@@ -105,24 +125,46 @@ def make_filter(hmm: HMM, name: str | Memory, length: int = LENGTH) -> Memory:
     raise unknown("memory", name, MEMORIES)
 
 
+def _in_float64(leaf: Any) -> Any:
+    return leaf.astype(float) if eqx.is_array(leaf) and leaf.dtype.kind == "f" else leaf
+
+
+def _check_filter(memory: Memory, hmm: HMM) -> None:
+    """Raise `InputError` unless a memory's features are logits over this model's states."""
+    if not memory.is_filter:
+        raise InputError(
+            f"{type(memory).__name__} is not a filter: its features are not beliefs about the "
+            f"hidden states. {_GIVE_A_FILTER} If a class of your own does give a logit for each "
+            "state, set `is_filter = True` in it."
+        )
+    check_takes(memory, hmm, "The filter")
+    if (count := n_features(memory)) != hmm.n_states:
+        raise InputError(
+            f"The filter has {count} states, but the model has {hmm.n_states}. Build it for this "
+            "model."
+        )
+
+
 def stream(hmm: HMM, sequences: Sequence[Observed], memory: Memory) -> Iterator[Piece]:
     """Filter the sequences end to end, in blocks of one size, so that nothing compiles twice."""
-    symbols, actions, starts = _end_to_end(hmm, sequences)
-    total, sequence, so_far = len(symbols), 0, 0.0
-    size = min(1 << max(total - 1, 15).bit_length(), max(16, _NUMBERS_AT_ONCE // hmm.n_states))
-    before, state, tables = host_log(hmm.initial), None, _symbol_tables(hmm)
+    observations, actions, starts = _end_to_end(hmm, sequences)
+    total, sequence, so_far = len(observations), 0, 0.0
+    widest = hmm.n_states * observations[0].size  # The numbers in one step's log-likelihoods.
+    size = min(1 << max(total - 1, 15).bit_length(), max(16, _NUMBERS_AT_ONCE // widest))
+    before, state, score = host_log(hmm.initial), None, Scorer(hmm)
     for at in range(0, total, size):
         here = slice(at, min(at + size, total))
         begins = np.zeros(size, bool)
         begins[starts[slice(*np.searchsorted(starts, (at, here.stop)))] - at] = True
-        block = [x if x is None else np.resize(x[here], size) for x in (symbols, actions)]
+        seen = np.resize(observations[here], (size, *observations.shape[1:]))
+        taken = None if actions is None else np.resize(actions[here], size)
         with jax.enable_x64():  # The last block is filled with repeats, which are never read.
             state = fresh(memory, 1) if state is None or begins[0] else state
             resets = begins if begins[1:].any() else None  # None allows a fast path.
-            *inputs, resets = jax.tree.map(lambda x: x[:, None], (*block, resets))
+            *inputs, resets = jax.tree.map(lambda x: x[..., None], (seen, taken, resets))
             logits, state = run(memory, *inputs, resets=resets, state=state, check=False)
         beliefs, log_beliefs = _normalized(np.asarray(logits)[..., 0])
-        gains = _gains(beliefs, log_beliefs, before, tables, block[0], block[1], begins)
+        gains = score(beliefs.T, log_beliefs.T, before, seen, taken, begins)
         before = log_beliefs[-1]
         while sequence < len(sequences) and starts[sequence] < here.stop:
             first, end = max(starts[sequence], at), min(starts[sequence + 1], here.stop)
@@ -142,24 +184,33 @@ def refuse_impossible(piece: Piece, sequences: Sequence[Observed]) -> None:
         for step in np.flatnonzero(piece.log_beliefs.max(1) == -np.inf)[:1]:
             raise InputError(
                 f"The sequence {sequences[piece.sequence].name!r} is impossible at step "
-                f"{piece.start + step + 1}: no state that the model can be in emits that symbol. "
-                "Check the symbol, and the model's zeros."
+                f"{piece.start + step + 1}: no state that the model can be in emits that "
+                "observation. Check the observation, and the zeros in the model."
             )
 
 
 def _end_to_end(hmm: HMM, sequences: Sequence[Observed]) -> tuple[np.ndarray, Any, np.ndarray]:
     if not sequences:
         raise InputError("There are no sequences. Give one or more.")
+    one = hmm.family.observation_shape
     for name, observations, actions in sequences:
-        if np.ndim(observations) != 1 or len(observations) == 0:
-            raise InputError(f"The sequence {name!r} is empty or not flat. Give a list of symbols.")
-        if np.shape(actions) != (np.shape(observations) if hmm.n_actions else ()):
-            checks.action_indices(actions, hmm.n_actions, np.shape(observations))
-    symbols = _joined("symbol", [each.observations for each in sequences], hmm.n_symbols)
+        shape = np.shape(observations)
+        if not shape or not shape[0] or shape[1:] != one:
+            wanted = f"a row of {np.prod(one)} numbers" if one else "one symbol or number"
+            raise InputError(
+                f"The sequence {name!r} is empty or has the wrong shape, {shape}. Give {wanted} "
+                "for each step."
+            )
+        if np.shape(actions) != (shape[:1] if hmm.n_actions else ()):
+            checks.action_indices(actions, hmm.n_actions, shape[:1])
+    if hmm.has_symbols:
+        seen = _joined("symbol", [each.observations for each in sequences], hmm.n_symbols)
+    else:
+        seen = _joined_numbers(hmm, sequences)
     actions = None
     if hmm.n_actions:
         actions = _joined("action", [each.actions for each in sequences], hmm.n_actions)
-    return symbols, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
+    return seen, actions, np.cumsum([0, *(len(each.observations) for each in sequences)])
 
 
 def _joined(kind: str, parts: list, count: int) -> np.ndarray:
@@ -173,19 +224,22 @@ def _joined(kind: str, parts: list, count: int) -> np.ndarray:
     return np.asarray(checks.indices(kind, whole, count, may_miss=may_miss))
 
 
-def _symbol_tables(hmm: HMM) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each symbol's probability after each state, its log, and that at a sequence's start.
-
-    The last axis runs over the symbols under each action in turn.
-    """
-    shape = (-1, hmm.n_states, hmm.n_symbols)
-    product, scale = hmm.transition @ hmm.emission, 2.0**510  # Or two tiny factors would give 0.
-    scaled = host_log(scale * hmm.transition @ (scale * hmm.emission)) - 2 * np.log(scale)
-    ahead = np.where(product > 1e-290, host_log(product), scaled).reshape(shape)
-    first = ahead if hmm.transition_first else host_log(hmm.emission).reshape(shape)
-    opening = np.logaddexp.reduce(host_log(hmm.initial)[:, None] + first, 1)
-    ahead = np.concatenate(ahead, axis=1)
-    return np.exp(ahead), ahead, opening
+def _joined_numbers(hmm: HMM, sequences: Sequence[Observed]) -> np.ndarray:
+    """Checked measurements or counts. They are checked in pieces, since a check makes copies."""
+    parts = [checks.unmasked(each.observations, np.nan) for each in sequences]
+    whole = np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0])
+    with jax.enable_x64():
+        try:
+            for at in range(0, len(whole), _NUMBERS_AT_ONCE):
+                hmm.family.check(whole[at : at + _NUMBERS_AT_ONCE])
+        except InputError:
+            for name, observations, _ in sequences:  # Find the sequence, and the place in it.
+                try:
+                    hmm.family.check(observations)
+                except InputError as error:
+                    raise InputError(f"In the sequence {name!r}: {error}") from None
+            raise
+    return whole.astype(float, copy=False)
 
 
 def _normalized(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -197,27 +251,3 @@ def _normalized(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     beliefs /= total
     logits -= np.log(total)
     return beliefs.T, logits.T
-
-
-def _gains(
-    beliefs: np.ndarray,
-    log_beliefs: np.ndarray,
-    before: np.ndarray,
-    tables: tuple,
-    symbols: Any,
-    actions: Any,
-    begins: np.ndarray,
-) -> np.ndarray:
-    """The log-probability that was given to each symbol. `before` is the last log-belief."""
-    ahead, log_ahead, opening = tables
-    columns = np.maximum(symbols, 0) + (0 if actions is None else actions * opening.shape[1])
-    chances = np.zeros(len(symbols))
-    np.einsum("st,st->t", beliefs.T[:, :-1], ahead.take(columns[1:], axis=1), out=chances[1:])
-    gains = host_log(chances)
-    # The first symbol's is summed in logs, and so is any that may have underflowed.
-    small = np.flatnonzero(chances < 1e-280)
-    previous = np.concatenate([before[None], log_beliefs[small[1:] - 1]])
-    gains[small] = np.logaddexp.reduce(previous + log_ahead.T[columns[small]], axis=1)
-    gains[begins] = opening.take(columns[begins])
-    gains[symbols == MISSING] = 0
-    return gains
