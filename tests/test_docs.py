@@ -33,6 +33,7 @@ def test_the_api_page_has_every_public_name():
     assert set(re.findall(r":: linmem\.(\w+)$", page, re.MULTILINE)) == set(linmem.__all__)
 
 
+@pytest.mark.filterwarnings("ignore:Missing observations")
 def test_the_manuals_small_files_hold_one_model_and_the_same_sequences(tmp_path):
     page = (files.sources() / "book/manual/your_files.md").read_text("utf-8")
     blocks = "".join(re.findall(r"```(?:yaml|text)\n(.*?)```", page, re.DOTALL))
@@ -44,5 +45,10 @@ def test_the_manuals_small_files_hold_one_model_and_the_same_sequences(tmp_path)
         for data in "lines.txt", "column.txt", "long.csv", "wide.csv", "records.fasta":
             found = linmem.filter_sequences(hmm, linmem.read_sequences(tmp_path / data, hmm))
             assert [x.log_likelihood for x in found] == pytest.approx([-1.660731, -1.537117])
+    gaussian = linmem.read_model(tmp_path / "temperature.yaml")
+    for data in "temperature.csv", "temperatur.csv":
+        (found,) = linmem.read_sequences(tmp_path / data, gaussian)
+        assert str(found.observations.tolist()) == "[19.5, nan, 11.2]"
+    assert linmem.read_model(tmp_path / "accidents.yaml").emission.rates.tolist() == [1.5, 6]
     game = linmem.read_task(tmp_path / "weather.POMDP")
     assert (game.hmm.emission[1] == hmm.emission).all()

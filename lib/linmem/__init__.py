@@ -9,7 +9,8 @@ from linmem.analysis.datasets import Dataset
 from linmem.analysis.filtering import filter_sequences
 from linmem.analysis.reporting import report, report_data
 from linmem.errors import InputError, NotApplicableError, RunError
-from linmem.files.models import convert_model, read_environment, read_model, read_task
+from linmem.files.models import read_environment, read_model, read_task
+from linmem.files.peers import convert_model
 from linmem.files.sequences import read_sequences
 from linmem.files.weights import load, save
 from linmem.memory.alf import ALF

@@ -75,6 +75,32 @@ def test_a_wrong_input_is_one_line_and_status_2(call, arguments, message):
     assert message in err
 
 
+@pytest.mark.parametrize(
+    ("name", "published"), [("funds_rate", -508.63592), ("earthquakes", -329.4603)]
+)
+def test_the_published_log_likelihoods(call, name, published):
+    status, out, _ = call("filter", EXAMPLES / f"{name}.yaml", EXAMPLES / f"{name}.csv", "--json")
+    assert status == 0
+    assert json.loads(out)["sequences"][0]["log_likelihood"] == pytest.approx(published, abs=1e-3)
+
+
+def test_columns_of_numbers_are_chosen_in_the_order_given(call):
+    model = {"transition": [[1]], "means": [[0, 10]], "covars": 1}
+    given = {"model": model, "data": "a;b;c\n10,000;7;1,000"}
+    assert "--column A,B" in call("filter", "model", "data", **given)[2]
+    for columns in ["--column", "c,a"], ["--column", "c", "--symbol-column", "a"]:
+        out = call("filter", "model", "data", *columns, "--decimal", "comma", "--json")[1]
+        found = json.loads(out)["sequences"][0]["log_likelihood"]
+        assert found == pytest.approx(-0.5 - np.log(2 * np.pi))
+
+
+def test_an_impossible_count_stops_before_any_output(call):
+    model = {"transition": [[1]], "lambdas": [0], "initial": [1]}
+    status, out, err = call("filter", "model", "data", model=model, data="0 0 3")
+    assert (status, out) == (2, "")
+    assert "impossible at step 3" in err
+
+
 def test_names_stay_text_in_the_csv(call):
     model = {"transition": [[0.2] * 5] * 5, "emission": np.eye(5).tolist(), "states": NAMES}
     out = call("filter", "model", "data", model=model, data=">@SUM(1)\n01234")[1]

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import pickle
-import types
 
 import jax.numpy as jnp
 import numpy as np
@@ -354,9 +353,6 @@ def test_other_libraries_models(write):
     channels = {"transition_matrix": T, "emission_probs": [E, E]}
     with pytest.raises(InputError, match="2 channels"):
         linmem.read_model(write(json.dumps(channels)))
-    counts = type("ParamsMultinomialHMM", (types.SimpleNamespace,), {})
-    with pytest.raises(InputError, match="counts"):
-        linmem.convert_model(counts(emissions=types.SimpleNamespace(probs=np.array(E)[:, None])))
 
 
 def test_pomdp_names_and_starts(write):

@@ -165,15 +165,23 @@ def test_a_wrong_file_names_its_line(write, text, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["corridor.POMDP", "islands.fasta", "islands.json", "machine.csv", "machine.yaml"]
+    ("name", "model"),
+    [
+        ("corridor.POMDP", None),
+        ("islands.json", None),
+        ("machine.yaml", None),
+        ("funds_rate.yaml", None),
+        ("islands.fasta", "islands.json"),
+        ("machine.csv", "machine.yaml"),
+        ("earthquakes.csv", "earthquakes.yaml"),
+    ],
 )
-def test_damaged_files_give_our_own_error_and_nothing_else(write, name):
+def test_damaged_files_give_our_own_error_and_nothing_else(write, name, model):
     path = files.sources() / "book/examples" / name
     random, clean, refused = np.random.default_rng(0), path.read_bytes(), 0
-    models = {".csv": "machine.yaml", ".fasta": "islands.json"}
-    hmm = read_model(path.with_name(models[path.suffix])) if path.suffix in models else None
+    hmm = model and read_model(path.with_name(model))
     junk = [*b'\0\xff\n\r:*,;"[]{}-#&!.e9 ', b"1e999", b"9" * 5_000, b"null", b"1/0", b"\\ud800"]
-    for _ in range(400):
+    for _ in range(250):
         damaged = clean
         for _ in range(random.integers(1, 4)):
             at, piece = random.integers(len(damaged) + 1), junk[random.integers(len(junk))]
@@ -193,4 +201,4 @@ def test_damaged_files_give_our_own_error_and_nothing_else(write, name):
                 read_environment if "POMDP" in path.name else read_model
             )(copy)
             refused -= 1
-    assert 100 < refused < 400
+    assert 60 < refused < 250

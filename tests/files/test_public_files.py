@@ -1,15 +1,18 @@
 """Other people's files, which are not part of the project. Point LINMEM_SHARED at their folder."""
 
+import io
 import json
 import os
 from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import linmem
 from linmem import files
+from linmem_book.cli import main
 
 SHARED = Path(os.environ.get("LINMEM_SHARED", files.sources().parent / "shared"))
 if not (SHARED / "data").is_dir():
@@ -62,3 +65,13 @@ def test_both_planners_earn_all_there_is_in_the_t_maze():
     game = linmem.read_environment(SHARED / "data/pomdp/t-maze.POMDP")
     for planner in linmem.Planner(game), linmem.PointBasedPlanner(game):
         assert (linmem.play(game, planner, 16, key=jax.random.key(0)).rewards.sum(0) == 64).all()
+
+
+def test_the_filtered_probabilities_of_stata(capsys):
+    examples = files.sources() / "book/examples"
+    assert (
+        main(["filter", str(examples / "funds_rate.yaml"), str(examples / "funds_rate.csv")]) == 0
+    )
+    ours = pd.read_csv(io.StringIO(capsys.readouterr().out))["P(low)"]
+    theirs = pd.read_csv(SHARED / "data/series/fedfunds-filtered.csv")["p_low"]
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)

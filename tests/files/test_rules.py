@@ -291,7 +291,7 @@ ROWS = {"calm": T[0], "storm": T[1]}
         (MODEL | {"transition_frist": True}, "Did you mean 'transition_first'"),
         (
             {"transition_matrix_A": T, "emission_matrix_B": E},
-            "'transition_matrix_A', 'emission_matrix_B'. Call the matrices `transition` and `emis",
+            "'transition_matrix_A', 'emission_matrix_B'. At the file's top level, give `trans",
         ),
     ],
 )

@@ -11,7 +11,7 @@ from linmem.files.text import NUMBER, shown
 from linmem.model.checks import MISSING
 
 _FLOAT = re.compile(r"-?\d+\.\d*(e[+-]?\d+)?|\d+,0+", re.ASCII)
-_NOT_OBSERVED = ("", "?", "na", "n/a", "#n/a", "nan")
+NOT_OBSERVED = ("", "?", "na", "n/a", "#n/a", "nan")
 _ONE = {"symbol": "a symbol", "action": "an action"}
 _AMBIGUITY_CODES = {"acgt": "nryswkmbdhv", "acgu": "nryswkmbdhv", "acdefghiklmnpqrstvwy": "xbzj"}
 
@@ -27,6 +27,7 @@ class Alphabet(dict[str, int]):
     """
 
     UNKNOWN = int(np.iinfo(np.int32).max)
+    is_open, shape = False, ()
 
     def __init__(self, kind: str, names: tuple[str, ...] | None, count: int) -> None:
         self.kind, self.named = kind, names is not None
@@ -41,7 +42,7 @@ class Alphabet(dict[str, int]):
         }
         if kind == "symbol":
             codes = _AMBIGUITY_CODES.get("".join(sorted(uses)), "") if self.one_character else ""
-            self._loosely = dict.fromkeys((*_NOT_OBSERVED, *codes), MISSING) | self._loosely
+            self._loosely = dict.fromkeys((*NOT_OBSERVED, *codes), MISSING) | self._loosely
         self._by_byte = np.array([self[chr(byte)] for byte in range(128)], np.int32)
 
     def find(self, word: str) -> int | None:
@@ -84,6 +85,10 @@ class Alphabet(dict[str, int]):
             return self._by_byte[np.frombuffer(words.encode(), np.uint8)]
         return np.fromiter(map(self.__getitem__, words), np.int32, len(words))
 
+    def indexed(self) -> Sequence[str]:
+        """The name that each index from `indices` stands for."""
+        return self.names
+
     def why(self, word: str) -> str:
         """Why a word is unknown, and what to do about it."""
         count, listed = len(self.names), ", ".join(map(shown, self.names[:12]))
@@ -96,3 +101,30 @@ class Alphabet(dict[str, int]):
             f"{self.kind} {shown(word)} is {what}: the model's {self.kind}s are the whole numbers "
             f"from 0 to {count - 1}. {hint}, or name them in the model."
         )
+
+
+class OpenAlphabet(Alphabet):
+    """For data without a model: each new word gets the next index.
+
+    Its `names` are only the words that are known to be data, by which a header is told.
+    """
+
+    is_open = True
+
+    def __init__(self, kind: str, names: tuple[str, ...] = ()) -> None:
+        super().__init__(kind, names, 0)
+        self._met: dict[str, int] = {}
+
+    def indices(self, words: Sequence[str]) -> np.ndarray:
+        def index(word: str) -> int:
+            if self.kind == "symbol" and word.lower() in NOT_OBSERVED:
+                return MISSING
+            return self._met.setdefault(word, len(self._met)) if word else self.UNKNOWN
+
+        return np.array([index(word.strip()) for word in words], np.int32)
+
+    def indexed(self) -> Sequence[str]:
+        return list(self._met)
+
+    def why(self, word: str) -> str:
+        return f"the {self.kind} is empty. Fill it in."

@@ -58,6 +58,34 @@ def in_order(model: dict[str, Any]) -> dict[str, Any]:
     return model
 
 
+def by_state(key: str, value: Any, model: dict[str, Any]) -> Any:
+    """A dictionary with an entry for each state, such as its mean, as a list in the states' order.
+
+    If the model does not name its states yet, it gets these names.
+    """
+    if not isinstance(value, dict) or not value:
+        return value
+    names = _in_their_order(key, "states", list(value), "states" in model)
+    if set(names) != set(known := model.setdefault("states", names)):
+        raise Fault(f"{key} names {listed(names)}, but the states are {listed(known)}.")
+    return [value[name] for name in known]
+
+
+def by_column(key: str, value: Any, model: dict[str, Any]) -> Any:
+    """Rows that are dictionaries by the data's columns, as lists in the order of the columns.
+
+    If the model does not name its columns yet, it gets these names.
+    """
+    if not isinstance(value, list) or not any(isinstance(row, dict) for row in value):
+        return value
+    if all(isinstance(row, dict) and len(row) == 1 for row in value):
+        return [_items(row) for row in value]  # One number for each state, whatever its heading.
+    known = model.setdefault("columns", next(list(row) for row in value if isinstance(row, dict)))
+    if not all(isinstance(row, dict) and set(row) == set(known) for row in value):
+        raise Fault(f"not every row of {key} names the columns {listed(known)}. Mend it.")
+    return [[row[name] for name in known] for row in value]
+
+
 def _in_their_order(key: str, axis: str, names: list[str], is_settled: bool) -> list[str]:
     """As they come, unless they were sorted as text, or are numbers that say which is which."""
     stem = names[0].rstrip("0123456789")

@@ -1,14 +1,20 @@
 """Sequences from FASTA: a line that begins with `>` names a record, and its symbols follow."""
 
+import re
 from collections import Counter
 
 import numpy as np
 
-from linmem.analysis.filtering import Observed
 from linmem.files import cells
 from linmem.files.alphabet import Alphabet
 from linmem.files.options import Found
 from linmem.files.text import Fault, note, numbered_lines, shown
+from linmem.model.observed import Observed
+
+
+def is_fasta(text: str) -> bool:
+    """Whether a text begins with a record's name, after any comments."""
+    return bool(re.match(r"(\s*[#;].*\n)*\s*>", text))
 
 
 def from_fasta(text: str, symbols: Alphabet) -> Found:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from linmem.files import cells, text, trees
+from linmem.files import cells, families, text, trees
 from linmem.files.cells import counting
 from linmem.files.keys import as_number, meaning
 from linmem.files.text import Fault
@@ -18,10 +18,10 @@ def from_folder(folder: Path) -> dict[str, Any]:
     paths = [p for p in sorted(folder.iterdir()) if p.suffix.lower() in (".csv", ".tsv", ".txt")]
     if not any(meaning(path.stem) == "transition" for path in paths):
         raise Fault("this is a folder, with no transition.csv and emission.csv in it. Give a file.")
-    found = []
+    found, has_symbols = [], any(meaning(path.stem) == "emission" for path in paths)
     for path in paths:
         with text.naming(path.name):
-            key = meaning(path.stem)
+            key = meaning(path.stem) or (None if has_symbols else families.meaning(path.stem))
             found.append((path.stem, _value(path, key) if key else ""))
     return trees.mapping(found)
 
@@ -33,10 +33,12 @@ def _value(path: Path, key: str) -> Any:
     if not (lines := list(filter(None, lines))):
         raise Fault("the file is blank. Fill it or remove it.")
     mark = cells.separator(lines)
+    if key in families.PARAMETERS:
+        return _parameters([list(map(_dotted, cells.split(line, mark))) for line in lines])
     if key not in ("transition", "emission", "initial"):
         mark = "," if mark == " " and len(lines) > 1 else mark  # A name may have spaces in it.
         found = [cell for line in lines for cell in cells.split(line, mark)]
-        return found[0] if key == "transition_first" else found
+        return found[0] if key in ("transition_first", "covariance_type", "family") else found
     if key == "initial" and len(lines) > 1 and _sums_to_one(list(map(_dotted, lines))):
         return list(map(_dotted, lines))  # One column, whose commas are decimal points.
     rows = [list(map(_dotted, cells.split(line, mark))) for line in lines]
@@ -53,6 +55,22 @@ def _value(path: Path, key: str) -> Any:
         raise Fault(f"not every row has {len(header)} numbers, as its header says. Mend it.")
     values = [_named(header if header != counting(len(header)) else [], row) for row in rows]
     return values[0] if key == "initial" else _named(labels, values)
+
+
+def _parameters(rows: list[list[str]]) -> Any:
+    """Means, variances or rates. Any number could be one, so only names are taken for labels."""
+    has_header = len(rows) > 1 and (not rows[0][0] or all(map(_is_name, rows[0])))
+    header, rows = (rows[0], rows[1:]) if has_header else ([], rows)
+    has_labels = header[:1] == [""] or all(_is_name(row[0]) for row in rows)
+    labels = [row[0] for row in rows] if has_labels else []
+    rows = [row[1:] for row in rows] if has_labels else rows
+    header = header[-len(rows[0]) :]
+    if header and any(len(row) != len(header) for row in rows):
+        raise Fault(f"not every row has {len(header)} numbers, as its header says. Mend it.")
+    values = [_named(header if header != counting(len(header)) else [], row) for row in rows]
+    if len(values) == 1 and not labels:
+        return values[0]  # The states lie along its one row.
+    return _named(labels if labels != counting(len(labels)) else [], values)
 
 
 def _has_header(rows: list[list[str]]) -> bool:

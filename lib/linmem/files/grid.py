@@ -66,8 +66,8 @@ class Table(NamedTuple):
         return words, self.column(place, lambda _: next(own), codes.dtype.type)
 
 
-def lined_up(names: list[str], below: Iterable[Rows]) -> Table:
-    """Line the rows up under their header."""
+def lined_up(names: list[str], below: Iterable[Rows], keep_blanks: bool = False) -> Table:
+    """Line the rows up under their header. With `keep_blanks`, a blank line is an empty row."""
     width, blocks, gaps, shortest = len(names), [], [np.zeros(0, np.int32)], (len(names), 0)
     for rows in below:
         words = pl.concat([rows.words, pl.Series([""])])  # The last word fills up short rows.
@@ -83,14 +83,16 @@ def lined_up(names: list[str], below: Iterable[Rows]) -> Table:
 
         # In a single column, it is a blank line that is an empty row. `""` is an empty cell.
         kept = is_filled[grid].any(1) | (width == 1)
-        gaps.append(rows.blanks if width == 1 else rows.lines[~kept & (rows.widths >= width)])
+        gaps.append(rows.lines[~kept & (rows.widths >= width)])
+        if width == 1 or keep_blanks:
+            gaps.append(rows.blanks)
         if kept.any():
             lines = rows.lines[kept]
             span = range(lines[0], lines[-1] + 1)
             blocks.append(Block(words, grid[kept], span if len(span) == len(lines) else lines))
             row = rows.widths[kept].argmin()
             shortest = min(shortest, (rows.widths[kept][row], lines[row]))
-    return Table(names, blocks, np.concatenate(gaps), shortest)
+    return Table(names, blocks, np.sort(np.concatenate(gaps)), shortest)
 
 
 def uneven(cells: int, width: int, line: int) -> Fault:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from linmem.files import cells, names
 from linmem.files.alphabet import Alphabet
 from linmem.files.cells import counting
+from linmem.files.numbers import Numbers
 from linmem.files.options import Options
 from linmem.files.text import NUMBER, Fault
 
@@ -20,10 +21,12 @@ class Top(NamedTuple):
     start: int
 
 
-def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
+def top_of_table(
+    text: str, symbols: Alphabet | Numbers, given: Options, mark: str | None = None
+) -> Top | None:
     """Where a table begins, below any titles. None if the text is only lines of symbols."""
     lines = cells.first_lines(text)
-    mark = cells.separator(lines)
+    mark = mark or cells.separator(lines)
     rows: Rows = {}
     for number, line in enumerate(lines, start=1):
         if mark == " " and symbols.holds(line):  # A name may have spaces in it.
@@ -45,7 +48,7 @@ def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
         is_one_column = mark == " " and len(corner + found) == 1  # Its names may have spaces.
         return Top(corner + found, cells.NO_MARK if is_one_column else mark, end + 1)
     has_labels = given.wide and len(rows[top]) > 1 and not symbols.is_data(rows[top][0])
-    if not (has_labels or given.columns):
+    if not (has_labels or given.columns or isinstance(symbols, Numbers)):
         return None
     width = len(cells.split(text[start:end], mark))
     if given.wide:
@@ -53,15 +56,15 @@ def top_of_table(text: str, symbols: Alphabet, given: Options) -> Top | None:
     return Top([""] * width, mark, start)
 
 
-def _named_header(rows: Rows, symbols: Alphabet, given: Options) -> int | None:
+def _named_header(rows: Rows, symbols: Alphabet | Numbers, given: Options) -> int | None:
     """The fullest line that names the symbols' column. A title may hold that word too."""
-    wanted, found = str(given.symbol_column or "").lower(), []
+    wanted, found = {str(name).lower() for name in (given.symbol_column or "", *given.observed)}, []
     for number, row in rows.items():
         named = [
             place
             for place, cell in enumerate(row)
             if (names.role(cell) == "symbol" and symbols.find(cell) is None)
-            or (cell.lower() == wanted and cell and not cell.isdigit())
+            or (cell.lower() in wanted and cell and not cell.isdigit())
         ]
         if named:
             found.append((sum(map(bool, map(names.role, row))), sum(map(bool, row)), number, named))
@@ -80,7 +83,7 @@ def _named_header(rows: Rows, symbols: Alphabet, given: Options) -> int | None:
     return header
 
 
-def _other_header(rows: Rows, mark: str, symbols: Alphabet, given: Options) -> int | None:
+def _other_header(rows: Rows, mark: str, symbols: Alphabet | Numbers, given: Options) -> int | None:
     """The first line, or else the first with several cells below titles of one cell each."""
     candidates = list(rows)[:1]
     for number, row in rows.items():
@@ -102,7 +105,9 @@ def _other_header(rows: Rows, mark: str, symbols: Alphabet, given: Options) -> i
     return min(rows) if given.header and rows else None
 
 
-def _is_header(row: list[str], below: list[list[str]], mark: str, symbols: Alphabet) -> bool:
+def _is_header(
+    row: list[str], below: list[list[str]], mark: str, symbols: Alphabet | Numbers
+) -> bool:
     """Whether a line cannot be a row like those below it."""
     if not any(symbols.holds(cell) for cells_below in below for cell in cells_below):
         return False
@@ -128,7 +133,7 @@ def _is_header(row: list[str], below: list[list[str]], mark: str, symbols: Alpha
     return not (is_a_typo or symbols.is_data(words[0]))
 
 
-def _could_be_numbering(row: list[str], symbols: Alphabet) -> bool:
+def _could_be_numbering(row: list[str], symbols: Alphabet | Numbers) -> bool:
     if symbols.holds(row[0]):
         return len(row) > 2 and row == counting(len(row))
     return len(row) > 3 and row[1:] in (counting(len(row) - 1), counting(len(row) - 1, 1))

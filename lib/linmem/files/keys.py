@@ -5,15 +5,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
-from linmem.files.axes import depth, in_order
+from linmem.files import families, trees
+from linmem.files.axes import by_column, by_state, depth, in_order
 from linmem.files.text import MOST_NUMBERS, NUMBER, Fault, listed, note, shown
+from linmem.model import checks
+from linmem.model.emissions import Emission
 from linmem.model.hmm import FIT_ONE, HMM
 
 WANTED = (
-    "Give a JSON, YAML, .npz or .mat file with `transition` and `emission`, a folder of such CSV "
-    f"files, or a .POMDP file. {FIT_ONE}"
+    "Give a JSON, YAML, .npz or .mat file with the keys `transition` and `emission` (or `means` "
+    f"and `covars`, or `lambdas`), a folder of such CSV files, or a .POMDP file. {FIT_ONE}"
+)
+_CALL_THEM = (
+    "At the file's top level, give `transition`, and say what the states emit: `emission` for "
+    "symbols, `means` and `covars` for Gaussian measurements, or `lambdas` for Poisson counts."
 )
 _OF = "(p|probs?|probability|probabilities|mat|matrix|dist|distribution|vector|model)"
 # For each key: its plainest spellings, which come before all others; other usual ones; and letters.
@@ -58,31 +66,51 @@ def from_mapping(content: Any) -> HMM:
         raise Fault(f"this does not look like a model. {WANTED}")
     content = {k: v for k, v in content.items() if not (isinstance(v, str | None) and v in _NULL)}
     spelled = _spellings(content)
-    found = {key: content[given] for key, given in spelled.items()}
-    for key in "transition", "emission":
+    if inner := families.at_the_top(content.get(spelled.get("emission"))):
+        del content[spelled.pop("emission")]
+        content = trees.mapping([*content.items(), *inner.items()])
+    found: dict[str, Any] = {key: content[given] for key, given in spelled.items()}
+    if "emission" not in found and "transition" in found:
+        spelled |= families.spellings(content)
+    has_family = not spelled.keys().isdisjoint(families.PARAMETERS)
+    for key in ["transition"] if has_family else ["transition", "emission"]:
         if key not in found:
             raise Fault(
-                f"there is no `{key}` among its keys, which are {listed(content)}. Call the "
-                "matrices `transition` and `emission`, and the start `initial`, at its top level."
+                f"there is no `{key}` among its keys, which are {listed(content)}. {_CALL_THEM}"
             )
     found |= {key: _names(key, found[key]) for key in _NAMED if key in found}
     found = in_order(found)
     found |= {k: _numbers(k, found[k]) for k in ("transition", "emission", "initial") if k in found}
     if "transition_first" in found:
         found["transition_first"] = _flag("transition_first", found["transition_first"])
-    is_dynamax = spelled["emission"].lower().rstrip("_") == "emission_probs"
+    is_dynamax = spelled.get("emission", "").lower().rstrip("_") == "emission_probs"
     if is_dynamax and "actions" not in found and depth(found["transition"]) == 2:
         found["emission"] = list(map(_one_channel, found["emission"]))
+    if has_family:
+        own = {key: content[given] for key, given in spelled.items() if key not in _SPELLINGS}
+        found["emission"] = _family(own, found)
     if others := [k for k in content if k not in spelled.values() and k.lower() not in _REMARKS]:
         for key in others:
             _refuse_if_it_matters(key, content[key], found)
         note(f"These keys of the model are not used: {listed(others)}.")
     hmm = HMM(**found)
-    if hmm.transition.size + hmm.emission.size > MOST_NUMBERS:  # With a matrix for each action.
+    if sum(map(np.size, jax.tree.leaves(hmm))) > MOST_NUMBERS:  # With a matrix for each action.
         raise Fault(f"its matrices hold more than {MOST_NUMBERS:,} numbers, which is the limit.")
     if "initial" not in found:
         note("The model has no `initial`, so it starts from its stationary distribution.")
     return hmm
+
+
+def _family(own: dict[str, Any], model: dict[str, Any]) -> Emission:
+    """Gaussian or Poisson emissions from their `own` keys, for the rest of a model."""
+    if depth(own.get("columns")) == 1:
+        own["columns"] = _names("columns", own["columns"])
+    else:  # It may be their number.
+        own.pop("columns", None)
+    for key in [key for key in families.PARAMETERS if key in own]:
+        rows = by_column(key, by_state(key, own[key], model), own)
+        own[key] = checks.numbers(key, _numbers(key, rows if depth(rows) else [str(rows)]))
+    return families.emission_from(own, checks.numbers("transition", model["transition"]).shape[-1])
 
 
 def _spellings(content: Mapping) -> dict[str, str]:

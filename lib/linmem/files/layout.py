@@ -8,7 +8,9 @@ import polars as pl
 
 from linmem.files import names
 from linmem.files.alphabet import Alphabet
+from linmem.files.columns import observed_columns
 from linmem.files.grid import Table
+from linmem.files.numbers import Numbers
 from linmem.files.options import Options
 from linmem.files.text import NUMBER, Fault, listed, shown
 
@@ -26,25 +28,50 @@ class Layout(NamedTuple):
     wide: bool
 
 
-def find_layout(table: Table, symbols: Alphabet, given: Options) -> Layout:
+def find_layout(table: Table, symbols: Alphabet | Numbers, given: Options) -> Layout:
     """Raises `Fault`, naming the option that would tell, where two layouts are plausible."""
     chosen = [_places(table.names, kind, given) for kind in ("symbol", "sequence", "action")]
     taken = [place for places in chosen for place in places]
     if len(set(taken)) < len(taken):
         raise Fault("one column was given two jobs. Give each option a column of its own.")
     steps, sequence, action = chosen[0], *(places[0] if places else None for places in chosen[1:])
-    if given.wide and given.symbol_column is None:
+    if (given.wide or isinstance(symbols, Numbers)) and given.symbol_column is None:
         steps, taken = [], chosen[1] + chosen[2]
     free = sorted(set(range(len(table.names))) - set(taken))
-    steps = steps or _symbol_columns(table, free, symbols, given)
-    wide = given.wide or len(steps) > 1
+    if steps:
+        wide = _are_steps(steps, symbols, given)
+    elif isinstance(symbols, Numbers) or symbols.is_open:
+        numbers = symbols if isinstance(symbols, Numbers) else Numbers(None, None)
+        steps, wide = observed_columns(table, free, numbers, given)
+    else:
+        steps = _symbol_columns(table, free, symbols, given)
+        wide = given.wide or len(steps) > 1
+    if not steps:
+        raise Fault("it has only ids and times. Give the steps as --column FIRST:LAST.")
+    if wide and symbols.shape:
+        raise Fault("a vector at each step needs a row for each step. Leave out --wide.")
     if wide and sequence is None:
         others = sorted(set(free) - set(steps))
         ids = [place for place in others if names.names_an_id(table.names[place])]
         sequence = ids[-1] if ids else 0 if 0 in others else None
-    if len(steps) > 1 and action is not None:
+    if wide and len(steps) > 1 and action is not None:
         raise Fault("actions need a row for each step, and one column of symbols. Reshape it so.")
     return Layout(steps, sequence, action, wide)
+
+
+def _are_steps(places: list[int], symbols: Alphabet | Numbers, given: Options) -> bool:
+    """Whether the columns that were chosen are the steps of a wide table, and not one vector."""
+    if given.wide or symbols.shape is None:
+        return given.wide
+    width = int(np.prod(symbols.shape))
+    if width == 1 < len(places) and len(given.observed) == 1:  # They were given as a range.
+        return True
+    if len(places) != width:
+        raise Fault(
+            f"--column names {len(places)}, but one observation of the model has {width}. Name "
+            "that many columns" + (" or, if they are steps, give --wide." if width == 1 else ".")
+        )
+    return False
 
 
 def _places(header: list[str], kind: str, given: Options) -> list[int]:
@@ -55,19 +82,23 @@ def _places(header: list[str], kind: str, given: Options) -> list[int]:
         counted = [i for i in range(len(header)) if str(i + 1) == str(wanted)]
         return named if named and isinstance(wanted, str) else counted
 
+    flag = "--column (--symbol-column)" if kind == "symbol" else f"--{kind}-column"
     if (wanted := getattr(given, f"{kind}_column")) is None:
         taken = [place for column in given.columns for place in matching(column)]
         places = [i for i, name in enumerate(header) if names.role(name) == kind and i not in taken]
     elif not (places := matching(wanted)):
+        if kind == "symbol" and len(given.observed) > 1:
+            each = (given._replace(symbol_column=name) for name in given.observed)
+            return [place for one in each for place in _places(header, kind, one)]
         first, _, last = map(matching, str(wanted).partition(":"))
         if kind == "symbol" and ":" in str(wanted) and first and last and first[0] <= last[-1]:
             return list(range(first[0], last[-1] + 1))
         raise Fault(
-            f"there is no column {shown(wanted)}. Give --{kind}-column one of {listed(header)}, "
+            f"there is no column {shown(wanted)}. Give {flag} one of {listed(header)}, "
             "or a place counted from 1."
         )
     if len(places) > 1:
-        raise Fault(f"more than one column could be the {kind}. Choose with --{kind}-column.")
+        raise Fault(f"more than one column could be the {kind}. Choose with {flag}.")
     return places
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmem.analysis.filtering import Observed
 from linmem.files import cells
 from linmem.files.alphabet import Alphabet
 from linmem.files.layout import ROWS_OR_COLUMNS, looks_like_columns
 from linmem.files.options import BlankLines, Found, Options
 from linmem.files.text import Fault, shown
 from linmem.model.checks import MISSING
+from linmem.model.observed import Observed
 
 # A spreadsheet's errors, such as #N/A and #DIV/0!, stand for symbols, and are no comments.
 _COMMENT = re.compile(r"^[ \t]*#(?!(?i:N/A)|[^\sa-z]+[!?]|[A-Z]+$).*", re.MULTILINE)
@@ -171,10 +171,11 @@ def _fill_a_page(lines: list[str], sizes: np.ndarray) -> bool:
 def around_blanks(
     indices: np.ndarray, lines: np.ndarray, blanks: np.ndarray, how: BlankLines, has_header: bool
 ) -> list[Observed]:
-    """One column of symbols, given the `lines` that they are on and the lines that are blank."""
+    """Observations with no other column, given their `lines` and the lines that are blank."""
     before, first = np.searchsorted(lines, blanks), 0 if has_header else 1
     is_inside = (before >= first) & (before < len(indices))
-    parts = [np.insert(indices, before, MISSING) if how == "missing" else indices]
+    missing = np.nan if indices.dtype.kind == "f" else MISSING
+    parts = [np.insert(indices, before, missing, axis=0) if how == "missing" else indices]
     if how == "split":
         parts = np.split(indices, np.unique(before[is_inside & (before > 0)]))
     if how is None and is_inside.any():

@@ -1,16 +1,15 @@
-"""Models from JSON, YAML, NumPy, MATLAB and `.POMDP` files, folders, and other libraries."""
+"""Models from JSON, YAML, NumPy, MATLAB and `.POMDP` files, and from folders of CSV files."""
 
 import io
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from linmem.errors import InputError, expect
-from linmem.files import text, trees
+from linmem.errors import expect
+from linmem.files import families, text, trees
 from linmem.files.keys import WANTED, from_mapping, meaning
 from linmem.files.pomdp import PomdpFile
 from linmem.files.text import MOST_NUMBERS, Fault, note
@@ -51,31 +50,6 @@ def read_task(path: str | Path, episode_length: int = 128) -> HMM | Environment:
             return from_mapping(content)
         game = content.environment(episode_length)
         return game if np.ptp(game.rewards) else game.hmm
-
-
-def convert_model(other: Any) -> HMM:
-    """Take over a fitted hmmlearn `CategoricalHMM`, the parameters of dynamax's, or a dictionary.
-
-    The dictionary has the keys and the layouts of a model's file.
-    """
-    if hasattr(other, "emissionprob_") and np.all(np.equal(getattr(other, "n_trials", 1), 1)):
-        parts = [
-            getattr(other, name, None) for name in ("transmat_", "emissionprob_", "startprob_")
-        ]
-        if all(part is not None for part in parts):
-            return HMM(*parts)
-    if isinstance(other, Mapping):
-        with text.naming("The dictionary"):
-            return from_mapping(trees.from_python(other))
-    emission = getattr(getattr(other, "emissions", None), "probs", None)
-    is_counts = re.search("Multinomial|Bernoulli", type(other).__name__)
-    if emission is not None and np.shape(emission)[1:-1] == (1,) and not is_counts:
-        return HMM(other.transitions.transition_matrix, emission[:, 0], other.initial.probs)
-    raise InputError(
-        f"This {type(other).__name__} is not a model of one discrete symbol a step: counts and "
-        "several channels are not supported. Give a fitted hmmlearn CategoricalHMM, or the "
-        "`params` of a dynamax CategoricalHMM with emission_dim=1."
-    )
 
 
 def _parse(path: str | Path) -> Any:
@@ -127,7 +101,10 @@ def _from_matlab(data: bytes) -> dict[str, Any]:
             content[key] = value.toarray().squeeze()
     if any(np.ndim(value) > 2 for key, value in content.items() if meaning(key)):
         raise Fault("in MATLAB's arrays, any axis could be the actions'. Save the model as .npz.")
-    if "initial" not in map(meaning, content):
+    if "emission" not in map(meaning, content):
+        if any(np.ndim(value) > 1 for key, value in content.items() if families.meaning(key)):
+            raise Fault("in MATLAB's means, either axis could be the states'. Save it as .npz.")
+    elif "initial" not in map(meaning, content):
         note(
             "MATLAB's hmmdecode starts with a transition from state 1. To do the same, save the "
             "first row of the transition matrix as `initial`."

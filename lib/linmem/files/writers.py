@@ -9,8 +9,9 @@ from typing import BinaryIO, TextIO
 
 import numpy as np
 
-from linmem.analysis.filtering import Observed, Piece
+from linmem.analysis.filtering import Piece
 from linmem.model.hmm import HMM
+from linmem.model.observed import Observed
 
 _NUMBERS_AT_ONCE = 2**16
 

@@ -24,9 +24,9 @@ from linmem.analysis.filtering import (
     typical_length,
 )
 from linmem.errors import InputError
-from linmem.files.options import BLANK_LINES, ORDERS, Options
+from linmem.files.options import BLANK_LINES, DECIMALS, KINDS, ORDERS, Options, Sequences
 from linmem.files.writers import write_csv, write_json
-from linmem.model.hmm import FIT_ONE
+from linmem.model.hmm import FIT_ONE, HMM
 from linmem_book.build.device import NO_GPU
 from linmem_book.compilation import compile_quickly, keep_compiled_programs
 
@@ -45,15 +45,25 @@ def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) ->
         )
         kinds = "text, FASTA, CSV, .npy or .npz, perhaps gzipped; - for stdin"
         add("sequences", nargs=needed, metavar="SEQUENCES", help=kinds)
-        add("--symbol-column", metavar="NAME", help="or its place from 1; or FIRST:LAST for steps")
+        add(
+            "--column",
+            "--symbol-column",
+            action="append",
+            dest="symbol_column",
+            metavar="NAME",
+            help="holds the observations: a name or a place from 1, A,B for a vector, or "
+            "FIRST:LAST for the steps in each row",
+        )
         add("--sequence-column", metavar="NAME", help="says which sequence each row belongs to")
-        add("--action-column", metavar="NAME", help="holds the action before each symbol")
+        add("--action-column", metavar="NAME", help="holds the action before each observation")
         add("--wide", action="store_true", help="each row is a whole sequence")
         add("--header", action=argparse.BooleanOptionalAction, help="the first line names columns")
         add("--join", action="store_true", help="read the sequences as one")
         add("--order", choices=ORDERS, help="keep the steps in the file's order, or sort by time")
-        add("--blank-lines", choices=BLANK_LINES, help="what they mean in a column of symbols")
+        add("--blank-lines", choices=BLANK_LINES, help="what they mean in a single column")
+        add("--decimal", choices=DECIMALS, help="the mark that begins a number's fraction")
         add("--json", action="store_true", help="print JSON")
+    assess_.add_argument("--kind", choices=KINDS, help="what the data holds, if no model says")
     devices = ["auto", "cpu", "gpu"]
     filter_.add_argument("--device", choices=devices, default="auto", help="auto is the CPU")
     assess_.add_argument("--device", choices=devices, default="auto", help="auto prefers a GPU")
@@ -92,8 +102,12 @@ def _read(options: argparse.Namespace, reader: Callable) -> tuple[Any, list[Obse
         raise
     if options.sequences is None:
         return task, []
+    return task, _read_sequences(options, options.sequences, getattr(task, "hmm", task))
+
+
+def _read_sequences(options: argparse.Namespace, path: str, hmm: HMM | None = None) -> Sequences:
     layout = {name: getattr(options, name) for name in Options._fields}
-    return task, read_sequences(options.sequences, getattr(task, "hmm", task), **layout)
+    return read_sequences(path, hmm, kind=getattr(options, "kind", None), **layout)
 
 
 def _filter(options: argparse.Namespace) -> None:
@@ -111,7 +125,7 @@ def _filter(options: argparse.Namespace) -> None:
                 yield piece
                 bar.update(len(piece.log_beliefs))
 
-    if not hmm.emission.all():  # Then a sequence may be impossible: find out before any output.
+    if hmm.family.rules_states_out():  # A sequence may be impossible: find out before any output.
         collections.deque(pieces("Checking"), maxlen=0)
     if options.json:
         write_json(sys.stdout, hmm, sequences, pieces("Filtering"))
