@@ -5,9 +5,11 @@ last, and matrices have one row per state.
 """
 
 from linmem.analysis.assessment import assess
+from linmem.analysis.coefficients import coefficients
 from linmem.analysis.datasets import Dataset
 from linmem.analysis.filtering import filter_sequences
-from linmem.analysis.reporting import report, report_data
+from linmem.analysis.json_report import report_data
+from linmem.analysis.reporting import report
 from linmem.errors import InputError, NotApplicableError, RunError
 from linmem.files.models import read_environment, read_model, read_task
 from linmem.files.peers import convert_model
@@ -63,7 +65,7 @@ __all__ = [  # noqa: RUF022
     # Models, and users' files
     "HMM", "MISSING", "Environment", "sample", "casino", "random_hmm", "two_state", "ringworld",
     "Observed", "read_model", "convert_model", "read_environment", "read_sequences", "save", "load",
-    "read_task", "assess", "report", "report_data", "filter_sequences",
+    "read_task", "assess", "report", "report_data", "coefficients", "filter_sequences",
     # What is observed
     "Emission", "Gaussian", "Poisson", "LogLikelihoods",
     # Layers

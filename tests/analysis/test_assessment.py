@@ -7,8 +7,8 @@ import pytest
 import linmem
 from linmem import HMM, files
 from linmem.analysis import assessment
-from linmem.analysis.advice import Evidence, recommend
-from linmem.analysis.sampling import weighted_sample
+from linmem.analysis.bound import measured_bound
+from linmem.analysis.sampling import weighted_batch, weighted_sample
 from linmem.analysis.scoring import Samples
 
 COINS = [[0.9, 0.1], [0.1, 0.9]]
@@ -34,7 +34,13 @@ PARITY = HMM(
 def test_the_recommendation_follows_the_model(hmm, advice):
     found = linmem.assess(hmm, length=128)
     assert found.recommendation.startswith(advice)
-    assert linmem.report(found).startswith(advice)
+    text = linmem.report(found)
+    assert text.startswith(advice)
+    # Only a theorem that bears on the model is named, and only after everything else.
+    before, _, theorems = text.partition("What the theorems add")
+    assert "Theorem" not in before
+    assert ("Theorem 4.4" in theorems) == (found.backbone.epsilon == 0)
+    assert ("Theorem 5.7" in theorems) == (found.backbone.epsilon == 0.01)
 
 
 def test_the_scores_are_those_that_theory_gives():
@@ -52,6 +58,7 @@ def test_the_scores_are_those_that_theory_gives():
         assert found["decoding_error"] == pytest.approx(
             expected, abs=4 * found["decoding_error_stderr"] + 2e-4
         )
+    assert not data["rivals"]["memoryless"]["wins"]
     total = sum(found.log_likelihood for found in linmem.filter_sequences(hmm, observed))
     assert data["memories"]["bayes"]["sequences"] == {
         "log_likelihood": pytest.approx(total),
@@ -101,14 +108,30 @@ def test_rare_states_get_one_verdict_at_every_seed(name, share, seed):
     assert found.kept("linearized", "kl") == pytest.approx(share, abs=0.05)
 
 
-def test_a_share_near_the_threshold_is_undecided_until_there_are_enough_samples():
-    def evidence(count):
-        noise = np.resize([0.1, -0.1], count)
-        scores = {"bayes": 0 * noise, "linearized": 0.09 + noise, "memoryless": 1 + 0 * noise}
-        return Evidence({"kl": Samples(scores, np.ones(count))}, {"kl": 1e-4})
+@pytest.mark.parametrize("transition_first", [False, True])
+def test_samples_have_the_models_joint_distribution(make_model, transition_first):
+    hmm = make_model(1, 3, 2, actions=2, sparse=True, transition_first=transition_first)
+    (states, symbols, actions), weights = weighted_sample(hmm, 2, 40_000, jax.random.key(0))
+    first = hmm.initial @ hmm.transition if transition_first else [hmm.initial] * 2
+    tables = first, hmm.emission, hmm.transition, hmm.emission
+    expected, found = np.einsum("ai,aix,bij,bjy->abijxy", *tables) / 4, np.zeros((2, 2, 3, 3, 2, 2))
+    np.add.at(found, (*np.array(actions), *np.array(states), *np.array(symbols)), weights)
+    assert (abs(found / 40_000 - expected) <= 5 * np.sqrt(2 * expected / 40_000)).all()
 
-    assert recommend(evidence(100)).startswith("Undecided")
-    assert recommend(evidence(2_000)).startswith("A linear memory is enough")
+
+def test_a_sampled_vector_belongs_to_its_own_state():
+    means = np.array([[0, 10, 20], [30, 40, 50]])
+    hmm = HMM([[1 - 1e-6, 1e-6], [0.5, 0.5]], linmem.Gaussian(means, 1e-6), [0.5, 0.5])
+    paths, _ = weighted_sample(hmm, 5, 4, jax.random.key(0))
+    assert np.array(paths.observations) == pytest.approx(means[paths.states].mT, abs=0.01)
+
+
+def test_the_reported_bound_is_that_of_error_bounds(x64):
+    hmm, key = linmem.casino(1), jax.random.key(0)
+    filters = {"bayes": linmem.BayesFilter(hmm), "linearized": linmem.LinearizedFilter(hmm, -1.0)}
+    found = measured_bound(hmm, filters, 128, key)
+    expected = linmem.error_bounds(hmm, -1.0, weighted_batch(hmm, 128, key)[0].observations)
+    assert found[2:] == pytest.approx((expected.error.mean(), expected.printed.mean()))
 
 
 def test_the_record_of_possible_states_gets_its_own_credit():

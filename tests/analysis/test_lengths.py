@@ -18,12 +18,12 @@ ABSORBED = HMM(
 def test_a_chain_that_is_soon_absorbed_is_judged_where_memory_matters():
     long = linmem.assess(ABSORBED, length=512)
     assert long.recommendation.startswith("No memory is needed")
-    assert long.recommendation.endswith("That is for sequences of 512 symbols.")
+    assert long.recommendation.endswith("That is for sequences of 512 steps.")
 
     on_data = linmem.assess(ABSORBED, [linmem.Observed("a", [0, 1, 0, 0, 2, 2, 2, 2])])
     without = linmem.assess(ABSORBED)
     assert on_data.sampled[1] == 8
-    assert f"the first {without.sampled[1]} symbols" in without.recommendation
+    assert f"the first {without.sampled[1]} steps" in without.recommendation
     for found in on_data, without:
         assert "No memory is needed" not in found.recommendation
         assert found.memories["memoryless"].kl.value > 1e-3

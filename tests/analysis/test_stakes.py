@@ -3,9 +3,9 @@ import pytest
 
 import linmem
 from linmem import HMM
-from linmem.analysis.advice import recommend
+from linmem.analysis.answer import model_answer
 from linmem.analysis.scoring import Samples
-from linmem.analysis.stakes import game_evidence
+from linmem.analysis.stakes import game_comparison
 
 COINS = [[0.8, 0.2], [0.2, 0.8]]
 
@@ -19,13 +19,17 @@ def guessing(chance=2e-8, cost=1e9, either_way=False):
     return linmem.Environment(hmm, [0, 0, -cost], 16)
 
 
+def recommend(comparison):
+    return model_answer(comparison).text
+
+
 def weighed(game, scale, gap=0.0, met=(0.0, 0.0), actions=(0, 1), count=512):
-    """The evidence if every episode gave the same returns, and met the same rewards."""
+    """The comparison if every episode gave the same returns, and met the same rewards."""
     ones = np.ones(count)
     returns = {"bayes": gap * ones, "linearized": gap * ones, "memoryless": 0 * ones}
     rewards = {"lowest": met[0] * ones, "highest": met[1] * ones}
     samples = {"return": Samples(returns, ones), "rewards": Samples(rewards, ones)}
-    return game_evidence(game, np.array(actions), scale, 0.9, samples)
+    return game_comparison(game, np.array(actions), scale, 0.9, samples)
 
 
 @pytest.mark.slow
@@ -38,9 +42,9 @@ def test_a_return_that_hangs_on_an_event_that_no_sample_met_is_undecided():
 
 @pytest.mark.parametrize("cost", [1e9, -1e9])
 def test_an_unmet_event_is_worth_its_chance_times_its_size(cost):
-    evidence = weighed(guessing(cost=cost), scale=160)
-    assert evidence.unmeasured == pytest.approx(16 * 2e-8 * 1e9, rel=1e-5)
-    assert recommend(evidence).startswith("Undecided")
+    comparison = weighed(guessing(cost=cost), scale=160)
+    assert comparison.unmeasured == pytest.approx(16 * 2e-8 * 1e9, rel=1e-5)
+    assert recommend(comparison).startswith("Undecided")
 
 
 @pytest.mark.parametrize(

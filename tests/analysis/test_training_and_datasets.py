@@ -8,6 +8,7 @@ import pytest
 
 import linmem
 from linmem.analysis import ladder
+from linmem.analysis.advice import Comparison
 from linmem.analysis.scoring import Samples
 from linmem_book import cli
 
@@ -83,16 +84,16 @@ def test_predictions_that_are_lined_up_wrongly_draw_a_warning(given, message):
 @pytest.mark.parametrize(
     ("keep", "cheapest", "words"),
     [
-        (0.4, "kalman", "is kalman, with 50.0%."),
-        (0.9, "dense", "leaves fixed undecided"),
-        (0.99, None, "The best is dense"),
+        (0.4, "kalman", "is the Kalman filter (50%)."),
+        (0.9, "dense", "leaves the fixed recurrence (90%) undecided"),
+        (0.99, None, "The best is the dense recurrence"),
     ],
 )
 def test_the_cheapest_rung_respects_its_standard_error(keep, cheapest, words):
     noise = np.resize([0.05, -0.05], 100)
     kls = {"bayes": 0, "memoryless": 1, "kalman": 0.5, "fixed": 0.095, "dense": 0.05, "gru": 0}
     scores = {name: kl + noise * (0 < kl < 1) for name, kl in kls.items()}
-    found = ladder.ranked({"kl": Samples(scores, np.ones(100))}, keep, 1e-4)
+    found = ladder.ranked(Comparison({"kl": Samples(scores, np.ones(100))}, {"kl": 1e-4}, keep), {})
     assert (found.cheapest, words in found.recommendation) == (cheapest, True)
 
 
@@ -126,6 +127,11 @@ def test_a_rare_event_that_never_came_is_no_leak():
     hmm = linmem.HMM((1 - 1e-5) * np.eye(2) + 5e-6, np.eye(2), transition_first=True)
     data = linmem.Dataset(hmm, 40, 41, seed=0)
     assert data.score(by_hand(data)).kl.value == pytest.approx(0, abs=1e-12)
+
+
+def test_a_dataset_says_that_it_needs_symbols():
+    with pytest.raises(linmem.NotApplicableError, match="Dataset needs a model that emits symbols"):
+        linmem.Dataset(linmem.HMM([[1]], linmem.Poisson([2])), seed=0)
 
 
 def test_a_large_seed_never_stands_for_another():

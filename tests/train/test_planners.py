@@ -52,5 +52,5 @@ def test_the_advice_on_a_game_goes_by_the_return():
     assert found.returns["bayes"].value > 100
     assert found.returns["visible"].value == pytest.approx(1_280)
     assert found.recommendation.startswith("A linear memory is enough: the linearized")
-    assert "in return" in found.recommendation
+    assert "in earning rewards" in found.recommendation
     assert "State visible" in linmem.report(found)

@@ -1,6 +1,5 @@
 """From scores to advice. The advice must hold wherever their standard errors leave them."""
 
-import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,35 +7,31 @@ import numpy as np
 
 from linmem.analysis.scoring import Samples
 
-TITLES = {
-    "bayes": "the Bayes filter",
-    "linearized": "the linearized filter",
-    "exact": "the exact linear filter",
-    "alf": "ALF",
-    "kalman": "the Kalman filter",
-    "memoryless": "no memory",
-    "possible_states": "the record of possible states alone",
-    "linearized_alone": "the linearized filter without that record",
-}
 ENOUGH = 0.9  # The share of the Bayes filter's gain over no memory that a linear filter must keep.
 STANDARD_ERRORS = 3
 NEGLIGIBLE = {"kl": 1e-4, "decoding_error": 5e-3}  # Gains that are too small to matter.
-_TASKS = {"kl": "predicting", "decoding_error": "decoding", "return": "return"}
-_RECORD = "possible_states"
+RECORD = "possible_states"
 
 
-class Verdict(NamedTuple):
-    """A kind of advice, and the metrics on which it holds."""
+class Advice(NamedTuple):
+    """A kind of advice. If a linear filter is enough by only some metrics, they are listed."""
 
     kind: str
     metrics: tuple[str, ...] = ()
 
 
-class Evidence(NamedTuple):
-    """Samples of the metrics that decide, and for each the gap that is too small to matter.
+class Comparison(NamedTuple):
+    """The memories' scores side by side, and the rules by which they are judged.
 
-    `unmeasured` is the most that rewards too rare to sample can add to a gap in return. It widens
-    the margin of three standard errors.
+    Several methods take a `lean`: a number of standard errors that is added to the quantity which
+    they judge. Advice is settled if it is the same at a lean of −3 and of +3.
+
+    Attributes:
+        samples: The scores, for each metric that decides.
+        negligible: For each metric, the gain that is too small to matter.
+        enough: The share of the Bayes filter's gain that a memory must keep.
+        unmeasured: The most that rewards too rare to sample can add to a gap in return. It widens
+            the margin of three standard errors.
     """
 
     samples: Mapping[str, Samples]
@@ -44,122 +39,94 @@ class Evidence(NamedTuple):
     enough: float = ENOUGH
     unmeasured: float = 0.0
 
-    def share(self, name: str, metric: str, baseline: str = "memoryless") -> float:
-        """How much of the gap between a baseline and the Bayes filter a filter closes."""
-        own = self.samples[metric]
-        gap = own.mean(**{baseline: 1, "bayes": -1}).value
-        lost = own.mean(**{name: 1, "bayes": -1}).value if name != "bayes" else 0
-        return float(np.nan_to_num(1 - lost / gap, nan=0)) if gap else 1.0
+    @property
+    def names(self) -> list[str]:
+        """Everything that was scored."""
+        return list(next(iter(self.samples.values())).scores)
 
-    def matters(self, metric: str, lean: float = 0) -> bool:
-        """Whether memory gains anything, if that is judged `lean` standard errors higher."""
-        gap = self._lead(metric, lean, bayes=1, memoryless=-1)
-        return gap > self.negligible[metric]
+    @property
+    def baseline(self) -> str:
+        """What gains are measured from: no memory or, in a game, random play if that earns more."""
+        if "random" in self.names and self._lead("return", 0, random=1, memoryless=-1) > 0:
+            return "random"
+        return "memoryless"
 
-    def closes(self, name: str, metric: str, lean: float, baseline: str = "memoryless") -> bool:
-        """Whether a filter closes enough of the gap, judged in the same way."""
-        factors = {name: 1, "bayes": -self.enough, baseline: self.enough - 1}
+    @property
+    def linear_filters(self) -> list[str]:
+        """The approximate filters that are linear, with no record of the possible states."""
+        linearized = "linearized_alone" if RECORD in self.names else "linearized"
+        return [name for name in (linearized, "alf", "kalman") if name in self.names]
+
+    def metrics_that_matter(self, lean: float = 0) -> list[str]:
+        """Those by which the Bayes filter gains more than a negligible amount over the baseline."""
+        factors = {"bayes": 1, self.baseline: -1}
+        return [m for m in self.samples if self._lead(m, lean, **factors) > self.negligible[m]]
+
+    def share(self, name: str, metric: str, baseline: str | None = None) -> float:
+        """How much a memory keeps of the Bayes filter's gain over the baseline."""
+        samples = self.samples[metric]
+        gap = samples.mean(**{baseline or self.baseline: 1, "bayes": -1}).value
+        if name == "bayes" or gap == 0:
+            return 1.0
+        share = 1 - samples.mean(**{name: 1, "bayes": -1}).value / gap
+        return 0.0 if np.isnan(share) else share
+
+    def is_enough(self, name: str, metric: str, lean: float, baseline: str | None = None) -> bool:
+        """Whether a memory keeps enough of that gain."""
+        factors = {name: 1, "bayes": -self.enough, baseline or self.baseline: self.enough - 1}
         return self._lead(metric, lean, **factors) >= 0
 
     def _lead(self, metric: str, lean: float, **factors: float) -> float:
+        """A weighted sum of mean scores, with the sign by which more is better."""
         value, stderr, _ = self.samples[metric].mean(**factors)
         error = (stderr or 0) + self.unmeasured / STANDARD_ERRORS
         return (value if metric == "return" else -value) + lean * error
 
     def best_linear(self, metrics: list[str], lean: float = 0) -> tuple[str, tuple[str, ...]]:
-        """The best filter that is linear and no more, and the metrics on which it is enough."""
-        names = self.samples[metrics[0]].scores
-        linear = ["linearized_alone" if _RECORD in names else "linearized", "alf", "kalman"]
-        passed = {n: [m for m in metrics if self.closes(n, m, lean)] for n in linear if n in names}
-        best = max(passed, key=lambda n: (len(passed[n]), min(self.share(n, m) for m in metrics)))
-        return best, tuple(passed[best])
+        """The linear filter that is enough by the most metrics, and those metrics.
 
-    def verdict(self, lean_gap: float = 0, lean_share: float = 0) -> Verdict:
-        """What the scores say when they are leaned in these ways."""
-        metrics = [metric for metric in self.samples if self.matters(metric, lean_gap)]
-        names = next(iter(self.samples.values())).scores
-        has_record = _RECORD in names
-        if has_record and metrics and all(self.closes(_RECORD, m, lean_share) for m in metrics):
-            return Verdict("record")
-        if "exact" in names or not metrics:
-            return Verdict("exact" if "exact" in names else "none")
-        enough = self.best_linear(metrics, lean_share)[1]
-        if len(enough) == len(metrics):
-            return Verdict("linear")
-        if has_record and all(self.closes("linearized", m, lean_share, _RECORD) for m in metrics):
-            return Verdict("both")
-        return Verdict("linear", enough) if enough else Verdict("bayes")
+        A tie goes to the filter whose worst share is the highest.
+        """
+        passed = {
+            name: tuple(metric for metric in metrics if self.is_enough(name, metric, lean))
+            for name in self.linear_filters
+        }
 
-    def possible_verdicts(self) -> set[Verdict]:
-        """Those that lie within the sampling error. One alone is settled."""
+        def merit(name: str) -> tuple[int, float]:
+            return len(passed[name]), min(self.share(name, metric) for metric in metrics)
+
+        best = max(passed, key=merit)
+        return best, passed[best]
+
+    def advice(self, lean_gain: float = 0, lean_share: float = 0) -> Advice:
+        """What the scores say, with one lean for whether memory gains and one for the shares."""
+        metrics = self.metrics_that_matter(lean_gain)
+
+        def always_enough(name: str, baseline: str | None = None) -> bool:
+            return all(self.is_enough(name, metric, lean_share, baseline) for metric in metrics)
+
+        has_record = RECORD in self.names
+        if has_record and metrics and always_enough(RECORD):
+            return Advice("record")
+        if "exact" in self.names:
+            return Advice("exact")
+        if not metrics:
+            return Advice("none")
+        _, passed = self.best_linear(metrics, lean_share)
+        if len(passed) == len(metrics):
+            return Advice("linear")
+        if has_record and always_enough("linearized") and always_enough("linearized", RECORD):
+            return Advice("both")
+        return Advice("linear", passed) if passed else Advice("bayes")
+
+    def possible_advice(self) -> set[Advice]:
+        """All that lies within the sampling error. If there is only one, it is settled."""
         leans = -STANDARD_ERRORS, 0, STANDARD_ERRORS
-        return set(itertools.starmap(self.verdict, itertools.product(leans, leans)))
+        return {self.advice(gain, share) for gain in leans for share in leans}
 
-
-_HEADLINES = {
-    "none": "No memory is needed",
-    "exact": "Use the exact linear filter",
-    "linear": "A linear memory is enough",
-    "record": "A record of which states are possible, which is a nonlinear memory, is enough",
-    "both": "A linear memory is enough only beside a record of possible states, which is nonlinear",
-    "bayes": "Keep the Bayes filter",
-}
-
-
-FAILED_PLANNER = (
-    "Undecided: the planner earns less with the exact belief than without memory or at random, so "
-    "its returns cannot rank the filters. Its discount may be too short-sighted for these episodes."
-)
-
-
-def planner_failed(evidence: Evidence, random: float) -> bool:
-    """Whether the planner, on the Bayes filter, clearly earns less than a baseline does."""
-    own = evidence.samples["return"]
-    leads = (own.mean(bayes=1, memoryless=-1), 0), (own.mean(bayes=1), random)
-    slack = evidence.negligible["return"] + evidence.unmeasured
-    return any(
-        lead.value + STANDARD_ERRORS * (lead.stderr or 0) < base - slack for lead, base in leads
-    )
-
-
-def _headline(verdict: Verdict) -> str:
-    return _HEADLINES[verdict.kind] + "".join(f" for {_TASKS[m]} only" for m in verdict.metrics)
-
-
-def recommend(evidence: Evidence) -> str:
-    """The advice and its reason, in a sentence or two."""
-    verdict, possible = evidence.verdict(), evidence.possible_verdicts()
-    if len(possible) > 1 and evidence.unmeasured > evidence.negligible.get("return", 0):
-        return (
-            "Undecided: the return hangs on rewards or costs that the sampled episodes seldom or "
-            f"never met. They could move a filter's return by up to {evidence.unmeasured:.3g}."
-        )
-    metrics = [metric for metric in evidence.samples if evidence.matters(metric)]
-
-    def closes(name: str, baseline: str = "memoryless") -> str:
-        shares = [f"{np.clip(evidence.share(name, m, baseline), 0, 1):.0%}" for m in metrics]
-        gap = f"of the gap between {TITLES[baseline]} and the Bayes filter in {_TASKS[metrics[0]]}"
-        others = (f", and {v} in {_TASKS[m]}" for m, v in zip(metrics[1:], shares[1:], strict=True))
-        return f"{TITLES[name]} closes {shares[0]} {gap}{''.join(others)}"
-
-    linear = closes(evidence.best_linear(metrics)[0]) if metrics else ""
-    linear = linear.replace(TITLES["linearized_alone"], TITLES["linearized"])
-    match verdict.kind:
-        case "none":
-            reason = "the last symbol does about as well as the Bayes filter"
-        case "exact":
-            reason = "on this model it equals the Bayes filter"
-        case "record":
-            reason = f"{closes(_RECORD)}. Without it, {linear}"
-        case "both":
-            reason = f"with it, {closes('linearized', _RECORD)}. Without it, {linear}"
-        case kind:
-            reason = f"at best, {linear}" if kind == "bayes" else linear
-            has_record = _RECORD in evidence.samples[metrics[0]].scores
-            reason += ", with no record of which states are possible" if has_record else ""
-            if has_record and kind == "bayes":
-                reason += f". With that nonlinear record, {closes('linearized')}"
-    if len(possible) == 1:
-        return f"{_headline(verdict)}: {reason}."
-    choices = " and ".join(f'"{headline}"' for headline in sorted(map(_headline, possible)))
-    return f"Undecided: {reason}, but the sampling error leaves the advice between {choices}."
+    def planner_failed(self) -> bool:
+        """Whether a game's planner clearly earns less on the Bayes filter than the baseline."""
+        if "return" not in self.samples:
+            return False
+        lead = self._lead("return", STANDARD_ERRORS, **{"bayes": 1, self.baseline: -1})
+        return lead < -self.negligible["return"]

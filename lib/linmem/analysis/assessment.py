@@ -3,69 +3,48 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from linmem.analysis.advice import (
-    ENOUGH,
-    FAILED_PLANNER,
-    NEGLIGIBLE,
-    TITLES,
-    Evidence,
-    Verdict,
-    planner_failed,
-    recommend,
+from linmem.analysis.advice import ENOUGH, NEGLIGIBLE, Advice, Comparison
+from linmem.analysis.answer import Answer, misfit_answer, model_answer
+from linmem.analysis.bound import Bound, measured_bound
+from linmem.analysis.candidates import ABLATIONS, FilterAssessment, candidates, theorems
+from linmem.analysis.costs import Cost, filter_cost
+from linmem.analysis.filtering import typical_length
+from linmem.analysis.ladder import (
+    Ladder,
+    check_trainable,
+    climb_with_agents,
+    climb_with_predictors,
 )
-from linmem.analysis.filtering import Observed, refuse_impossible, stream, typical_length
-from linmem.analysis.ladder import Ladder, check_trainable, climb
 from linmem.analysis.lengths import data_length, telling_start
-from linmem.analysis.sampling import affordable, longest
+from linmem.analysis.misfit import OnSequences, Rival, score_on_sequences
+from linmem.analysis.sampling import longest
 from linmem.analysis.scoring import Samples, prediction_samples, return_samples
-from linmem.analysis.stakes import game_evidence
-from linmem.analysis.tuning import tuned_delta, tuned_linearization
+from linmem.analysis.stakes import game_comparison
 from linmem.errors import InputError
-from linmem.memory.alf import ALF
 from linmem.memory.base import Memory
-from linmem.memory.bayes import BayesFilter
-from linmem.memory.exact import ExactLinearFilter
-from linmem.memory.kalman import KalmanFilter, kalman_fault
-from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.memoryless import MemorylessFilter, PossibleStates
-from linmem.model.backbone import Backbone, alf_fault, backbone, exact_filter_fault
+from linmem.memory.memoryless import MemorylessFilter
+from linmem.model.backbone import Backbone, backbone
 from linmem.model.environment import Environment, check_matrices
 from linmem.model.hmm import HMM, checked
+from linmem.model.observed import Observed
 from linmem.seeds import seed_key
-from linmem.theory.bounds import bound_fault
 from linmem.theory.delta import xi
 from linmem.train.evaluation import Estimate
 from linmem.train.linearization import Linearization
 from linmem.train.point_based import PointBasedPlanner
+from linmem.train.tasks import GameTask, adapt
 from linmem.train.yardsticks import random_return, visible_return
 
-__all__ = ["ENOUGH", "TITLES", "Assessment", "FilterAssessment", "OnSequences", "assess"]
+__all__ = ["Assessment", "FilterAssessment", "OnSequences", "assess"]
 
-_MOST_ROUNDS = 16
-
-
-class FilterAssessment(NamedTuple):
-    """Whether a filter's conditions hold and why, and the filter and its scores if it can run."""
-
-    applies: bool
-    reason: str
-    filter: Memory | None = None
-    decoding_error: Estimate | None = None
-    kl: Estimate | None = None
-
-
-class OnSequences(NamedTuple):
-    """A filter's log-likelihood of the user's sequences, and how often it decodes as Bayes does."""
-
-    log_likelihood: float
-    agreement: float
+_ROUNDS_TO_CHECK = 1, 2, 4, 8, 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,53 +53,93 @@ class Assessment:
 
     Attributes:
         hmm: The model.
-        backbone: Its nearest deterministic transitions, and ε.
+        for_model: The answer for data that follow the model. It is the `answer`, unless the model
+            does not fit the user's sequences.
+        filters: An entry for "bayes", "linearized", "exact", "alf", "kalman" and "memoryless". If
+            the model rules states out, the `ablations` follow.
+        comparison: The scores that decided, and the rules by which they were judged.
+        backbone: The model's nearest deterministic transitions, and ε.
         theorems: For each, the condition that the model fails, or None if it applies.
-        memories: An entry for "bayes", "linearized", "exact", "alf" and "memoryless".
+        bound: Theorem C.1 for the linearized filter, where it applies.
         linearization: α*, and whether its search converged.
         delta: ALF's best δ, if ALF can run.
         xi: ξ, where it is defined.
         sampled: The number and the length of the sequences that the scores come from.
         on_sequences: Each filter's scores on the user's sequences, if there were any.
-        recommendation: A sentence or two on which memory to use.
-        settled: Whether that advice holds across three standard errors, and whatever rewards were
-            too rare to sample. If not, it is "Undecided".
-        ablations: If the model rules states out, "possible_states" (that record alone) and
-            "linearized_alone" (the linearized filter without it).
+        rivals: How "memoryless" and a fitted "baseline" did there, against the Bayes filter.
         returns: For a game, a planner's return on each filter, and the "random" and "visible" ones.
         played: The number and the length of the episodes that those come from.
-        kalman: The Kalman filter's entry.
         ladder: How the trained rungs did, if they were asked for.
     """
 
     hmm: HMM
+    for_model: Answer
+    filters: dict[str, FilterAssessment]
+    comparison: Comparison = dataclasses.field(repr=False)
     backbone: Backbone
     theorems: dict[str, str | None]
-    memories: dict[str, FilterAssessment]
+    bound: Bound | None
     linearization: Linearization
     delta: float | None
     xi: float | None
     sampled: tuple[int, int]
     on_sequences: dict[str, OnSequences]
-    recommendation: str
-    settled: bool
-    ablations: dict[str, FilterAssessment]
+    rivals: dict[str, Rival]
     returns: dict[str, Estimate]
     played: tuple[int, int] | None
-    kalman: FilterAssessment
-    ladder: Ladder | None = None
+    ladder: Ladder | None
 
     @property
-    def filters(self) -> dict[str, FilterAssessment]:
-        """Every entry by name: the `memories`, "kalman" and the `ablations`."""
-        *built, none = self.memories.items()
-        return dict([*built, ("kalman", self.kalman), none]) | self.ablations
+    def answer(self) -> Answer:
+        """What to do: its kind, the memory that it names, and its text."""
+        return misfit_answer(self.rivals) or self.for_model
+
+    @property
+    def recommendation(self) -> str:
+        """The answer's text: which memory to use and why, in a few sentences."""
+        return self.answer.text
+
+    @property
+    def settled(self) -> bool:
+        """Whether the answer holds beyond the sampling error. If not, it is "Undecided"."""
+        return self.answer.kind != "undecided"
+
+    @property
+    def memories(self) -> dict[str, FilterAssessment]:
+        """The entries of "bayes", "linearized", "exact", "alf" and "memoryless"."""
+        others = "kalman", *ABLATIONS
+        return {name: entry for name, entry in self.filters.items() if name not in others}
+
+    @property
+    def kalman(self) -> FilterAssessment:
+        """The Kalman filter's entry."""
+        return self.filters["kalman"]
+
+    @property
+    def ablations(self) -> dict[str, FilterAssessment]:
+        """The entries of "possible_states" and "linearized_alone", if the model rules states out.
+
+        The first is only a record of the states that are possible. The second is the linearized
+        filter without that record.
+        """
+        return {name: entry for name, entry in self.filters.items() if name in ABLATIONS}
 
     def kept(self, name: str, metric: str) -> float | None:
-        """A filter's share of what Bayes gains over no memory; None if that gain is negligible."""
+        """A filter's share of what the Bayes filter gains; None if that gain is negligible.
+
+        The metric is "kl", "decoding_error" or, for a game, "return". The gain is over no memory,
+        or over random play if that has the higher return.
+        """
+        if metric == "return":
+            matters = self.comparison.metrics_that_matter()
+            return self.comparison.share(name, metric) if matters else None
         three = "bayes", name, "memoryless"
         bayes, own, none = (getattr(self.filters[each], metric).value for each in three)
         return (none - own) / (none - bayes) if none - bayes > NEGLIGIBLE[metric] else None
+
+    def cost(self, name: str) -> Cost:
+        """A filter's state size, and its operations in each step."""
+        return filter_cost(name, self.hmm.n_states, has_record=bool(self.ablations))
 
 
 def assess(
@@ -139,10 +158,11 @@ def assess(
     settled, or its budget is spent.
 
     Args:
-        hmm: The model. For an `Environment`, the advice goes by the return of a planner, and the
-            filters are tuned for the length of an episode.
-        sequences: Observed sequences on which to score the filters too.
-        length: Symbols in each sampled sequence. The default is the length of the `sequences`, or
+        hmm: The model, of symbols, measurements or counts. For an `Environment`, the advice goes by
+            the return of a planner, and the filters are tuned for the length of an episode.
+        sequences: Observed sequences. The filters are scored on them too, and if a simple predictor
+            beats the model on them, the answer is that the model does not fit.
+        length: Steps in each sampled sequence. The default is the length of the `sequences`, or
             512 without any. If memory gains nothing over that default, but does at the start of a
             sequence, as in a chain that is soon absorbed, the start is judged instead.
         seed: Decides the samples. It is from 0 to 2³² − 1.
@@ -150,155 +170,124 @@ def assess(
             takes a minute or two, or as agents in a game, which takes some more.
         keep: The share of the Bayes filter's gain over no memory that counts as enough.
     """
-    game, hmm = (hmm, hmm.hmm) if isinstance(hmm, Environment) else (None, checked(hmm))
+    task: Any = hmm
+    hmm = checked(getattr(task, "hmm", task))
+    game = adapted.game if isinstance(adapted := adapt(task), GameTask) else None
+    _check_settings(hmm, game, seed, train, keep)
+    typical_length(sequences)  # Refuses anything but sequences, before the work.
+    lengths = [len(np.atleast_1d(each.observations)) for each in sequences]
+    is_chosen = length is not None
+    length = _checked_length(hmm, data_length(hmm, lengths) if length is None else length)
+
+    with jax.enable_x64():
+        key = jax.random.fold_in(seed_key(seed), 3)
+        built = candidates(hmm, length, game.episode_length if game else length, seed)
+        filters = {name: entry.filter for name, entry in built.entries.items() if entry.filter}
+        predict = functools.partial(prediction_samples, hmm, filters, length)
+        if game:
+            comparison, samples = _compare_returns(game, filters, keep, seed, key), predict(key)
+        else:
+            comparison = _until_settled(predict, lambda own: Comparison(own, NEGLIGIBLE, keep), key)
+            samples = comparison.samples
+        looks_easy = not game and Advice("none") in comparison.possible_advice()
+        start = telling_start(hmm, lengths, key) if looks_easy and not is_chosen else None
+    if start and start < length:
+        found = assess(hmm, sequences, length=start, seed=seed, train=train, keep=keep)
+        scope = f"That is for the first {start} steps: a mean over {length:,} hides the gain."
+        return dataclasses.replace(found, for_model=found.for_model.adding(scope))
+
+    shown = {name: memory for name, memory in filters.items() if name not in ABLATIONS}
+    on_sequences, rivals = score_on_sequences(hmm, sequences, shown) if sequences else ({}, {})
+    ladder = None
+    if train and game:
+        ladder = climb_with_agents(game, comparison, seed)
+    elif train:
+        ladder = climb_with_predictors(hmm, length, comparison, seed)
+    answer = model_answer(comparison, ladder)
+    if answer.kind == "none" and not game:
+        answer = answer.adding(f"That is for sequences of {length:,} steps.")
+    has_xi = built.entries["alf"].applies and hmm.has_symbols and not hmm.n_actions
+    return Assessment(
+        hmm=hmm,
+        for_model=answer,
+        filters=_with_scores(built.entries, samples),
+        comparison=comparison,
+        backbone=backbone(hmm),
+        theorems=theorems(hmm),
+        bound=measured_bound(hmm, filters, length, key),
+        linearization=built.linearization,
+        delta=built.delta,
+        xi=xi(hmm) if has_xi else None,
+        sampled=(len(samples["kl"].weights), length),
+        on_sequences=on_sequences,
+        rivals=rivals,
+        returns=_returns(game, comparison) if game else {},
+        played=(len(comparison.samples["return"].weights), game.episode_length) if game else None,
+        ladder=ladder,
+    )
+
+
+def _check_settings(
+    hmm: HMM, game: Environment | None, seed: int, train: bool, keep: float
+) -> None:
     if game:
         check_matrices(game)
-    typical_length(sequences)  # Refuses anything else, before the work.
+        if game.episode_length > longest(hmm):
+            raise InputError(f"To fit in memory, give episodes of at most {longest(hmm):,} steps.")
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1:,}.")
-    lengths, is_chosen = [np.size(each.observations) for each in sequences], length is not None
-    length = data_length(hmm, lengths) if length is None else length
-    if length < 2:
-        raise InputError(f"The length is {length}. Give 2 or more.")
     if not 0 < keep < 1:
         raise InputError(f"keep is {keep}. Give a share between 0 and 1, such as 0.9.")
     if train:
         check_trainable(hmm)
+
+
+def _checked_length(hmm: HMM, length: int) -> int:
+    if length < 2:
+        raise InputError(f"The length is {length}. Give 2 or more.")
     if length > longest(hmm):
         length = longest(hmm)
-        warnings.warn(f"To fit in memory, sampled sequences are cut to {length:,}.", stacklevel=2)
-    if game and game.episode_length > longest(hmm):
-        raise InputError(f"To fit in memory, give episodes of at most {longest(hmm):,} steps.")
-    with jax.enable_x64():
-        horizon = game.episode_length if game else length
-        linearized, fit = tuned_linearization(hmm, horizon, seed)
-        delta, theorems = tuned_delta(hmm, horizon, seed), _theorems(hmm)
-        _, inexact, fault = theorems.values()
-        exact = None if inexact else ExactLinearFilter(hmm)
-        alf = None if delta is None else ALF(hmm, delta, rescaled=True, strict=False)
-        kalman = None if (too_large := kalman_fault(hmm)) else KalmanFilter(hmm, horizon)
-        promise = "the theorem's conditions hold, though it promises a small error only as ε → 0"
-        entries = {
-            "bayes": (True, "it is exact on every model", BayesFilter(hmm)),
-            "linearized": (True, _how_linear(linearized), linearized),
-            "exact": (not inexact, inexact or "the transitions are deterministic", exact),
-            "alf": (not fault, fault or promise, alf),
-            "kalman": (
-                not too_large,
-                too_large or "it is linear, with the best constant gain",
-                kalman,
-            ),
-            "memoryless": (True, "it is the baseline", MemorylessFilter(hmm, length)),
-        }
-        extra = {} if linearized.is_linear else _ablations(hmm, horizon, seed)
-        filters = {name: memory for name, (*_, memory) in (entries | extra).items() if memory}
-        key, count = jax.random.fold_in(seed_key(seed), 3), 2 * affordable(hmm, length, 1_024)
-        predict = functools.partial(prediction_samples, hmm, filters, count, length)
-        returns, played = {}, None
-        if game:
-            samples, planner = predict(key), PointBasedPlanner(game, seed=seed)
-            low, high = random_return(game), visible_return(game)
-            players = filters | {"memoryless": MemorylessFilter(hmm, horizon)}
-            play = functools.partial(return_samples, game, planner, players)
-            actions = np.unique(planner.first_actions)
-            weigh = functools.partial(game_evidence, game, actions, high - low, keep)
-            evidence = _until_settled(play, weigh, key)
-            earned = evidence.samples["return"]
-            returns = {name: earned.mean(**{name: 1}) for name in filters}
-            returns |= {"random": Estimate(low), "visible": Estimate(high)}
-            played = len(earned.weights), game.episode_length
-        else:
-            evidence = _until_settled(predict, lambda own: Evidence(own, NEGLIGIBLE, keep), key)
-            samples = evidence.samples
-        looks_easy = not game and Verdict("none") in evidence.possible_verdicts()
-        start = telling_start(hmm, lengths, key) if looks_easy and not is_chosen else None
-    if start and start < length:
-        found = assess(hmm, sequences, length=start, seed=seed, train=train, keep=keep)
-        scope = f"That is for the first {start} symbols: a mean over {length:,} hides the gain."
-        return dataclasses.replace(found, recommendation=f"{found.recommendation} {scope}")
-
-    def scored(own: dict[str, tuple]) -> dict[str, FilterAssessment]:
-        metrics = "decoding_error", "kl"
-        scores = {n: [samples[m].mean(**{n: 1}) for m in metrics] for n in filters}
-        return {
-            name: FilterAssessment(*entry, *scores.get(name, [])) for name, entry in own.items()
-        }
-
-    failed = bool(game) and planner_failed(evidence, returns["random"].value)
-    advice = FAILED_PLANNER if failed else recommend(evidence)
-    if not game and evidence.possible_verdicts() == {Verdict("none")}:
-        advice += f" That is for sequences of {length:,} symbols."
-    negligible = evidence.negligible["return" if game else "kl"]
-    kalman_entry = (memories := scored(entries)).pop("kalman")
-    limit = None if fault or hmm.n_actions else xi(hmm)
-    given = {n: filters[n] for n in entries if n in filters}
-    return Assessment(
-        hmm,
-        backbone(hmm),
-        theorems,
-        memories,
-        fit,
-        delta,
-        limit,
-        sampled=(len(samples["kl"].weights), length),
-        on_sequences=_on_sequences(hmm, sequences, given) if sequences else {},
-        recommendation=advice,
-        settled=not failed and len(evidence.possible_verdicts()) == 1,
-        ablations=scored(extra),
-        returns=returns,
-        played=played,
-        kalman=kalman_entry,
-        ladder=climb(game or hmm, length, keep, negligible, seed, evidence.unmeasured)
-        if train
-        else None,
-    )
+        warnings.warn(f"To fit in memory, sampled sequences are cut to {length:,}.", stacklevel=3)
+    return length
 
 
-def _ablations(hmm: HMM, length: int, seed: int) -> dict[str, tuple]:
-    alone, _ = tuned_linearization(hmm, length, seed, smoothed=True)
-    return {
-        "possible_states": (True, "it is a nonlinear memory", PossibleStates(hmm, length)),
-        "linearized_alone": (True, "it is built from the model with its zeros smoothed", alone),
-    }
+def _compare_returns(
+    game: Environment, filters: dict[str, Memory], keep: float, seed: int, key: PRNGKeyArray
+) -> Comparison:
+    """Let one planner act on each filter's beliefs, until the advice is settled."""
+    planner = PointBasedPlanner(game, seed=seed)
+    players = filters | {"memoryless": MemorylessFilter(game.hmm, game.episode_length)}
+    play = functools.partial(return_samples, game, planner, players)
+    actions, scale = np.unique(planner.first_actions), visible_return(game) - random_return(game)
+    return _until_settled(play, functools.partial(game_comparison, game, actions, scale, keep), key)
 
 
-def _until_settled(draw: Callable, weigh: Callable, key: PRNGKeyArray) -> Evidence:
-    """Draw samples, and weigh them as evidence each time that their number has doubled."""
+def _until_settled(draw: Callable, compare: Callable, key: PRNGKeyArray) -> Comparison:
+    """Draw rounds of samples, and compare the filters each time that their number has doubled."""
     samples: dict[str, Samples] = {}
-    for done in range(1, _MOST_ROUNDS + 1):
-        more = draw(jax.random.fold_in(key, 2**20 + done))
-        samples = {m: samples[m] + own if samples else own for m, own in more.items()}
-        if done.bit_count() == 1 and len((evidence := weigh(samples)).possible_verdicts()) == 1:
-            return evidence
-    return weigh(samples)
+    done = 0
+    for rounds in _ROUNDS_TO_CHECK:
+        while done < rounds:
+            done += 1
+            for metric, more in draw(jax.random.fold_in(key, 2**20 + done)).items():
+                samples[metric] = samples[metric] + more if metric in samples else more
+        if len(compare(samples).possible_advice()) == 1:
+            break
+    return compare(samples)
 
 
-def _theorems(hmm: HMM) -> dict[str, str | None]:
-    exact = "Corollary 4.5" if hmm.n_actions else "Theorem 4.4"
-    alf = "Theorem 5.9" if hmm.n_actions else "Theorem 5.7"
-    return {
-        "Theorem C.1 (the linearized filter's error is bounded)": bound_fault(hmm),
-        f"{exact} (a linear filter is exact)": exact_filter_fault(hmm),
-        f"{alf} (ALF's decoding error vanishes with ε)": alf_fault(hmm),
-    }
+def _with_scores(
+    entries: dict[str, FilterAssessment], samples: Mapping[str, Samples]
+) -> dict[str, FilterAssessment]:
+    scored = dict(entries)
+    for name in samples["kl"].scores:
+        means = {metric: own.mean(**{name: 1}) for metric, own in samples.items()}
+        scored[name] = entries[name]._replace(**means)
+    return scored
 
 
-def _how_linear(memory: LinearizedFilter) -> str:
-    each = " for each action" if memory.n_actions else ""
-    if memory.is_linear:
-        return f"it is one linear recurrence{each}"
-    return f"it is linear{each} only given which states are possible, which it tracks exactly"
-
-
-def _on_sequences(
-    hmm: HMM, sequences: Sequence[Observed], filters: dict[str, Memory]
-) -> dict[str, OnSequences]:
-    totals, agreed = np.zeros((2, len(filters)))
-    for pieces in zip(*(stream(hmm, sequences, f) for f in filters.values()), strict=True):
-        refuse_impossible(pieces[0], sequences)
-        decoded = [piece.log_beliefs.argmax(1) for piece in pieces]
-        agreed += np.equal(decoded, decoded[0]).sum(1)
-        if pieces[0].start + len(decoded[0]) == len(sequences[pieces[0].sequence].observations):
-            totals += [piece.log_likelihoods[-1] for piece in pieces]
-    shares = agreed / sum(len(each.observations) for each in sequences)
-    return {n: OnSequences(float(totals[i]), float(shares[i])) for i, n in enumerate(filters)}
+def _returns(game: Environment, comparison: Comparison) -> dict[str, Estimate]:
+    earned = comparison.samples["return"]
+    returns = {name: earned.mean(**{name: 1}) for name in comparison.names}
+    exact = {"random": Estimate(random_return(game)), "visible": Estimate(visible_return(game))}
+    return returns | exact

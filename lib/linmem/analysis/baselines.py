@@ -13,9 +13,9 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool, Float64, Int
 from scipy.special import gammaln
 
-from linmem.analysis.filtering import Observed
 from linmem.errors import InputError
 from linmem.model.checks import MISSING
+from linmem.model.observed import Observed
 from linmem.train.evaluation import Estimate
 
 # One number for each step of some sequences that are laid end to end. NaN is a missing observation.

@@ -14,7 +14,7 @@ from linmem.memory.losses import bayes_predictor
 from linmem.memory.predictor import Predictor
 from linmem.memory.readout import BeliefReadout
 from linmem.model import checks
-from linmem.model.hmm import HMM, checked, sample
+from linmem.model.hmm import HMM, checked, require_symbols, sample
 from linmem.seeds import seed_key
 from linmem.train.evaluation import Estimate
 
@@ -49,7 +49,7 @@ class Dataset:
     """Sequences from a model, for training or testing in any framework. Here the batch comes first.
 
     Args:
-        hmm: The model, such as one of `suite()`.
+        hmm: A model of symbols, such as one of `suite()`.
         sequences: How many.
         length: Symbols in each.
         seed: Decides them. Train and test with different seeds.
@@ -64,6 +64,7 @@ class Dataset:
 
     def __init__(self, hmm: HMM, sequences: int = 512, length: int = 256, *, seed: int) -> None:
         self.hmm, self.seed = checked(hmm), seed
+        require_symbols(self.hmm, "A Dataset")
         if sequences < 2 or length < 2 or sequences * length > _MOST_NUMBERS:
             raise InputError(
                 f"Give at least 2 sequences of 2 symbols, and at most {_MOST_NUMBERS:,} symbols. "
@@ -151,6 +152,5 @@ def _doubt(truth: Probabilities, given: Probabilities, symbols: np.ndarray) -> s
         ),
     }
     best = min(rivals, key=rivals.__getitem__)
-    return (
-        best if rivals[best] < 0.5 * min(distance(truth, given), truth.var((0, 1)).mean()) else None
-    )
+    as_given, constant = distance(truth, given), truth.var((0, 1)).mean()
+    return best if rivals[best] < 0.5 * min(as_given, constant) else None

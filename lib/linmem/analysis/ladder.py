@@ -1,15 +1,15 @@
 """Training the ladder's rungs on a user's model, and naming the cheapest that is enough."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from linmem.analysis.advice import STANDARD_ERRORS, Evidence
-from linmem.analysis.sampling import affordable
+from linmem.analysis.advice import STANDARD_ERRORS, Comparison
 from linmem.analysis.scoring import Samples, prediction_samples
+from linmem.analysis.words import TITLES, percent
 from linmem.errors import DivergenceError, InputError
 from linmem.memory.bayes import BayesFilter
 from linmem.memory.kalman import KalmanFilter, kalman_fault
@@ -19,9 +19,10 @@ from linmem.model.hmm import HMM
 from linmem.seeds import seed_key
 from linmem.train.agents import Agent, play
 from linmem.train.evaluation import Estimate
-from linmem.train.next_token import train_predictor
-from linmem.train.ppo import PPOConfig, train_agent
+from linmem.train.ppo import PPOConfig
 from linmem.train.rungs import LEARNED, rung, rung_training
+from linmem.train.tasks import Task, adapt
+from linmem.train.yardsticks import random_return
 
 UNITS, STEPS, UPDATES, LONGEST = 16, 1_000, 100, 512
 _MOST_INPUTS = 2_000
@@ -33,10 +34,13 @@ class Ladder(NamedTuple):
     Attributes:
         metric: "kl" or, for a game, "return".
         scores: For "bayes", "memoryless" and each rung. One whose training diverged is left out.
-        kept: The share of the Bayes filter's gain over no memory that each keeps.
+        kept: The share of the Bayes filter's gain over the `baseline` that each keeps.
         keep: The share that was asked for.
         cheapest: The first linear rung that keeps it beyond three standard errors, if any does.
         recommendation: That in a sentence or two.
+        undecided: An earlier rung than `cheapest` that may keep it too, within the sampling error.
+        baseline: "memoryless" or, in a game where random play earns more than that, "random".
+        trained: Each trained predictor or agent, which `linmem.save` can keep.
     """
 
     metric: str
@@ -45,11 +49,14 @@ class Ladder(NamedTuple):
     keep: float
     cheapest: str | None
     recommendation: str
+    undecided: str | None
+    baseline: str
+    trained: Mapping[str, Any]
 
 
 def check_trainable(hmm: HMM) -> None:
     """Refuse a model on which the rungs' tables would be too large to train."""
-    if (inputs := hmm.n_symbols * max(hmm.n_actions, 1)) > _MOST_INPUTS:
+    if (inputs := hmm.family.n_symbols * max(hmm.n_actions, 1)) > _MOST_INPUTS:
         raise InputError(
             f"The rungs learn a matrix for each symbol under each action, and {inputs:,} are over "
             f"the limit of {_MOST_INPUTS:,}. Assess this model without training."
@@ -62,74 +69,94 @@ def built_rungs(hmm: HMM, length: int) -> dict[str, Any]:
     return {"memoryless": MemorylessFilter(hmm, length)} | kalman
 
 
-def trained_rungs(task: HMM | Environment, length: int, key: PRNGKeyArray) -> dict[str, Any]:
-    """Each learned rung as a predictor or an agent, from the same data and on the same schedule."""
-    check_trainable(task.hmm if isinstance(task, Environment) else task)
+def trained_rungs(hmm: HMM, length: int, key: PRNGKeyArray) -> dict[str, Any]:
+    """Each learned rung as a predictor."""
+    check_trainable(hmm)
+    return _trained(adapt(hmm), _rung_methods(), rung_training(STEPS), min(length, LONGEST), key)
+
+
+def _rung_methods() -> dict[str, Callable]:
+    return {name: rung(kind, UNITS) for name, kind in LEARNED.items()}
+
+
+def _trained(
+    task: Task, methods: Mapping[str, Callable], config: Any, length: int, key: PRNGKeyArray
+) -> dict[str, Any]:
+    """Each method's model, trained on the same data. A rung that diverges is left out."""
     (weights_key, data_key), found = jax.random.split(key), {}
-    for name, kind in LEARNED.items():
-        start: Any = rung(kind, UNITS)(task, weights_key)
+    no_checkpoints: Any = None
+    for name, method in methods.items():
+        start = method(task, weights_key)
         try:
-            if isinstance(task, Environment):
-                found[name] = train_agent(start, task, PPOConfig.short(UPDATES), key=data_key)[0]
-            else:
-                config, most = rung_training(STEPS), min(length, LONGEST)
-                found[name] = train_predictor(start, task, config, length=most, key=data_key)[0]
+            found[name], _ = task.train([start], config, [data_key], length, no_checkpoints)[0]
         except DivergenceError:
-            continue
+            if name not in LEARNED:
+                raise
     return found
 
 
-def climb(
-    task: HMM | Environment,
-    length: int,
-    keep: float,
-    negligible: float,
-    seed: int,
-    unmeasured: float,
-) -> Ladder:
-    """Train the rungs, and score them on other data. In a game, the filters get agents too."""
-    key, test_key = jax.random.split(jax.random.fold_in(seed_key(seed), 4))
-    hmm = task.hmm if isinstance(task, Environment) else task
-    length = task.episode_length if isinstance(task, Environment) else length
+def _keys(seed: int) -> PRNGKeyArray:
+    return jax.random.split(jax.random.fold_in(seed_key(seed), 4))
+
+
+def climb_with_predictors(hmm: HMM, length: int, rules: Comparison, seed: int) -> Ladder:
+    """Train the rungs to predict, and judge them on other sequences by a comparison's rules."""
+    key, test_key = _keys(seed)
+    trained = trained_rungs(hmm, length, key)
+    everyone = {"bayes": BayesFilter(hmm)} | built_rungs(hmm, length) | trained
+    samples = prediction_samples(hmm, everyone, length, test_key)
+    return ranked(rules._replace(samples={"kl": samples["kl"]}), trained)
+
+
+def climb_with_agents(game: Environment, rules: Comparison, seed: int) -> Ladder:
+    """Train an agent on each filter and on each rung, and judge them on other episodes."""
+    (key, test_key), hmm, length = _keys(seed), game.hmm, game.episode_length
+
+    def on_beliefs(memory: Any) -> Callable:
+        return lambda _, key: Agent(memory, softmax=True, key=key)
+
     filters = {"bayes": BayesFilter(hmm)} | built_rungs(hmm, length)
-    if isinstance(task, Environment):
-        (weights_key, data_key), agents = jax.random.split(key), {}
-        for name, memory in filters.items():
-            start = Agent(memory, softmax=True, key=weights_key)
-            agents[name] = train_agent(start, task, PPOConfig.short(UPDATES), key=data_key).agent
-        count = int(np.clip(2**24 // (length * max(hmm.n_states, UNITS)), 16, 2_048))
-        returns = {
-            name: np.asarray(play(task, agent, count, key=test_key).rewards, float).sum(0)
-            for name, agent in (agents | trained_rungs(task, length, key)).items()
-        }
-        return ranked({"return": Samples(returns, np.ones(count))}, keep, negligible, unmeasured)
-    everyone, count = filters | trained_rungs(task, length, key), 2 * affordable(hmm, length, 1_024)
-    samples = prediction_samples(hmm, everyone, count, length, test_key)
-    return ranked({"kl": samples["kl"]}, keep, negligible)
+    methods = {name: on_beliefs(memory) for name, memory in filters.items()} | _rung_methods()
+    agents = _trained(adapt(game), methods, PPOConfig.short(UPDATES), length, key)
+    count = int(np.clip(2**24 // (length * max(hmm.n_states, UNITS)), 16, 2_048))
+    returns = {
+        name: np.asarray(play(game, agent, count, key=test_key).rewards, float).sum(0)
+        for name, agent in agents.items()
+    }
+    returns["random"] = np.full(count, random_return(game))
+    return ranked(rules._replace(samples={"return": Samples(returns, np.ones(count))}), agents)
 
 
-def ranked(
-    samples: Mapping[str, Samples], keep: float, negligible: float, unmeasured: float = 0
-) -> Ladder:
-    """The ladder that one metric's samples give. Their names are in order of cost."""
-    ((metric, own),) = samples.items()
-    evidence = Evidence(samples, {metric: negligible}, keep, unmeasured)
-    scores = {name: own.mean(**{name: 1}) for name in own.scores}
-    kept = {name: evidence.share(name, metric) for name in scores}
-    linear = [name for name in scores if name not in ("bayes", "memoryless", "gru")]
-    sure, maybe = (
-        next((name for name in linear if evidence.closes(name, metric, lean)), None)
-        for lean in (-STANDARD_ERRORS, STANDARD_ERRORS)
-    )
-    gain = f"{keep:.0%} of the Bayes filter's gain over no memory"
-    if not evidence.matters(metric, -STANDARD_ERRORS):
-        text = "No rung can be named: the Bayes filter shows no clear gain over no memory."
-        return Ladder(metric, scores, {}, keep, None, text)
+def ranked(comparison: Comparison, trained: Mapping[str, Any]) -> Ladder:
+    """The ladder that a comparison by one metric gives. Its names are in order of structure."""
+    ((metric, samples),), baseline = comparison.samples.items(), comparison.baseline
+    names = [name for name in comparison.names if name != "random" or name == baseline]
+    scores = {name: samples.mean(**{name: 1}) for name in names}
+    if not comparison.metrics_that_matter(-STANDARD_ERRORS):
+        text = (
+            "No trained memory can be named, since in that test the Bayes filter shows no clear "
+            f"gain over {TITLES[baseline]}."
+        )
+        return Ladder(metric, scores, {}, comparison.enough, None, text, None, baseline, trained)
+
+    kept = {name: comparison.share(name, metric) for name in names}
+    linear = [name for name in names if name not in ("bayes", "memoryless", "random", "gru")]
+
+    def first_enough(lean: float) -> str | None:
+        return next((name for name in linear if comparison.is_enough(name, metric, lean)), None)
+
+    def described(name: str) -> str:
+        return f"{TITLES[name]} ({percent(kept[name])})"
+
+    sure, maybe = first_enough(-STANDARD_ERRORS), first_enough(STANDARD_ERRORS)
+    aim = f"{percent(comparison.enough)} of what the Bayes filter gains over {TITLES[baseline]}"
     if sure:
-        text = f"The cheapest rung that keeps {gain} is {sure}, with {kept[sure]:.1%}."
+        text = f"With training, the simplest linear memory that keeps {aim} is {described(sure)}."
     else:
-        best = max(linear, key=kept.__getitem__)
-        text = f"No linear rung clearly keeps {gain}. The best is {best}, with {kept[best]:.1%}."
-    if maybe != sure:
-        text += f" The sampling error leaves {maybe} undecided, at {kept[str(maybe)]:.1%}."
-    return Ladder(metric, scores, kept, keep, sure, text)
+        text = f"Even with training, no linear memory clearly keeps {aim}."
+        if linear:
+            text += f" The best is {described(max(linear, key=kept.__getitem__))}."
+    undecided = None if maybe == sure else maybe
+    if undecided:
+        text += f" The sampling error leaves {described(undecided)} undecided."
+    return Ladder(metric, scores, kept, comparison.enough, sure, text, undecided, baseline, trained)

@@ -1,134 +1,141 @@
-"""An assessment as plain text, and as data for JSON."""
+"""An assessment in words: the answer, then the numbers behind it, and the theorems last.
+
+The parts of the report are functions of their own, so that a notebook can lay them out itself.
+"""
 
 import math
 import textwrap
-from typing import Any
 
 import numpy as np
 
-from linmem.analysis.assessment import TITLES, Assessment
+from linmem.analysis.assessment import Assessment
+from linmem.analysis.costs import rung_cost
 from linmem.analysis.ladder import STEPS, UNITS, UPDATES, Ladder
+from linmem.analysis.misfit import ODDS
+from linmem.analysis.words import MEANINGS, TITLES, percent
 from linmem.errors import expect
 from linmem.train.evaluation import Estimate
+from linmem.train.rungs import LEARNED
 
-__all__ = [
-    "report", "report_data", "return_caption", "return_rows", "score_caption", "score_rows",
-    "sequence_rows", "summary", "theorem_lines", "tuning_lines",
-]  # fmt: skip
-
-_YARDSTICKS = {"random": "random actions", "visible": "state visible"}
+Rows = list[dict[str, str]]
+_SHORT_TITLES = {"possible_states": "Record alone", "linearized_alone": "Linearized, no record"}
+_SMALL_EPSILON = 0.05  # ALF's theorem is about the limit ε → 0, and says little far from it.
 
 
 def report(found: Assessment) -> str:
     """The text that `linmem assess` prints."""
     expect(found, Assessment, "Give what `assess` returns.")
-    parts = [_wrapped(found.recommendation), _wrapped(summary(found))]
-    if found.ladder:
-        parts.insert(1, _wrapped(f"With training: {found.ladder.recommendation}"))
-    for lines in theorem_lines(found), tuning_lines(found):
-        parts.append("\n".join(_wrapped(line, "- ", "  ") for line in lines))
+    parts = [_wrapped(found.recommendation)]
+    if found.answer.kind == "misfit":
+        parts.append(_wrapped(f"For data that did follow the model: {found.for_model.text}"))
+    parts += [_heading("How to read this"), _wrapped(terms(found)), _wrapped(summary(found))]
+    if found.on_sequences:
+        parts.append(_heading("Your sequences"))
+        if found.rivals:
+            parts += [_wrapped(rival_caption(found)), _table(rival_rows(found))]
+        parts += [_wrapped(_SEQUENCE_CAPTION), _table(sequence_rows(found))]
+    parts.append(_heading("Filters that are built from the model"))
     if found.returns:
         parts += [_wrapped(return_caption(found)), _table(return_rows(found))]
     parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
-    if found.ladder:
-        parts += [_wrapped(_ladder_caption(found.ladder)), _table(_ladder_rows(found.ladder))]
-    if found.on_sequences:
-        parts += [
-            "On your sequences (the Bayes filter is best on average, and may lose on a few):",
-            _table(sequence_rows(found)),
-        ]
+    parts.append(_bullets(tuning_lines(found)))
+    if ladder := found.ladder:
+        parts += [_heading("Trained memories"), _wrapped(_ladder_caption(ladder))]
+        parts.append(_table(_ladder_rows(ladder)))
+        parts.append(_bullets([MEANINGS[name] for name in ladder.scores if name in LEARNED]))
+    parts += [_heading("What each memory costs"), _wrapped(_COST_CAPTION), _table(cost_rows(found))]
+    if lines := theorem_lines(found):
+        parts += [_heading("What the theorems add"), _bullets(lines)]
     return "\n\n".join(parts)
 
 
-def report_data(found: Assessment) -> dict[str, Any]:
-    """What `linmem assess --json` prints. A number that is infinite or was not measured is None."""
-    expect(found, Assessment, "Give what `assess` returns.")
-    hmm, memories = found.hmm, {}
-    for name, assessed in found.filters.items():
-        entry = memories[name] = {"applies": assessed.applies, "reason": assessed.reason}
-        for metric in "decoding_error", "kl":
-            value, stderr, _ = getattr(assessed, metric) or (None, None, None)
-            entry |= {metric: _finite(value), f"{metric}_stderr": stderr}
-        entry["kl_is_infinite"] = assessed.kl is not None and assessed.kl.value == math.inf
-        if given := found.on_sequences.get(name):
-            entry["sequences"] = {key: _finite(value) for key, value in given._asdict().items()}
-    fit = found.linearization
-    memories["linearized"] |= {"point": fit.point.tolist(), "converged": fit.converged}
-    memories["alf"] |= {"delta": found.delta, "xi": _finite(found.xi)}
-    return {
-        "recommendation": found.recommendation,
-        "settled": found.settled,
-        "model": {"states": hmm.n_states, "symbols": hmm.n_symbols, "actions": hmm.n_actions},
-        "backbone": {
-            "epsilon": found.backbone.epsilon,
-            "permutation": found.backbone.is_permutation,
-            "successors": found.backbone.successors.tolist(),
-        },
-        "theorems": {n: {"applies": not f, "reason": f} for n, f in found.theorems.items()},
-        "sampled": dict(zip(("sequences", "length"), found.sampled, strict=True)),
-        "memories": {name: memories[name] for name in memories if name not in found.ablations},
-        "ablations": {name: memories[name] for name in found.ablations},
-        "played": found.played and dict(zip(("episodes", "length"), found.played, strict=True)),
-        "returns": {n: {"value": e.value, "stderr": e.stderr} for n, e in found.returns.items()},
-        "ladder": found.ladder and _ladder_data(found.ladder),
-    }
+def terms(found: Assessment) -> str:
+    """The words that the answer uses."""
+    text = (
+        "A memory, or filter, keeps a few numbers about the past and updates them at each "
+        "observation. It is linear if the update only multiplies them by a matrix and adds to "
+        "them. The Bayes filter keeps each hidden state's exact probability. It is the best "
+        'possible memory, and is not linear. "No memory" uses the last observation alone. '
+        "Predicting is forecasting the next observation, and decoding is naming the hidden state. "
+    )
+    if found.returns:
+        text += (
+            "The return is the sum of an episode's rewards, and it decides the advice. Gains in "
+            "return are measured from no memory or from random play, whichever earns more. "
+        )
+    enough = percent(found.comparison.enough)
+    return f"{text}A memory is enough if it keeps {enough} of the Bayes filter's gain."
 
 
 def summary(found: Assessment) -> str:
     """The model's sizes, and how far it is from deterministic."""
-    hmm, backbone = found.hmm, found.backbone
-    sizes = {"state": hmm.n_states, "symbol": hmm.n_symbols, "action": hmm.n_actions}
-    *counts, last = (f"{n} {kind}s" if n > 1 else f"1 {kind}" for kind, n in sizes.items() if n)
-    listed = f"{', '.join(counts)} and {last}"
-    shape = "is a permutation" if backbone.is_permutation else "is not a permutation"
-    return (
-        f"The model has {listed}. A state misses its likeliest successor with probability up to "
-        f"ε = {backbone.epsilon:.3g} (0 is deterministic). That map of successors {shape}."
+    hmm = found.hmm
+    parts = [_counted(hmm.n_states, "hidden state")]
+    if hmm.n_actions:
+        parts.append(_counted(hmm.n_actions, "action"))
+    if hmm.has_symbols:
+        observed = _counted(hmm.n_symbols, "symbol")
+    else:
+        observed = f"{type(hmm.family).__name__} observations"
+    text = (
+        f"The model has {', '.join(parts)} and {observed}. A state fails to go to its likeliest "
+        f"next state with a probability of up to ε = {found.backbone.epsilon:.3g}."
     )
+    if not found.on_sequences:
+        text += " No sequences were given, so nothing here says whether the model fits your data."
+    return text
 
 
-def theorem_lines(found: Assessment) -> list[str]:
-    """Which theorems apply, and what fails where one does not."""
+def rival_caption(found: Assessment) -> str:
+    """How the model's fit is checked."""
+    text = (
+        "If the model is right, nothing can be expected to predict your sequences better than its "
+        "Bayes filter. A rival's lead is the log-probability that it gains on that filter for each "
+        "observation, in nats (natural logarithms), ± a standard error. A rival wins if, in all, "
+        f"it makes the data over {ODDS:,} times as likely. A model that no rival beats may still "
+        "be wrong. "
+    )
+    if "baseline" not in found.rivals:
+        return text + (
+            "No rival was fitted to the data. That takes at least 40 observations, and a model of "
+            "symbols, Gaussian measurements or Poisson counts."
+        )
+    if found.hmm.has_symbols:
+        how = "counts what followed the last few symbols (n - 1 of them, for n-grams)"
+    else:
+        how = "is a regression on the last few observations (as many as its order)"
+    return f"{text}The last rival {how}. It was fitted to earlier steps and scored on later ones."
+
+
+def rival_rows(found: Assessment) -> Rows:
+    """A row for each rival of the Bayes filter, on the user's sequences."""
     return [
-        f"{name} does not apply: {fault}." if fault else f"{name} applies."
-        for name, fault in found.theorems.items()
+        {
+            "Rival": _capitalized(rival.title),
+            "Observations": f"{rival.observations:,}",
+            "Lead": _estimate(rival.lead),
+            "Wins": "yes" if rival.wins else "no",
+        }
+        for rival in found.rivals.values()
     ]
 
 
-def tuning_lines(found: Assessment) -> list[str]:
-    """The best α* and δ."""
-    point, converged = found.linearization.point, found.linearization.converged
-    if point.size <= 8:
-        where = f"α* = {np.round(point, 2).tolist()}"
-    else:
-        where = f"α* of {point.size} numbers from {point.min():.2f} to {point.max():.2f}"
-    stopped = "" if converged else " The search stopped early, so a better α* may exist."
-    lines = [f"The linearized filter has {where}; {found.memories['linearized'].reason}.{stopped}"]
-    if found.delta is not None:
-        limit = f" The theorem's ξ is {found.xi:.3g}." if _finite(found.xi) else ""
-        anyway = "" if found.memories["alf"].applies else " It is run outside its theorem."
-        best = f"ALF's best δ, its rate of forgetting, is {found.delta:.2g}"
-        if not anyway and found.backbone.epsilon > 0.05:
-            anyway = " That theorem is about a much smaller ε than this model's."
-        lines.append(f"{best}; its logits are divided by δ.{limit}{anyway}")
-    return lines
+_SEQUENCE_CAPTION = (
+    "The log-likelihood is the log of the probability that a filter gave to all of your sequences, "
+    "so higher is better. Their true states are unknown, so each filter's likeliest state is "
+    "compared with the Bayes filter's."
+)
 
 
-def score_caption(found: Assessment) -> str:
-    """What the scores are, and where they come from."""
-    acting = ", under random actions" if found.hmm.n_actions else ""
-    return (
-        f"On {found.sampled[0]:,} sampled sequences of {found.sampled[1]:,} symbols{acting}: how "
-        "often the likeliest state is wrong, and the nats lost in predicting each next symbol "
-        "(KL from Bayes), ± standard errors."
-    )
-
-
-def score_rows(found: Assessment) -> list[dict[str, str]]:
-    """A row of scores for each filter."""
+def sequence_rows(found: Assessment) -> Rows:
+    """A row for each filter, on the user's sequences."""
     return [
-        {"Memory": _title(name), "Decoding error": _estimate(error), "KL": _estimate(kl)}
-        for name, (*_, error, kl) in found.filters.items()
+        {
+            "Memory": _title(name),
+            "Log-likelihood": f"{total:.3f}".replace("inf", "∞"),
+            "Decodes as Bayes does": f"{agreement:.1%}",
+        }
+        for name, (total, agreement) in found.on_sequences.items()
     ]
 
 
@@ -136,69 +143,162 @@ def return_caption(found: Assessment) -> str:
     """What a game's returns are, and where they come from."""
     episodes, steps = found.played or (0, 0)
     return (
-        f"On {episodes:,} episodes of {steps:,} steps: the undiscounted return of one planner that "
-        "values information, given each memory's belief, ± standard errors. An agent that is "
-        "trained on a rough belief may earn more with it."
+        "A planner chooses actions from the probabilities that a memory gives to the states. These "
+        f"are its mean returns, with no discount, in {episodes:,} episodes of {steps:,} steps, ± "
+        "standard errors. It trusts those probabilities, so an agent that is trained on rough ones "
+        "may earn more. The last row is the most that could be earned by seeing the state itself."
     )
 
 
-def return_rows(found: Assessment) -> list[dict[str, str]]:
-    """A row for each filter's return, and for the two exact yardsticks."""
-    return [{"Memory": _title(n), "Return": _estimate(e)} for n, e in found.returns.items()]
+def return_rows(found: Assessment) -> Rows:
+    """A row for each filter's return, for random play, and for a visible state."""
+    return [
+        {
+            "Memory": _title(name),
+            "Return": _estimate(earned),
+            "Gain kept": "" if name == "visible" else _kept(found, name, "return"),
+        }
+        for name, earned in found.returns.items()
+    ]
 
 
-def sequence_rows(found: Assessment) -> list[dict[str, str]]:
-    """A row for each filter, on the user's sequences."""
-    rows = []
-    for name, (total, agreement) in found.on_sequences.items():
-        row = {"Memory": _title(name), "Log-likelihood": f"{total:.3f}".replace("inf", "∞")}
-        rows.append(row | {"Decodes as Bayes does": f"{agreement:.1%}"})
-    return rows
+def score_caption(found: Assessment) -> str:
+    """What the scores are, and where they come from."""
+    acting = " under random actions" if found.hmm.n_actions else ""
+    return (
+        f"These scores come from {found.sampled[0]:,} sequences of {found.sampled[1]:,} steps, "
+        f"sampled from the model{acting}, ± standard errors. The KL (Kullback-Leibler divergence) "
+        "is the log-probability that a memory loses against the Bayes filter in predicting each "
+        "observation, in nats (natural logarithms). The decoding error is how often its likeliest "
+        "state is wrong. After each is the share that it keeps of the Bayes filter's gain over no "
+        "memory, unless that gain is negligible."
+    )
+
+
+def score_rows(found: Assessment) -> Rows:
+    """A row of scores for each filter that can run."""
+    return [
+        {
+            "Memory": _title(name),
+            "KL": _estimate(entry.kl),
+            "Kept in KL": _kept(found, name, "kl"),
+            "Decoding error": _estimate(entry.decoding_error),
+            "Kept in error": _kept(found, name, "decoding_error"),
+        }
+        for name, entry in found.filters.items()
+        if entry.kl and entry.decoding_error
+    ]
+
+
+def tuning_lines(found: Assessment) -> list[str]:
+    """What each linear filter is and how it was tuned, or why it cannot run."""
+    point = found.linearization.point
+    if point.size <= 8:
+        best_point = f" The best α* is {np.round(point, 2).tolist()}."
+    else:
+        best_point = f" The best α* runs from {point.min():.2f} to {point.max():.2f}."
+    if not found.linearization.converged:
+        best_point += " The search stopped early, so a better one may exist."
+    tuned = {"linearized": best_point, "alf": f" The best δ is {found.delta or 0:.2g}."}
+    lines = []
+    for name, entry in found.filters.items():
+        if entry.filter and name in MEANINGS:
+            lines.append(MEANINGS[name] + tuned.get(name, ""))
+        elif not entry.filter and name != "exact":  # Few models are deterministic.
+            lines.append(f"{_capitalized(TITLES[name])} was not tried: {entry.reason}.")
+    return lines
 
 
 def _ladder_caption(ladder: Ladder) -> str:
-    budget = f"{STEPS:,} steps" if ladder.metric == "kl" else f"{UPDATES} updates of PPO"
-    agents = "" if ladder.metric == "kl" else " Each filter has a trained agent too."
+    if ladder.metric == "kl":
+        how = f"to predict samples of the model, for {STEPS:,} steps"
+    else:
+        how = (
+            f"inside an agent, for {UPDATES} updates of PPO (a method that learns from rewards). "
+            "An agent was trained on each filter too"
+        )
     return (
-        f"The ladder, cheapest first: {UNITS} units each, after {budget} from one seed.{agents} "
-        "The standard errors leave out the chance in training. The GRU is not linear."
+        f"Each recurrence below keeps {UNITS} numbers, and was trained {how}. They are listed from "
+        "the simplest. Each was trained once, so the standard errors leave out the luck of "
+        f"training. {ladder.recommendation}"
     )
 
 
-def _ladder_rows(ladder: Ladder) -> list[dict[str, str]]:
+def _ladder_rows(ladder: Ladder) -> Rows:
     return [
         {
-            "Rung": "none" if name == "memoryless" else name,
+            "Memory": _title(name),
             "KL" if ladder.metric == "kl" else "Return": _estimate(score),
-            "Gain kept": f"{ladder.kept[name]:.1%}" if ladder.kept else "",
+            "Gain kept": percent(ladder.kept[name]) if ladder.kept else "",
         }
         for name, score in ladder.scores.items()
     ]
 
 
-def _ladder_data(ladder: Ladder) -> dict[str, Any]:
-    rungs = {
-        name: {"value": _finite(value), "stderr": stderr, "kept": ladder.kept.get(name)}
-        for name, (value, stderr, _) in ladder.scores.items()
-    }
-    fields = "metric", "keep", "cheapest", "recommendation"
-    return {name: getattr(ladder, name) for name in fields} | {"rungs": rungs}
+_COST_CAPTION = (
+    "The state size is how many numbers a memory carries from step to step. The operations are the "
+    "multiply-adds that update them, without those that read the observation or turn the state "
+    "into probabilities. With --json, the linear filters' coefficients are printed too."
+)
+
+
+def cost_rows(found: Assessment) -> Rows:
+    """A row for each memory that was tried, with its state size and its operations in a step."""
+    costs = {name: found.cost(name) for name, entry in found.filters.items() if entry.filter}
+    if found.ladder:
+        costs |= {name: rung_cost(name, UNITS) for name in found.ladder.scores if name in LEARNED}
+    return [
+        {"Memory": _title(name), "State size": f"{size:,}", "Operations a step": f"{operations:,}"}
+        for name, (size, operations) in costs.items()
+    ]
+
+
+def theorem_lines(found: Assessment) -> list[str]:
+    """What the theorems say of this model, leaving out those that do not bear on it."""
+    _, exact, alf = (name.partition(" (")[0] for name in found.theorems)
+    lines = []
+    if found.filters["exact"].applies:
+        lines.append(
+            f"The transitions are deterministic, so {exact} of the book's Paper B proves that the "
+            "exact linear filter equals the Bayes filter."
+        )
+    elif found.filters["alf"].applies and found.backbone.epsilon <= _SMALL_EPSILON:
+        lines.append(
+            f"The transitions are nearly deterministic, and meet the conditions of {alf} of the "
+            "book's Paper B. It proves that ALF's decoding error would vanish if ε went to 0. At "
+            "this model's own ε, go by the scores."
+        )
+    if bound := found.bound:
+        lines.append(
+            "Theorem C.1 of the book's Paper A bounds the linearized filter's error e, which is "
+            "the distance between its log odds and the Bayes filter's. If the Bayes filter's are "
+            f"at a distance d from α*, the next error is at most √({bound.carried:.3g} e² + "
+            f"{bound.constant:.3g} d⁴). On sampled sequences that bound averages "
+            f"{bound.mean_bound:.3g}, and the error itself {bound.mean_error:.3g}."
+        )
+    return lines
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _title(name: str) -> str:
-    title = (TITLES | _YARDSTICKS)[name].removeprefix("the ")
-    return title[0].upper() + title[1:]
+    return _SHORT_TITLES.get(name) or _capitalized(TITLES[name].removeprefix("the "))
 
 
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
+def _kept(found: Assessment, name: str, metric: str) -> str:
+    share = found.kept(name, metric)
+    return "" if share is None or math.isnan(share) else percent(share)
 
 
-def _estimate(estimate: Estimate | None) -> str:
-    if estimate is None:
-        return "does not apply"
-    if estimate.value == math.inf:
-        return "∞ (rules out a possible symbol)"
+def _estimate(estimate: Estimate) -> str:
+    if math.isinf(estimate.value):
+        return "∞" if estimate.value > 0 else "-∞"
     if abs(estimate.value) < 1e-13:
         return "0"
     digits = ",.0f" if abs(estimate.value) >= 100 else ".3g"
@@ -206,11 +306,19 @@ def _estimate(estimate: Estimate | None) -> str:
     return f"{estimate.value:{digits}}" + (f" ± {error}" if error else "")
 
 
-def _wrapped(text: str, bullet: str = "", indent: str = "") -> str:
-    return textwrap.fill(bullet + text, 88, break_on_hyphens=False, subsequent_indent=indent)
+def _heading(text: str) -> str:
+    return f"{text}\n{'-' * len(text)}"
 
 
-def _table(rows: list[dict[str, str]]) -> str:
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 88, break_on_hyphens=False, subsequent_indent=indent)
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(_wrapped(f"- {line}", "  ") for line in lines)
+
+
+def _table(rows: Rows) -> str:
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

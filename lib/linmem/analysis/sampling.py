@@ -3,29 +3,58 @@
 Sizes depend on the model alone, never on a clock, so that results repeat.
 """
 
+import math
+from typing import Any, cast
+
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float64, PRNGKeyArray
+from jaxtyping import Array, Float64, PRNGKeyArray
 
-from linmem.model.hmm import HMM, Trajectories, sample
+from linmem.model.emissions import draw_observations
+from linmem.model.hmm import HMM, Trajectories
 from linmem.model.zeros import host_log
+from linmem.train.evaluation import batch_size
 
-LENGTH = 512  # Symbols in a sampled sequence, unless the user says otherwise.
+LENGTH = 512  # Steps in a sampled sequence, unless the user says otherwise.
 Weights = Float64[np.ndarray, " sequences"]
 
 
 def longest(hmm: HMM) -> int:
-    """The most symbols in a sampled sequence, which is held in memory whole."""
-    return max(LENGTH, 2**22 // max(16, hmm.n_states, hmm.n_symbols * max(hmm.n_actions, 1)))
+    """The most steps in a sampled sequence, which is held in memory whole."""
+    return max(LENGTH, 2**22 // max(16, hmm.n_states, _outcomes(hmm) * max(hmm.n_actions, 1)))
 
 
 def affordable(hmm: HMM, length: int, most: int) -> int:
-    """How many sequences to use: `most` for a small model, and fewer as a sequence costs more."""
-    actions, states = max(hmm.n_actions, 1), hmm.n_states
-    cost = (actions * states * (states + hmm.n_symbols) / 16 + states + hmm.n_symbols) * length
+    """An even number of sequences: about `most` for a small model, and fewer for a costly one."""
+    actions, states, outcomes = max(hmm.n_actions, 1), hmm.n_states, _outcomes(hmm)
+    cost = (actions * states * (states + outcomes) / 16 + states + outcomes) * length
+    within_budget = int(most * 16 * LENGTH / cost)
+    wanted = most * max(1, 64 // length)  # Short sequences say less, so it takes more of them.
     least = min(most, 20 if hmm.transition.size <= 50_000 else 4)
-    return max(least, min(most * max(1, 64 // length), int(most * 16 * LENGTH / cost))) // 2 * 2
+    return max(least, min(wanted, within_budget)) // 2 * 2
+
+
+def round_size(hmm: HMM, length: int) -> int:
+    """How many sequences one round of scoring uses."""
+    return 2 * affordable(hmm, length, 1_024)
+
+
+def _outcomes(hmm: HMM) -> int:
+    """How many numbers it takes to predict one observation."""
+    if hmm.has_symbols:
+        return hmm.n_symbols
+    return hmm.n_states * math.prod(hmm.family.observation_shape)
+
+
+def weighted_batch(hmm: HMM, length: int, key: PRNGKeyArray) -> tuple[Trajectories, Weights]:
+    """A `weighted_sample` of the one size that tuning and scoring share.
+
+    Compiling takes longer than sampling and filtering do, and each new size is compiled again.
+    """
+    size = batch_size(hmm, round_size(hmm, length), length)
+    return weighted_sample(hmm, length, max(2, size // 2 * 2), key)
 
 
 def weighted_sample(
@@ -33,38 +62,93 @@ def weighted_sample(
 ) -> tuple[Trajectories, Weights]:
     """An even number of paths, and the weights under which means over them are the model's.
 
-    If the model has events that a path would seldom hold, half of the paths come from a copy in
-    which those are likelier. Each weight is the path's probability over its mean probability in the
-    two, so it is at most 2.
+    If the model has moves or symbols that a path would seldom hold, every second path comes from a
+    copy in which those are likelier. Each weight is the path's probability over its mean
+    probability in the two models, so it is at most 2.
     """
     own = hmm.transition, hmm.emission, hmm.initial
-    raised = [
-        _raised(rows, chance) for rows, chance in zip(own, [1 / length] * 2 + [0.1], strict=True)
-    ]
-    if all(a is b for a, b in zip(own, raised, strict=True)):
-        return sample(hmm, length, count, key=key), np.ones(count)
-    other, keys = eqx.tree_at(jax.tree.leaves, hmm, raised), jax.random.split(key)
-    halves = [sample(m, length, count // 2, key=k) for m, k in zip((hmm, other), keys, strict=True)]
-    paths = jax.tree.map(lambda *both: np.concatenate(both, axis=1), *halves)
+    raised = (
+        _raised(hmm.transition, 1 / length),
+        _raised(hmm.emission, 1 / length) if hmm.has_symbols else hmm.emission,
+        _raised(hmm.initial, 0.1),
+    )
+    if all(before is after for before, after in zip(own, raised, strict=True)):
+        return jax.device_put(_sample(hmm, length, count, key)), np.ones(count)
+    other = eqx.tree_at(lambda it: (it.transition, it.emission, it.initial), hmm, raised)
+    plain = _sample(hmm, length, count // 2, jax.random.fold_in(key, 0))
+    eventful = _sample(other, length, count // 2, jax.random.fold_in(key, 1))
+    paths = jax.tree.map(_alternating, plain, eventful)
     odds = _log_probability(other, paths) - _log_probability(hmm, paths)
     return jax.device_put(paths), 2 * np.exp(-np.logaddexp(0, odds))
+
+
+def _sample(hmm: HMM, length: int, count: int, key: PRNGKeyArray) -> Trajectories:
+    """`linmem.sample` with NumPy's random numbers, since JAX's take over a second to compile."""
+    generator = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    actions = generator.integers(max(hmm.n_actions, 1), size=(length, count), dtype=np.int32)
+    noise = generator.random((2, length, count))
+    first = hmm.initial @ hmm.transition if hmm.transition_first else hmm.initial
+    first = np.broadcast_to(first, hmm.transition.shape[:-1])
+    with jax.enable_x64():
+        tables = _cumulative(first[..., None, :]), _cumulative(hmm.transition)
+        states = np.asarray(_walk(*tables, actions, noise[0]))
+        if hmm.has_symbols:
+            observations = np.asarray(_draw(_cumulative(hmm.emission), actions, states, noise[1]))
+        else:
+            in_a_row = jnp.asarray(states.ravel())
+            flat = np.asarray(draw_observations(hmm.emission.prepared(), in_a_row, key))
+            observations = np.moveaxis(flat.reshape(length, count, *flat.shape[1:]), 1, -1)
+    return cast(Any, Trajectories)(states, observations, actions if hmm.n_actions else None)
+
+
+def _cumulative(rows: np.ndarray) -> Float64[np.ndarray, "actions rows outcomes"]:
+    sums = rows.reshape(-1, *rows.shape[-2:]).cumsum(-1)
+    return sums / sums[..., -1:]
+
+
+@jax.jit
+def _draw(cumulative: Array, actions: Array, rows: Any, uniforms: Array) -> Array:
+    return (cumulative[actions, rows] <= uniforms[..., None]).sum(-1, dtype=jnp.int32)
+
+
+@jax.jit
+def _walk(first: Array, moves: Array, actions: Array, uniforms: Array) -> Array:
+    def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        action, uniform = now
+        state = _draw(moves, action, state, uniform)
+        return state, state
+
+    start = _draw(first, actions[0], 0, uniforms[0])
+    _, later = jax.lax.scan(step, start, (actions[1:], uniforms[1:]))
+    return jnp.concatenate([start[None], later])
+
+
+def _alternating(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.stack([first, second], axis=-1).reshape(*first.shape[:-1], -1)
 
 
 def _raised(rows: np.ndarray, chance: float) -> np.ndarray:
     """Rows whose rarest outcomes are raised, until together they have about this chance."""
     rare = (rows > 0) & (rows < min(chance, 0.1) / 4)
     floor = min(chance, 0.1) / np.maximum(rare.sum(-1, keepdims=True), 1)
-    if not (rare := rare & (rows < floor / 4)).any():
+    rare &= rows < floor / 4
+    if not rare.any():
         return rows
     raised = np.where(rare, floor, rows)
     return raised / raised.sum(-1, keepdims=True)
 
 
 def _log_probability(hmm: HMM, paths: Trajectories) -> Float64[np.ndarray, " sequences"]:
-    states, symbols = paths.states, paths.observations
+    """That of each path, without the factors for measurements and counts, which are not raised."""
+    states = paths.states
     actions = np.zeros_like(states) if paths.actions is None else paths.actions
-    transition, emission = (x.reshape(-1, *x.shape[-2:]) for x in (hmm.transition, hmm.emission))
-    first = hmm.initial @ transition if hmm.transition_first else hmm.initial + 0 * transition[:, 0]
-    moves = transition[actions[1:], states[:-1], states[1:]]
-    chances = first[actions[:1], states[:1]], moves, emission[actions, states, symbols]
-    return sum(host_log(part).sum(0) for part in chances)  # pyright: ignore[reportReturnType]
+    transition = hmm.transition.reshape(-1, hmm.n_states, hmm.n_states)
+    if hmm.transition_first:
+        first = (hmm.initial @ transition)[actions[0], states[0]]
+    else:
+        first = hmm.initial[states[0]]
+    total = host_log(first) + host_log(transition[actions[1:], states[:-1], states[1:]]).sum(0)
+    if hmm.has_symbols:
+        emission = hmm.emission.reshape(-1, hmm.n_states, hmm.n_symbols)
+        total += host_log(emission[actions, states, paths.observations]).sum(0)
+    return total

@@ -3,23 +3,23 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
+from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from linmem.analysis.sampling import Weights, weighted_sample
-from linmem.memory.base import Memory
-from linmem.memory.losses import nats_lost
-from linmem.memory.predictor import Predictor
-from linmem.memory.readout import BeliefReadout
+from linmem.analysis.sampling import Weights, round_size, weighted_batch
+from linmem.memory.base import Action, Memory, run
+from linmem.memory.losses import Forecasts, bayes_predictor, misdecoded, nats_lost
+from linmem.memory.predictor import Predictor, predict
+from linmem.model.emissions import Observation
 from linmem.model.environment import Environment
-from linmem.model.hmm import HMM
+from linmem.model.hmm import HMM, Trajectories
 from linmem.train.agents import Policy, play
-from linmem.train.evaluation import Estimate, batch_size, predictions
-
-_mean_kl = jax.jit(lambda truth, log_q: nats_lost(truth, log_q).mean(0))
+from linmem.train.evaluation import Estimate, predictions
+from linmem.train.yardsticks import random_return
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,23 +44,81 @@ class Samples:
         return Estimate(mean, float(shares**2 @ squares) ** 0.5, float(shares @ squares) ** 0.5)
 
 
+def follow(
+    bayes: Predictor, memory: Memory, paths: Trajectories
+) -> tuple[Forecasts, Bool[Array, "time batch"]]:
+    """A filter's forecasts through the Bayes predictor's readout, and where it decodes wrongly.
+
+    The readout is a program of its own, so that it is compiled once for all the filters.
+    """
+    logits = run(memory, paths.observations, paths.actions, check=False).features
+    return _read_out(bayes, logits, paths)
+
+
+@eqx.filter_jit
+def _read_out(
+    bayes: Predictor, logits: Float[Array, "time states batch"], paths: Trajectories
+) -> tuple[Forecasts, Bool[Array, "time batch"]]:
+    predicted = predict(bayes.readout, logits, paths.actions)
+    return Forecasts.of(bayes, predicted, paths.observations), misdecoded(logits, paths.states)
+
+
+@jax.jit
+def _mean_kl(truth: Forecasts, found: Forecasts) -> Float[Array, " batch"]:
+    return nats_lost(truth, found).mean(0)
+
+
 def prediction_samples(
-    hmm: HMM, filters: Mapping[str, Memory | Predictor], count: int, length: int, key: PRNGKeyArray
+    hmm: HMM, memories: Mapping[str, Memory | Predictor], length: int, key: PRNGKeyArray
 ) -> dict[str, Samples]:
-    """The `kl` and the `decoding_error` on at least this many sequences. Bayes must come first."""
-    batch, parts, readout = max(2, batch_size(hmm, count, length) // 2 * 2), [], BeliefReadout(hmm)
-    for index in range(-(-count // batch)):
-        paths, weights = weighted_sample(hmm, length, batch, jax.random.fold_in(key, index))
-        kls, errors, truth = {}, {}, None
-        for name, memory in filters.items():
-            predictor = memory if isinstance(memory, Predictor) else Predictor(memory, readout)
-            log_q, wrong = predictions(predictor, *paths)
-            truth = log_q if truth is None else truth
-            kls[name] = np.asarray(_mean_kl(truth, log_q), float)
-            errors |= {} if wrong is None else {name: np.asarray(wrong)}
-        parts.append((Samples(kls, weights), Samples(errors, weights)))
-    kl, error = (functools.reduce(Samples.__add__, own) for own in zip(*parts, strict=True))
-    return {"kl": kl, "decoding_error": error}
+    """One round of the `kl` and, for filters, the `decoding_error`. One memory must be "bayes"."""
+    bayes, kl_parts, error_parts, count = bayes_predictor(hmm), [], [], 0
+    while count < round_size(hmm, length):
+        paths, weights = weighted_batch(hmm, length, jax.random.fold_in(key, len(kl_parts)))
+        truth, bayes_wrong = follow(bayes, bayes.memory, paths)
+        kls, errors = {}, {}
+        for name, memory in memories.items():
+            if isinstance(memory, Predictor):
+                found, _ = predictions(memory, *paths)
+            elif name == "bayes":
+                found, errors[name] = truth, bayes_wrong
+            else:
+                found, errors[name] = follow(bayes, memory, paths)
+            kls[name] = np.asarray(_mean_kl(truth, found), float)
+        rates = {name: np.asarray(wrong).mean(0) for name, wrong in errors.items()}
+        kl_parts.append(Samples(kls, weights))
+        error_parts.append(Samples(rates, weights))
+        count += len(weights)
+    joined = functools.partial(functools.reduce, Samples.__add__)
+    return {"kl": joined(kl_parts), "decoding_error": joined(error_parts)}
+
+
+class _OneOf(Memory[tuple]):
+    """Acts as whichever of some filters is chosen, so that a game is compiled once for them all."""
+
+    filters: tuple[Any, ...]
+    chosen: Int[np.ndarray, ""]
+    n_symbols: int = eqx.field(static=True)
+    n_actions: int = eqx.field(static=True)
+
+    def __init__(self, filters: tuple[Any, ...], chosen: int) -> None:
+        self.filters, self.chosen = filters, np.array(chosen, np.int32)
+        self.n_symbols, self.n_actions = filters[0].n_symbols, filters[0].n_actions
+
+    def init(self) -> tuple:
+        return tuple(each.init() for each in self.filters)
+
+    def step(self, state: tuple, observation: Observation, action: Action = None) -> tuple:
+        def advance(index: int) -> tuple:
+            own = self.filters[index].step(state[index], observation, action)
+            return (*state[:index], own, *state[index + 1 :])
+
+        branches = [functools.partial(advance, index) for index in range(len(state))]
+        return jax.lax.switch(self.chosen, branches)
+
+    def read(self, state: tuple) -> Float[Array, " states"]:
+        pairs = zip(self.filters, state, strict=True)
+        return jax.lax.select_n(self.chosen, *(each.read(own) for each, own in pairs))
 
 
 def return_samples(
@@ -68,15 +126,18 @@ def return_samples(
 ) -> dict[str, Samples]:
     """The `return` of a planner on each filter's beliefs, in one batch of episodes.
 
-    Under `rewards` are the "lowest" and the "highest" of each episode, on Bayes or without memory.
+    The return of "random" play is exact, and so the same in every episode. Under `rewards` are the
+    "lowest" and the "highest" of each episode, on the Bayes filter or without memory.
     """
     count = int(np.clip(2**23 // (game.episode_length * game.hmm.n_states), 16, 512))
     count = min(count, max(16, 2**22 // game.hmm.n_states**2))
     rewards = {}
-    for name, memory in filters.items():
+    for index, name in enumerate(filters):
+        memory = _OneOf(tuple(filters.values()), index)
         policy = eqx.tree_at(lambda it: it.memory, planner, memory)
         rewards[name] = np.asarray(play(game, policy, count, key=key).rewards)
     returns = {name: own.sum(0) for name, own in rewards.items()}
+    returns["random"] = np.full(count, random_return(game))
     both = np.concatenate([rewards["bayes"], rewards["memoryless"]])
     extremes = {"lowest": both.min(0), "highest": both.max(0)}
     return {

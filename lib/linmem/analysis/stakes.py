@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from linmem.analysis.advice import Evidence
+from linmem.analysis.advice import Comparison
 from linmem.analysis.scoring import Samples
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
@@ -16,14 +16,14 @@ _NEGLIGIBLE_SHARE = 0.01
 _OFTEN, _AT_MOST = 10, 23
 
 
-def game_evidence(
+def game_comparison(
     game: Environment,
     actions: np.ndarray,
     scale: float,
     keep: float,
     samples: Mapping[str, Samples],
-) -> Evidence:
-    """The evidence in what `return_samples` gave.
+) -> Comparison:
+    """The comparison of what `return_samples` gave.
 
     Args:
         game: The game that was played.
@@ -39,7 +39,7 @@ def game_evidence(
     excess = game.rewards - np.clip(game.rewards, min(low, high), max(low, high))
     unmeasured = _worth(game, excess, actions, _AT_MOST / len(extremes["lowest"]))
     negligible = {"return": _NEGLIGIBLE_SHARE * scale + 1e-12}
-    return Evidence({"return": samples["return"]}, negligible, keep, unmeasured)
+    return Comparison({"return": samples["return"]}, negligible, keep, unmeasured)
 
 
 def _worth(game: Environment, rewards: np.ndarray, actions: np.ndarray, chance: float) -> float:

@@ -1,21 +1,27 @@
 """Tuning the linear filters for a user's model, with less data the larger the model is."""
 
+from collections.abc import Callable
+from typing import Any
+
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
-from linmem.analysis.sampling import LENGTH, affordable, longest, weighted_sample
+from linmem.analysis.sampling import LENGTH, affordable, longest, weighted_batch
+from linmem.analysis.scoring import follow
 from linmem.memory.alf import ALF
 from linmem.memory.linearized import LinearizedFilter
-from linmem.memory.losses import bayes_predictor, forecasts
-from linmem.memory.readout import BeliefReadout
+from linmem.memory.losses import bayes_predictor
 from linmem.model.backbone import zero_emission_fault
+from linmem.model.emissions import Poisson
 from linmem.model.hmm import HMM
 from linmem.seeds import seed_key
 from linmem.theory.delta import search_delta
 from linmem.train.linearization import Linearization, descend, mean_kl, with_gradient
 
 _SMOOTHINGS = 1e-2, 1e-3, 1e-4, 1e-6
+_SMALL = 256  # A model with at most this many transition probabilities gets a wider search.
 
 
 def tuning_length(hmm: HMM, length: int) -> int:
@@ -29,45 +35,85 @@ def tuning_length(hmm: HMM, length: int) -> int:
 
 
 def tuned_linearization(
-    hmm: HMM, length: int, seed: int, *, smoothed: bool = False
+    hmm: HMM, length: int, seed: int, *, smoothed: bool = False, sampled: int = 0
 ) -> tuple[LinearizedFilter, Linearization]:
     """The filter at the best α*, found by descents from the best few of some trial points.
 
     A `smoothed` filter is built from the model with a little of the uniform distribution mixed into
     each row. It rules no state out, so it is linear and no more. How little is tuned too.
+
+    If the caller scores at a `sampled` length that is longer, the paths are drawn at that length
+    and cut, so that the Bayes filter is compiled only once.
     """
     key, size = jax.random.fold_in(seed_key(seed), 1), hmm.transition.size
-    length = tuning_length(hmm, length)
-    paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 64), key)
+    length, bayes = tuning_length(hmm, length), bayes_predictor(hmm)
+
+    def draw(key: PRNGKeyArray) -> tuple:
+        paths, weights = weighted_batch(hmm, max(length, sampled), key)
+        truth, _ = follow(bayes, bayes.memory, paths)
+        return weights, _first_steps(paths, length), _first_steps(truth, length - 1)
+
+    weights, paths, truth = _gathered(draw, affordable(hmm, length, 64), key)
     if np.ptp(weights):  # The loss rests on rare events, so it takes more paths to see it.
-        paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 384), key)
-    truth = forecasts(bayes_predictor(hmm), paths)
+        weights, paths, truth = _gathered(draw, affordable(hmm, length, 384), key)
+    data = jax.device_put((bayes.readout, paths, truth, weights / weights.mean()))
     counts = np.bincount(np.ravel(paths.states), np.tile(weights, length), hmm.n_states) + 0.01
-    typical, shape = np.log(counts[1:] / counts[0]), (*hmm.transition.shape[:-2], hmm.n_states - 1)
-    given = BeliefReadout(hmm), paths, truth, jax.device_put(weights / weights.mean())
+    trials = _trial_points(hmm, np.log(counts[1:] / counts[0]), seed)
 
-    def value(loss: eqx.Partial, point: np.ndarray) -> float:
-        return np.nan_to_num(round(float(with_gradient(loss, point)[0]), 13), nan=np.inf)
+    def loss_of(model: HMM) -> eqx.Partial:
+        return eqx.Partial(mean_kl, LinearizedFilter(model, 0.0), *data)
 
-    models = [_smoothed(hmm, share) for share in _SMOOTHINGS] if smoothed else [hmm]
-    losses = [eqx.Partial(mean_kl, LinearizedFilter(model, 0.0), *given) for model in models]
-    direction = np.random.default_rng(seed).choice([-1, 1], typical.shape)
-    trials = [typical, 0 * typical]
-    if is_small := size <= 256:
-        trials += [start + step * direction for start in trials for step in (-2, 2)]
-        trials += [step * direction for step in (-8, -5, 5, 8)]
-    trials = [np.broadcast_to(point, shape).astype(float) for point in trials]
-    best = int(np.argmin([value(loss, trials[0]) for loss in losses])) if smoothed else 0
-    trials.sort(key=lambda point: value(losses[best], point))
-    steps = max(3, min(40, 6_250_000 // size))
-    found = descend(losses[best], trials[: 2 if is_small else 1], steps)
-    return LinearizedFilter(models[best], found.point), found
+    model = hmm
+    if smoothed:
+        copies = [_smoothed(hmm, share) for share in _SMOOTHINGS]
+        model = min(copies, key=lambda copy: _value(loss_of(copy), trials[0]))
+    loss = loss_of(model)
+    trials.sort(key=lambda point: _value(loss, point))
+    starts = trials[:2] if size <= _SMALL else trials[:1]
+    found = descend(loss, starts, max(3, min(40, 6_250_000 // size)))
+    return LinearizedFilter(model, found.point), found
+
+
+def _first_steps(arrays: Any, count: int) -> Any:
+    return jax.tree.map(lambda array: np.asarray(array)[:count], arrays)
+
+
+def _gathered(draw: Callable, count: int, key: PRNGKeyArray) -> Any:
+    """The first `count` sequences of as many batches as it takes. Weights come first in each."""
+    batches = [draw(jax.random.fold_in(key, 0))]
+    while len(batches) * len(batches[0][0]) < count:
+        batches.append(draw(jax.random.fold_in(key, len(batches))))
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *batches)
+
+
+def _trial_points(hmm: HMM, typical: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The states' typical log ratios and 0 and, for a small model, some points around those."""
+    points = [typical, np.zeros_like(typical)]
+    if hmm.transition.size <= _SMALL:
+        direction = np.random.default_rng(seed).choice([-1, 1], typical.shape)
+        points += [start + step * direction for start in points for step in (-2, 2)]
+        points += [step * direction for step in (-8, -5, 5, 8)]
+    shape = (*hmm.transition.shape[:-2], hmm.n_states - 1)
+    return [np.broadcast_to(point, shape).astype(float) for point in points]
+
+
+def _value(loss: eqx.Partial, point: np.ndarray) -> float:
+    """A loss, rounded so that rounding errors break no ties. It is ∞ if it is not a number."""
+    value = round(float(with_gradient(loss, point)[0]), 13)
+    return np.inf if np.isnan(value) else value
 
 
 def _smoothed(hmm: HMM, share: float) -> HMM:
-    arrays = hmm.transition, hmm.emission, hmm.initial
-    mixed = (x if x.all() else (1 - share) * x + share / x.shape[-1] for x in arrays)
-    return HMM(*mixed, transition_first=hmm.transition_first)
+    def mixed(rows: np.ndarray) -> np.ndarray:
+        return rows if rows.all() else (1 - share) * rows + share / rows.shape[-1]
+
+    emission = hmm.emission
+    if hmm.has_symbols:
+        emission = mixed(emission)
+    elif type(emission) is Poisson:
+        emission = Poisson(np.where(emission.rates == 0, share, emission.rates))
+    transition, initial = mixed(hmm.transition), mixed(hmm.initial)
+    return HMM(transition, emission, initial, transition_first=hmm.transition_first)
 
 
 def tuned_delta(hmm: HMM, length: int, seed: int) -> float | None:
@@ -75,5 +121,10 @@ def tuned_delta(hmm: HMM, length: int, seed: int) -> float | None:
     if zero_emission_fault(hmm):
         return None
     key, length = jax.random.fold_in(seed_key(seed), 2), tuning_length(hmm, length)
-    paths, weights = weighted_sample(hmm, length, affordable(hmm, length, 256), key)
-    return search_delta(ALF(hmm, 1.0, strict=False), paths, weights)
+
+    def draw(key: PRNGKeyArray) -> tuple:
+        paths, weights = weighted_batch(hmm, length, key)
+        return weights, paths
+
+    weights, paths = _gathered(draw, affordable(hmm, length, 256), key)
+    return search_delta(ALF(hmm, 1.0, strict=False), jax.device_put(paths), weights)
