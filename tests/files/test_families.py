@@ -195,6 +195,13 @@ def test_a_model_of_symbols_may_have_other_keys_with_these_names():
         assert convert_model(CHAIN | {"emission": T, "means": [3, 4], "df": 2}).n_symbols == 2
 
 
+def test_a_model_of_measurements_has_no_use_for_symbols():
+    with pytest.warns(UserWarning, match="not used: 'symbols'"):
+        assert (
+            convert_model(CHAIN | {"means": [1, 5], "covars": 1, "symbols": ["X"]}).symbols is None
+        )
+
+
 @pytest.mark.parametrize(
     ("means", "covars"),
     [

@@ -151,6 +151,7 @@ def test_layouts(check, data, hmm, options, expected):
         (np.ones((5, 2)), ONE, {}, "time may run down it"),
         (np.ones((2, 5)), TWO, {}, r"Give it the shape \(steps, 2\)"),
         (np.ones((5, 2, 2)), TWO, {}, "first or second axis"),
+        ("dry\nwet", COUNTS, {}, "'dry' is not a number, but counts were expected"),
         ("year\n1900\n1901", COUNTS, {}, "each holds ids, times or text"),
         ("dry wet Dry wet", None, {}, "'dry' may be a slip for 'Dry'.*--kind symbols"),
         ("x\n1\n2\n3B", None, {}, "'3B' is not a number.*--kind symbols"),

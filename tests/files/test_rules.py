@@ -181,7 +181,7 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, hmm, message, op
         ("1,0 / 2,0 / time,symbol / 3,1", "line 1: .*the header is below it, on line 3"),
         ("obs,state / 7,0 / 1,1 / 9,1", "in 'obs' on line 2, '7' is not a symbol"),
         ("obs,state / 7,0 / 8,1", "in 'obs' on line 2, '7' is not a symbol"),
-        ("sequence,symbol / a,0 / a,1 / Total,", "line 4: 'Total' has one row and no symbol"),
+        ("sequence,symbol / a,0 / a,1 / Total,", "line 4: 'Total' has one row and no observation"),
         ("0 / #DIV/0! / 1", "line 2: .*'#DIV/0!'"),
         ("y,z / " + "0,x / " * 300 + "1,1", "'y', 'z' could each hold"),
     ],

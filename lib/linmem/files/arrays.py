@@ -100,8 +100,8 @@ def _from_arrays(
         return found, f"from the arrays {listed(names)}"
     if len(names) != 1 and len(named) != 1:
         raise Fault(
-            f"it holds the arrays {listed(arrays)}. Name the symbols' with --symbol-column or, if "
-            "each is a sequence, give --wide."
+            f"it holds the arrays {listed(arrays)}. Name the one with the observations with "
+            "--column (--symbol-column) or, if each is a sequence, give --wide."
         )
     (name,) = named or names
     acted = next((n for n in names if n == given.action_column or role(n) == "action"), None)

@@ -102,8 +102,8 @@ def _which(header: list[str], found: list[int], numbers: Numbers) -> str:
         )
     if not found:
         return (
-            f"none of {listed(labels)} looks like a column of observations: each holds ids, times "
-            "or text. Name the right one with --column."
+            f"none of the columns {listed(labels)} seems to hold {numbers.kind or 'observations'}: "
+            "each holds ids, times or text. Name the right one with --column."
         )
     several = ", or several that form a vector with --column A,B" if numbers.shape is None else ""
     advice = "If each row is a sequence, give --wide."

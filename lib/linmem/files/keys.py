@@ -73,6 +73,8 @@ def from_mapping(content: Any) -> HMM:
     if "emission" not in found and "transition" in found:
         spelled |= families.spellings(content)
     has_family = not spelled.keys().isdisjoint(families.PARAMETERS)
+    if has_family and "symbols" in found:  # They may be the names of stocks, or the data itself.
+        del found["symbols"], spelled["symbols"]
     for key in ["transition"] if has_family else ["transition", "emission"]:
         if key not in found:
             raise Fault(

@@ -15,7 +15,7 @@ from linmem.files.options import Options
 from linmem.files.text import NUMBER, Fault, listed, shown
 
 ROWS_OR_COLUMNS = (
-    "Choose one column with --symbol-column or, if each row is a sequence, give --wide."
+    "Choose the column with --column (--symbol-column) or, if each row is a sequence, give --wide."
 )
 
 

@@ -146,6 +146,10 @@ def _values(numbers: Numbers, decimal: str, block: Block) -> np.ndarray:
             why = f"is not a number with a decimal {decimal}. Write all numbers in one way."
         elif numbers.kind is None:
             why += " If these are symbols, give --kind symbols."
+        elif not has_a_number(block):
+            why = (
+                f"is not a number, but {numbers.kind} were expected. Check the file and the model."
+            )
         raise Fault(f"{shown(block.words[code])} {why}", _line_of(block, code))
     thousands = "," if decimal == "point" else r"\."
     plain = words.str.replace_all(f"{thousands}|{_GAP}", "").str.replace(",", ".", literal=True)

@@ -116,7 +116,7 @@ def _along_rows(
         if len(row):
             found.append(Observed(title or str(len(found) + 1), row))
         elif title:
-            raise Fault(f"the row {shown(title)} has no symbols. Fill it or remove it.", line)
+            raise Fault(f"the row {shown(title)} has no observations. Fill it or remove it.", line)
     return found
 
 
@@ -140,8 +140,8 @@ def _down_columns(
         is_a_footer = len(ids) > 1 and is_missing and ids[-1] > ids[:-1].max()
         if is_a_footer and given.sequence_column is None:
             raise Fault(
-                f"{shown(titles[-1])} has one row and no symbol, like a total. Remove it or, if it "
-                "is a sequence, name its column with --sequence-column.",
+                f"{shown(titles[-1])} has one row and no observation, like a total. Remove it or, "
+                "if it is a sequence, name its column with --sequence-column.",
                 table.blocks[-1].lines[-1],
             )
     rows = row_order(table, clocks, ids, given)

@@ -43,7 +43,7 @@ def sequences_in(
             refuse_tall(values.shape, given)
         ends = [values.shape[1]] * len(values) if lengths is None else np.ravel(lengths)
         if len(ends) != len(values) or not np.isin(ends, np.arange(values.shape[1]) + 1).all():
-            raise Fault("`lengths` does not fit the rows. Give each row's number of symbols.")
+            raise Fault("`lengths` does not fit the rows. Give each row's number of steps.")
         return [
             one_sequence(x[: int(n)], alphabet, str(i + 1), given)
             for i, (x, n) in enumerate(zip(values, ends, strict=True))
@@ -90,7 +90,7 @@ def as_array(values: Any) -> np.ndarray:
         values = np.asarray(unmasked(values))
     except ValueError:
         raise Fault(
-            "its items are uneven. Give a list of symbols, or a list of such lists."
+            "its items are uneven. Give a list of observations, or a list of such lists."
         ) from None
     return values.astype(int) if values.dtype == bool else values
 
