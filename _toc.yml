@@ -31,6 +31,8 @@ parts:
   - caption: Appendices
     chapters:
       - file: notebooks/a3_reconstructing_ringworld
+      - file: notebooks/a4_more_on_alf
+      - file: notebooks/a5_more_on_the_ladder
   - caption: Manual
     chapters:
       - file: book/manual/running

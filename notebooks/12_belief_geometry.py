@@ -16,15 +16,23 @@
 # %% [markdown]
 # # 12. The geometry of beliefs
 #
-# A belief over three states is a point in a triangle. The points that a filter really visits can form a fractal {cite}`marzen2017`, and
-# Shai et al. {cite}`shai2024` found that fractal inside a trained transformer. Is it inside [the ladder's](11_ladder.ipynb) linear memories too?
-# And what does the linearized filter do to it? All of this chapter is ours.
+# An observer who cannot see which of three states a system is in can only hold a **belief**: a
+# probability for each state. A belief is a point in a triangle, and the beliefs that an ideal
+# observer passes through can form a fractal. Shai et al. {cite}`shai2024` found that fractal inside
+# a transformer, the kind of network in large language models, that was trained only to predict. Is
+# it inside simpler networks too?
+
+# %% [markdown] tags=["finding"]
+# A fractal is easy to find, and that is the trouble: a simple network shows one before it has been
+# trained at all. In our one training run of each, the two most flexible of six networks bring it
+# closest to the true shape. A linear approximation of the ideal observer distorts the fractal too.
+# We expected it to err most far from the point at which we approximate, and it does not.
 
 # %% tags=["parameters"]
 profile = "quick"
-units = 16  # Real numbers in each rung's state: a multiple of 4.
+units = 16  # How many numbers each network remembers: a multiple of 4.
 stay = 0.9  # The probability that the state stays as it is.
-accuracy = 0.85  # The probability that it shows its own symbol.
+accuracy = 0.85  # The probability that a state emits its own symbol.
 seed = 0
 
 # %%
@@ -35,82 +43,84 @@ from scipy.special import softmax
 import linmem
 from linmem.train.probes import probe, probed, rows
 from linmem_book import plots
+from linmem_book.figures import geometry as draw
 from linmem_book.page import Page
 
 page = Page(profile, units=units, stay=stay, accuracy=accuracy, seed=seed)
-sizes = page.sizes
-
-
-def mostly_diagonal(p):
-    return np.where(np.eye(3), p, (1 - p) / 2)
-
-
-mess3 = linmem.HMM(mostly_diagonal(stay), mostly_diagonal(accuracy))
+sizes = page.sizes  # The profile's sample sizes and training steps.
 page.note_if_changed("mess3", (units, stay, accuracy), (16, 0.9, 0.85))
 
 # %% [markdown]
 # ## The fractal
 #
-# In **Mess3**, each of three states tends to stay, and tends to show its own symbol. Each symbol moves the belief by a map of its own, which
-# pulls the triangle toward that symbol's corner. The beliefs after one more step are thus three shrunken copies of the beliefs before it. A
-# set that is made of shrunken copies of itself is a fractal.
+# **Mess3** is a hidden Markov model with three states. At each step the state tends to stay as it
+# is, and then emits one of three **symbols**, most often the one with its own number. We see only
+# the symbols. The ideal observer is the **Bayes filter**, which updates its belief by Bayes' rule
+# after each symbol.
 #
-# We sample two sets of sequences. Probes will be fitted on the first, and every picture and score is from the second.
+# Each symbol moves the belief by a map of its own, which pulls the whole triangle toward that
+# symbol's corner. So the set of beliefs after one more step consists of three shrunken and bent
+# copies of the set before it. A set that is made of smaller copies of itself is a fractal.
+#
+# We sample two sets of sequences. We will fit regressions on the first, and take every picture and
+# score of those regressions from the second.
+
 
 # %%
-known, fresh = (
-    linmem.sample(
-        mess3, 256, sizes.probe_sequences, key=linmem.key_for(seed, use)
-    ).observations
-    for use in ("fit", "illustration")
-)
+def mostly_diagonal(p):
+    return np.where(np.eye(3), p, (1 - p) / 2)
 
 
-def features(memory, symbols):
+def outputs(memory, symbols):
+    """What a filter or a network outputs, with a row for each step of each sequence."""
     return rows(linmem.run(memory, symbols).features)
 
 
-known_beliefs, beliefs = (
-    np.exp(features(linmem.BayesFilter(mess3), x)) for x in (known, fresh)
-)
+mess3 = linmem.suite()["mess3"]  # Chapter 11's own copy, so that the two chapters share their runs.
+if (stay, accuracy) != (0.9, 0.85):
+    mess3 = linmem.HMM(mostly_diagonal(stay), mostly_diagonal(accuracy))
+shape = 256, sizes.probe_sequences  # The length and the number of the sequences.
+known = linmem.sample(mess3, *shape, key=linmem.key_for(seed, "fit")).observations
+fresh = linmem.sample(mess3, *shape, key=linmem.key_for(seed, "illustration")).observations
+
+bayes = linmem.BayesFilter(mess3)  # It outputs the logarithms of the belief.
+known_beliefs, beliefs = np.exp(outputs(bayes, known)), np.exp(outputs(bayes, fresh))
 
 # %% tags=["hide-input"]
-CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
-INKS = np.array([[0, 0.45, 0.7], [0.9, 0.62, 0], [0.8, 0.2, 0.55]])
-
-
-def triangle(axes, points, title, size=0.5):
-    axes.fill(*CORNERS.T, fill=False, color=plots.GRAY, lw=0.6)
-    axes.scatter(
-        *(points @ CORNERS).T, c=(beliefs @ INKS).clip(0, 1), s=size, lw=0
-    )
-    axes.set(title=title, aspect="equal", xlim=(-0.12, 1.12), ylim=(-0.12, 0.99))
-    axes.axis("off")
-
-
-figure, axes = plots.panels(height=4.6)
-triangle(axes, beliefs, "", size=1.5)
-for state, (corner, shift) in enumerate(
-    zip(CORNERS, (-0.06, -0.06, 0.03), strict=True)
-):
-    axes.text(corner[0], corner[1] + shift, f"State {state}", ha="center")
 page.figure(
-    figure,
-    "The exact filter's beliefs. At a corner, it is sure of that state. Each dot keeps its color in the figures below, so a color out of place is an error.",
+    draw.fractal(beliefs),
+    "The Bayes filter's belief at each step. At a corner, it is sure of that state. Each step "
+    "keeps its color in the figures below, so a color out of place there is an error.",
     alt="A triangle with a dot for each belief. The dots form clusters within clusters.",
 )
 
 # %% [markdown]
-# ## Inside each rung
+# (probing-the-memories)=
+# ## Inside trained memories
 #
-# We train each rung to predict the next symbol, and nothing tells it of states or beliefs. Then a **probe**, a linear regression with an
-# intercept, maps its state to the exact belief. The dense rung is read as logarithms, so we undo those to get its state.
+# Our networks are the six trained **memories** of [chapter 11](11_ladder.ipynb). Each summarizes
+# the symbols so far in a vector $h_t$, whose numbers are its **units**. Five of them are linear,
+# $h_t = A(y_t)\, h_{t-1} + b(y_t)$ for the symbol $y_t$, and differ in the matrix $A$.
 #
-# A probe can flatter. Any fading memory of the last few symbols has clusters within clusters, and so looks like a fractal. The control is
-# therefore the same rung **before training**, with a probe of its own.
+# - **Fixed:** $A$ ignores the symbol. It shrinks and rotates each pair of units.
+# - **Gated:** $A$ is diagonal. The symbol sets each entry, called a gate, between 0 (forget) and 1
+#   (keep).
+# - **Signed:** $A$ is diagonal. The symbol sets each entry between −1 and 1.
+# - **Householder:** $A$ is a product of two factors $I - \beta k k^\top$, for each group of four
+#   units. The symbol sets each factor's vector $k$, of length 1, and its number $\beta$, between 0
+#   and 2. At $\beta = 2$ a factor is a reflection.
+# - **Dense:** $A$ is a full matrix of positive numbers for each symbol, and $b = 0$. After each
+#   step, $h_t$ is divided by its mean. The Bayes filter can be written in this form.
+# - **GRU:** the gated recurrent unit is a standard recurrent network. It is the one that is not
+#   linear.
+#
+# A **readout** turns the units into a prediction of the next symbol. We train each memory and its
+# readout on that prediction, and tell them nothing of states or beliefs. Their score is the **KL
+# divergence** (Kullback–Leibler, or just KL) from the Bayes filter's prediction: the log-likelihood
+# that they lose on each symbol. It is in **nats**, which means that the logarithms are natural.
 
 # %%
-methods = {
+methods = {  # `rung` puts a memory under chapter 11's readout.
     "fixed": linmem.rung(linmem.FixedRecurrence, units),
     "gated": linmem.rung(linmem.GatedRecurrence, units),
     "signed": linmem.rung(linmem.SignedRecurrence, units),
@@ -118,184 +128,161 @@ methods = {
     "dense": linmem.rung(linmem.DenseRecurrence, units),
     "gru": linmem.rung(linmem.GRU, units),
 }
-results = linmem.sweep(
-    {"mess3": mess3},
-    methods,
-    linmem.rung_training(sizes.ladder_steps),
-    seeds=[seed],
-    length=256,
-    test_size=sizes.ladder_sequences,
-)
+training = linmem.rung_training(sizes.ladder_steps)
+test = {"length": 256, "test_size": sizes.ladder_sequences}
+results = linmem.sweep({"mess3": mess3}, methods, training, seeds=[seed], **test)  # Trains each.
 kls = page.summarize(results).set_index("method")["kl"]
+
+# %% [markdown]
+# To look for the belief in a memory, we fit a **probe**: a linear regression from its units to the
+# Bayes filter's belief. The probe's score $R^2$ is the share of the belief's variance that it
+# explains. A probe can mislead, because any fading summary of the last few symbols has clusters
+# within clusters. So we also probe each memory **before training**, for comparison.
 
 
 # %%
-def state(memory, symbols):
-    found = features(memory, symbols)
+def units_of(memory, symbols):
+    found = outputs(memory, symbols)  # The dense memory outputs the logarithms of its units.
     return np.exp(found) if isinstance(memory, linmem.DenseRecurrence) else found
 
 
-pictures, r2 = {}, {}
+guesses, r2 = {}, {}
 for name, run in zip(results["method"], results["run"], strict=True):
-    for when, model in ("untrained", run.untrained), ("trained", run.trained):
-        fit, new = (
-            (state(model.memory, known), known_beliefs),
-            state(model.memory, fresh),
-        )
-        pictures[name, when], r2[name, when] = (
-            probed(fit, new),
-            probe(fit, (new, beliefs)),
-        )
-        page.report(
-            "mess3", name, trained_seeds=1, **{f"{when}_probe_r2": r2[name, when]}
-        )
+    for stage, model in ("untrained", run.untrained), ("trained", run.trained):
+        examples = units_of(model.memory, known), known_beliefs
+        new = units_of(model.memory, fresh)
+        guesses[name, stage] = probed(examples, new)
+        r2[name, stage] = probe(examples, (new, beliefs))
+        page.report("mess3", name, trained_seeds=1, **{f"{stage}_probe_r2": r2[name, stage]})
 
 # %% tags=["hide-input"]
-count = -(-len(methods) // 2)
-figure, grid = plots.panels(count, 4, height=2.0 * count, squeeze=False)
-for axes in grid.flat:
-    axes.axis("off")
-for axes, (name, when) in zip(grid.flat, pictures, strict=False):
-    triangle(axes, pictures[name, when], f"{plots.label(name)},\n{when}")
 page.figure(
-    figure,
-    "The belief as a probe reads it from each rung's state, on sequences that the probe has not seen.",
-    alt="A triangle for each rung before and after training, with the probe's guesses as dots.",
+    draw.probes(guesses, beliefs),
+    "The belief as a probe reads it from each memory, on sequences that the probe has not seen.",
+    alt="A triangle for each memory before and after training, with the probe's guesses as dots.",
 )
-
-# %% tags=["hide-input"]
 table = pd.Series(r2).unstack().loc[list(methods), ["untrained", "trained"]]
-table = (
-    table.map("{:.4f}".format)
-    .add_prefix("R², ")
-    .assign(KL=kls.map("{:.5f}".format))
-)
+table = table.map("{:.4f}".format).add_prefix("R², ").assign(KL=kls.map("{:.5f}".format))
 page.table(
-    table.rename(plots.label).rename_axis("Rung"),
-    "The share of the belief's variance that the probe explains on new sequences, and the trained rung's KL in nats. One seed.",
+    table.rename(plots.label).rename_axis("Memory"),
+    "Each probe's R², where 1 is perfect, and the trained memory's KL in nats, where 0 is perfect. "
+    f"Each memory was trained once, for {sizes.ladder_steps:,} steps.",
 )
 
 # %% [markdown] tags=["finding"]
-# The fixed rung draws the prettiest fractal, and it is the wrong one. Its state is a fading sum of symbols, so the probe can only
-# place *undistorted* copies of the triangle, as in Sierpinski's gasket. It does so before training too, and its $R^2$ hardly moves. The true
-# maps squeeze the copies into the corners. The dense rung and the GRU learn that squeeze, and they have the least KL. (Each rung here is trained from one seed, so the verdict below on the dense rung's probe stays undecided.)
+# The fixed memory draws the cleanest fractal, and it is the wrong one. Its units are fading sums of
+# the symbols, so a probe can only place *unbent* copies of the triangle side by side. It does that
+# before training too, and its $R^2$ hardly moves. The true maps squeeze the copies into the
+# corners. The dense memory and the GRU learn that squeeze. For the dense memory we cannot say how
+# much is due to its full matrix, and how much to the division by the mean.
 #
-# So a fractal in a probe shows little, and a high $R^2$ not much more. Nor does a lower one show a bad memory: the readout is a softmax, so a
-# rung may hold the belief's *logarithms*, as [chapter 5's network](05_inside_the_networks.ipynb#probes) does, and a linear probe for the belief will miss that.
+# So a fractal in a probe shows little, and a high $R^2$ without a comparison shows little more. Nor
+# does a lower $R^2$ prove a memory bad. The readout exponentiates what it reads, so a memory may
+# hold the *logarithms* of the belief, and a linear probe for the belief would miss that.
 
 # %% [markdown]
+# (bending-the-fractal)=
 # ## Where the linearized filter bends it
 #
-# The [linearized filter](02_linearization_point.ipynb) needs no probe, since its state is already a belief's log ratios. It replaces the
-# filter's curved step $f$ with the tangent at a point $\alpha^*$. The true $f$ levels off: however sure we were, the state may just have
-# moved. A tangent does not level off.
+# A linear memory can also be derived with no training. Write a belief $p$ as its two **log
+# ratios**, $\alpha = (\log(p_1/p_0), \log(p_2/p_0))$. The Bayes filter's update is then
+# $\alpha_t = f(\alpha_{t-1}) + \ell(y_t)$. Here $\ell(y_t)$ holds the same log ratios of the new
+# symbol's likelihoods, and the curve $f$ accounts for the state's move. That curve levels off,
+# since the state may just have moved, however sure we were.
 #
-# [Theorem C.1](03_error_bound.ipynb) says where that can show. With $e_t$ for the distance between the two filters' log ratios, and $d_t$ for
-# the exact ones' distance from $\alpha^*$, it has $e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4$. So fresh error can come in with the square of the distance
-# from $\alpha^*$, and is then carried along by the tangent's slope $J$.
+# The **linearized filter** of [chapter 2](02_linearization_point.ipynb) replaces $f$ with its
+# tangent at a point $\alpha^*$, and a tangent does not level off. The paper that proposes this
+# filter {cite}`paper_a` bounds the resulting error in its Theorem C.1:
+#
+# $$
+# e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4.
+# $$
+#
+# Here $e_t$ is the distance between the two filters' log ratios, and $d_t$ is the distance from the
+# Bayes filter's log ratios to $\alpha^*$. The matrix $J$ is the Jacobian of $f$ at $\alpha^*$,
+# $\|J\|$ is its largest singular value, and [the constant](03_error_bound.ipynb) $C$ is ¼ for three
+# states. The first term carries old error forward. The second lets new error in, and grows with the
+# distance from $\alpha^*$.
+#
+# We try two points: the center of the triangle, and the **fitted** point, at which the filter's KL
+# is least. The bound suggests that the error should be largest when the belief is far from
+# $\alpha^*$, so we compare the farthest quarter of the steps with the nearest quarter.
 
 # %%
-fit = linmem.stored(linmem.fit_linearization)
-point = fit(
-    mess3, key=linmem.key_for(seed, "fit"), sequences=sizes.fit_sequences
-).point
-points = {"Center": np.zeros(2), "Fitted": np.array(point)}
+fit = linmem.stored(linmem.fit_linearization)  # `stored` caches a function's results.
+fitted = fit(mess3, key=linmem.key_for(seed, "fit"), sequences=sizes.fit_sequences).point
 log_ratios = np.log(beliefs[:, 1:] / beliefs[:, :1])
 
-bent, errors, distances = {}, {}, {}
-for name, point in points.items():
-    bent[name] = softmax(
-        features(linmem.LinearizedFilter(mess3, point), fresh), axis=1
-    )
-    errors[name] = linmem.error_bounds(mess3, point, fresh)
-    from_point = np.linalg.norm(log_ratios - point, axis=1)
-    distances[name] = from_point.reshape(fresh.shape)[
-        :-1
-    ]  # The step before each error.
-
-excess = max((found.error - found.printed).max() for found in errors.values())
+tangents = {}
+for name, point in {"α* at the center": np.zeros(2), "α* fitted": np.array(fitted)}.items():
+    tangents[name] = {
+        "point": point,
+        "beliefs": softmax(outputs(linmem.LinearizedFilter(mess3, point), fresh), axis=1),
+        "bounds": linmem.error_bounds(mess3, point, fresh),  # `printed` is the paper's bound.
+        "distance": np.linalg.norm(log_ratios - point, axis=1).reshape(shape)[:-1],
+    }
+excess = max((each["bounds"].error - each["bounds"].printed).max() for each in tangents.values())
 page.check("The theorem holds at every step", excess, 1e-9)
 
-distance, error = distances["Fitted"], errors["Fitted"].error
+distance, error = tangents["α* fitted"]["distance"], tangents["α* fitted"]["bounds"].error
+
+
+def mean_error(steps):
+    """The steps of a sequence are not independent, so the standard error is over sequences."""
+    return linmem.Estimate.of(np.ma.array(error, mask=~steps).mean(axis=0).compressed())
+
+
 low, high = np.quantile(distance, [0.25, 0.75])
-# Steps of one sequence are not independent, so standard errors are over sequences.
-near, far = (
-    linmem.Estimate.of(np.ma.array(error, mask=~where).mean(0).compressed())
-    for where in (distance <= low, distance >= high)
-)
+near, far = mean_error(distance <= low), mean_error(distance >= high)
 page.report("mess3", "linear_filter", near_error=near, far_error=far)
 
 # %% tags=["hide-input"]
-figure, grid = plots.panels(2, 2, height=6.4)
-for (left, right), (name, point) in zip(grid, points.items(), strict=True):
-    left.scatter(*(beliefs @ CORNERS).T, color="0.8", s=2, lw=0)
-    triangle(left, bent[name], f"{name} α*", size=1.2)
-    left.plot(
-        *softmax(np.append(0, point)) @ CORNERS,
-        "*",
-        color=plots.BLACK,
-        ms=11,
-        label="α*",
-    )
-    for values, color, label in (
-        (errors[name].printed, plots.RED, "Theorem C.1's bound"),
-        (errors[name].error, plots.BLUE, "Error"),
-    ):
-        right.scatter(
-            distances[name], values, color=color, s=1.5, lw=0, alpha=0.5
-        )
-        right.plot([], [], "o", color=color, label=label)
-    right.set(
-        xlabel="Distance from α* a step before",
-        ylabel="Error in the log ratios",
-        yscale="log",
-        ylim=(0.05, None),
-    )
-plots.legend(figure)
 page.figure(
-    figure,
-    "For a tangent at the center, and one at the point with the least KL: the linearized filter's beliefs, over the exact ones in gray; "
-    "and its error at each step, under the theorem's bound.",
-    alt="For two linearization points, the distorted fractal, and the error against the distance from the point.",
+    draw.linearized(tangents, beliefs),
+    "For each choice of α*, the triangle shows the linearized filter's beliefs over the Bayes "
+    "filter's in gray. The other panel shows its error at each step, and the theorem's bound.",
+    alt="For two tangents, the distorted fractal, and the error against the distance from α*.",
 )
 
 # %% [markdown] tags=["finding"]
-# With the tangent at the center, evidence piles up too far. The beliefs are flung out to the edges, and colors land in the wrong corners. Errors are large
-# at every distance, since a steep tangent carries old ones along: that is the theorem's first term.
+# With the tangent at the center, evidence piles up too far. The beliefs are flung out to the edges,
+# and colors land in the wrong corners. The error is large at every distance, since a steep tangent
+# carries old errors forward.
 #
-# The best point lies near a corner (by symmetry, any of the three), where $f$ is flatter. It keeps the colors in their places, and smears the clusters into streaks. We expected its
-# error to grow with the distance from $\alpha^*$, and wrote the second rule below to say so. It does not. The fit has chosen a tangent that nearly meets $f$ again in the far
-# corners, where the belief spends much of its time. The theorem holds throughout, but it describes the neighborhood of $\alpha^*$, and a good linear filter does not live there.
+# The fitted point lies near a corner, where $f$ is flatter. It keeps the colors in their places,
+# and smears the clusters into streaks. Its error does not grow with the distance from $\alpha^*$,
+# as we had expected. The fit has chosen a tangent that nearly meets $f$ again at the far corners,
+# where the belief spends much of its time. So the bound holds, but far from $\alpha^*$ it is loose.
 
 # %% [markdown]
 # ## Verdict
 
-# %% tags=["remove-input"]
+# %%
 page.judge(12)
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** How much of the belief's variance does the last symbol alone explain?
+# **1.** How much of the belief's variance does the newest symbol alone explain?
 #
 # ```{dropdown} Solution
-# Most of it, as the cell below shows. That is why an $R^2$ means little without a control.
+# Most of it, as the output of the cell below shows. That is why an $R^2$ needs a comparison.
 # ```
 
-# %%
-last, new = (np.eye(3)[np.ravel(x)] for x in (known, fresh))
-print(f"R² is {probe((last, known_beliefs), (new, beliefs)):.3f}.")
+# %% tags=["hide-output"]
+known_symbols, fresh_symbols = np.eye(3)[np.ravel(known)], np.eye(3)[np.ravel(fresh)]
+print(f"R² is {probe((known_symbols, known_beliefs), (fresh_symbols, beliefs)):.3f}.")
 
 # %% [markdown]
 # **2.** What becomes of the fractal if `stay` is 1/3?
 #
 # ```{dropdown} Solution
-# The next state is then independent of the last, so the belief depends on the last symbol alone. The fractal shrinks to three points, $f$ is
-# constant, and the linearized filter is exact.
+# The next state is then independent of the last, so the belief depends on the newest symbol alone.
+# The fractal shrinks to three points, $f$ is constant, and the linearized filter is exact.
 # ```
-
-# %% [markdown]
+#
 # ## Sources and further reading
 #
-# Mess3 is from Marzen and Crutchfield {cite}`marzen2017`; our version emits from states, with probabilities of our own. Shai et al. {cite}`shai2024`
-# probe transformers for its beliefs. On controls for probes, see Hewitt and Liang {cite}`hewitt2019`.
+# Mess3 is from Marzen and Crutchfield {cite}`marzen2017`. Its probabilities here, and the idea of
+# probing a network for its fractal, are from Shai et al. {cite}`shai2024`. On why a probe needs a
+# comparison, see Hewitt and Liang {cite}`hewitt2019`.

@@ -172,3 +172,45 @@ def test_chapter_11_gives_a_new_memory_a_row_in_under_20_lines(edited):
     assert figure.axes[0].get_yticklabels()[0].get_text().startswith("mingru")
     (kl,) = scope["results"].query("method == 'mingru'")["kl"]
     assert any(list(line.get_xdata()) == [kl] for axes in figure.axes for line in axes.lines)
+
+
+def chapter_7_on(edited, path, *edits):
+    """Runs the part of the chapter that follows its `model`."""
+    text = CHAPTERS["07_state_decoding"].script.read_text("utf-8")
+    rest = text[text.index("# %% [markdown]\n# ## The theorem") :], ""
+    return edited("07_state_decoding", ('model = ""', f"model = {str(path)!r}"), rest, *edits)
+
+
+@pytest.mark.slow
+def test_chapter_7_prints_the_best_delta_of_a_model_file(edited, tmp_path, capsys):
+    path = tmp_path / "pump.yaml"
+    path.write_text("transition: [[0.05, 0.95], [0.95, 0.05]]\nemission: [[0.9, 0.1], [0.2, 0.8]]")
+    scope = chapter_7_on(edited, path, ('profile = "smoke"', 'profile = "quick"'))
+    printed = float(re.search(r"The best δ is (\d\.\d+)", capsys.readouterr().out)[1])
+    hmm = linmem.read_model(path)
+    errors = [linmem.long_run_error(hmm, d, points=401).value for d in np.linspace(0.1, 1, 19)]
+    assert linmem.long_run_error(hmm, printed, points=401).value < 1.02 * min(errors)
+    assert scope["counts"]["alf_best"][0].value == pytest.approx(min(errors), rel=0.05)
+    assert {row["task"] for row in scope["page"]._rows.values()} == {"own"}
+    for _, caption in *scope["shown"]["tables"], *scope["shown"]["figures"]:
+        assert "your file" in caption
+        assert "sticky" not in caption
+
+
+@pytest.mark.slow
+def test_chapter_7_says_when_a_model_with_actions_is_outside_the_theorems(edited, tmp_path, capsys):
+    path = tmp_path / "reset.npz"
+    stay, reset = [[0.9, 0.1], [0.1, 0.9]], [[0.9, 0.1], [0.9, 0.1]]
+    np.savez(path, transition=[stay, reset], emission=stay, initial=[0.5, 0.5])
+    scope = chapter_7_on(edited, path)
+    assert "is not a permutation" in capsys.readouterr().out
+    assert scope["many"].actions is not None
+
+
+def test_chapter_7s_recipe_for_delta_spans_the_best_at_both_ends_of_its_slider():
+    source = next(source for source, _ in code("07_state_decoding") if "def to_try" in source)
+    exec(source[: source.index("\n\n\n")], scope := {"np": np})
+    for epsilon in 0.1, 0.001:
+        hmm = linmem.two_state(epsilon, 0.8, alternating=False)
+        tried = scope["to_try"](epsilon)
+        assert min(tried) < linmem.best_long_run_delta(hmm, points=201) < max(tried)

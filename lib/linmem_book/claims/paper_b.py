@@ -46,22 +46,35 @@ def hard_case(ours: Evidence) -> Ruling:
     return passes(early < 1e-9 < late), f"A late merge puts the belief off by {number(late, 2)}"
 
 
-@claim(7, "Theorem 5.7", "ALF's decoding error can vanish like ε log(1/ε).", "An upper bound")
+@claim(
+    7,
+    "The paper's Theorem 5.7",
+    "ALF's decoding error can vanish as fast as ε log(1/ε).",
+    "The paper proves this as an upper bound",
+    see="[the long-run errors](#further-without-sampling)",
+)
 def decoding_rate(ours: Evidence) -> Ruling:
-    """Once slips are rarer than one in 1,000, the error stays a nearly constant multiple of
-    ε log(1/ε): the multiple changes by less than a quarter."""
+    """We divide the long-run error by ε log(1/ε), for ε from 10⁻³ to 10⁻⁶. The claim would fail if
+    the largest result were 1.25 times the smallest, or more."""
     inverses = 10 ** np.arange(3, 7)
     errors = [ours(f"two_state.inv{k}", "alf_log", "long_run_error")[0] for k in inverses]
     scaled = errors * inverses / np.log(inverses)
-    text = f"{span(scaled, 2)} times ε log(1/ε), out to 1/ε = {inverses.max():,}"
+    text = f"With the theorem's δ, the error is {span(scaled, 2)} times ε log(1/ε)"
     return passes(scaled.max() < 1.25 * scaled.min()), text
 
 
-@claim(7, "Assumption 5.6", "ALF finds states that differ anywhere on their orbits.", "A condition")
+@claim(
+    "a4",
+    "The paper's Assumption 5.6",
+    "ALF tells two states apart if their emissions differ anywhere along the backbone.",
+    "The paper's theorem assumes no more than this",
+    see="[the errors on two larger models](#beyond-two-states)",
+)
 def orbits(ours: Evidence) -> Ruling:
-    """In two such models, its error falls over fivefold as ε falls thirtyfold."""
+    """In two such models we make slips 30 times rarer. The claim would fail unless ALF's decoding
+    error fell more than fivefold in both."""
     shrinks = ours(["beyond.transient", "beyond.orbits"], "alf_best", "error_ratio")
-    text = f"Its error falls {span(1 / shrinks, 2)} times as ε falls 30 times"
+    text = f"ALF's error falls by a factor of {span(1 / shrinks, 2)}"
     return passes(shrinks.max() < 0.2), text
 
 
@@ -77,68 +90,113 @@ def decoding_with_actions(ours: Evidence) -> Ruling:
     return _vanishes(ours, "ringworld")
 
 
-@claim(7, "Equation 53", "ALF can allow transient states that every action drains.", "A proposal")
+@claim(
+    "a4",
+    "The paper's equation 53",
+    "ALF still works with transient states, if every action leads out of them in one order.",
+    "The paper proposes this, and does not test it",
+    see="[the errors under random actions](#transient-states-under-actions)",
+)
 def triangular_actions(ours: Evidence) -> Ruling:
-    """In our own model of that form, under random actions and with δ = √ε, ALF's decoding error
-    falls with each tenfold fall in ε from 10⁻² to 10⁻⁵, and over fivefold in all."""
+    """On a model of our own, we lower ε in tenfold steps from 10⁻² to 10⁻⁵. The claim would fail
+    unless ALF's decoding error fell at each step, and more than fivefold in all."""
     return _vanishes(ours, "triangular")
 
 
-@claim(7, "Equation 156", "After L steps, a transient state has probability O(ε).", "A lemma")
+@claim(
+    "a4",
+    "The paper's equation 156",
+    "After L steps, the transient states have a probability of at most a constant times ε.",
+    "The paper proves this as a lemma",
+    see="[the checks of the lemmas](#two-lemmas-from-the-proof)",
+)
 def transient_probability(ours: Evidence) -> Ruling:
-    """On random models, with ε from 10⁻² to 10⁻⁶, the transient states together never have a
-    probability above Lε from step L on. One step earlier they exceed it in every model."""
+    """We try random models, with ε from 10⁻² to 10⁻⁶. The claim would fail if the probability ever
+    exceeded Lε from step L on. To show that the check can fail, every model must also exceed Lε one
+    step earlier."""
     ratio, early = (ours("lemmas", "transient", m)[0] for m in ("largest_ratio", "early_ratio"))
-    text = f"At most {number(ratio)} times Lε; one step earlier, at least {number(early)} times"
+    text = f"The probability is at most {number(ratio)} times Lε. "
+    text += f"One step earlier it is at least {number(early)} times Lε"
     return passes(ratio <= 1 + 1e-9 < early), text
 
 
-@claim(7, "Equation 192", "ALF's logits stay bounded.", "A lemma")
+@claim(
+    "a4",
+    "The paper's equation 192",
+    "ALF's logits never grow larger in size than both their start and the largest log-likelihood.",
+    "The paper proves this as a lemma",
+    see="[the checks of the lemmas](#two-lemmas-from-the-proof)",
+)
 def bounded_logits(ours: Evidence) -> Ruling:
-    """On random models, starts and values of δ, no logit is ever larger in size than both the
-    start and the largest log-likelihood. The filter that never forgets exceeds that bound."""
+    """We try random models, starts and values of δ. The claim would fail if any logit exceeded the
+    bound. To show that the check can fail, a filter that never forgets must exceed it."""
     alf, exact = ours("lemmas", ["alf", "exact"], "largest_ratio")
-    text = f"They reach {number(alf)} times the bound, and {number(exact)} times without forgetting"
+    text = f"ALF's logits reach {number(alf)} times the bound. "
+    text += f"Without forgetting, they reach {number(exact)} times the bound"
     return passes(alf <= 1 + 1e-9 < exact), text
 
 
 @claim(
     7,
-    "Appendix D.2",
-    "The limit ξ on λ, where the theorem takes δ = λ / log(1/ε).",
-    span(theirs("two_state", "", "xi"), 4),
+    "The paper's Appendix D.2",
+    "On the swapping model, the theorem's limit ξ is just above 0.7.",
+    span(theirs("two_state", "", "xi"), 4) + " is the paper's value of ξ",
+    see="[the computation of ξ](#decoding-sampled)",
 )
 def xi(ours: Evidence) -> Ruling:
-    """Our ξ for Figure 1's model rounds to the published value."""
+    """The claim would fail if our ξ did not round to the published value."""
     (value,), (paper,) = ours.beside_published("two_state", "", "xi")
-    return passes(abs(value - paper) < 5e-5), number(value, 7)
+    return passes(abs(value - paper) < 5e-5), f"ξ is {number(value, 7)}"
 
 
-@claim(7, "Figure 1", "The error falls with ε for a valid δ, and for no other.", "Curves")
+@claim(
+    7,
+    "The paper's Figure 1",
+    "As slips get rarer, the decoding error falls with a valid δ, and not with an invalid one.",
+    "The paper shows this as curves",
+    see="[the sampled errors](#decoding-sampled)",
+)
 def valid_deltas(ours: Evidence) -> Ruling:
-    """As slips go from one in 30 to one in 250, the error falls by over 40% for each δ that meets
-    the theorem's conditions, and for no other."""
+    """Slips go from one in 30 steps to one in 250. The claim would fail unless the error fell by
+    more than 40% for the Bayes filter and both valid choices of δ, and by less for the others."""
     before, after = (ours(f"two_state.inv{k}", _VALID + _INVALID, "error") for k in (30, 250))
     valid, invalid = np.split(after / before, 2)
-    text = f"It falls to {span(valid, 2)} of its start if δ is valid, else to {span(invalid, 2)}"
+    text = f"The error ends at {span(valid, 2)} times its first value for the Bayes filter and a "
+    text += f"valid δ, and at {span(invalid, 2)} times for an invalid δ"
     return passes(valid.max() < 0.6 < invalid.min()), text
 
 
-@claim(7, "Figure 5", "A smaller δ is smoother, and both still decode.", "One path")
+@claim(
+    7,
+    "The paper's Figure 5",
+    "A smaller δ makes ALF's guesses steadier, and ALF decodes with either δ.",
+    "The paper shows this on one sequence",
+    see="[the counts on the sticky model](#decoding-one-model)",
+)
 def smoothness(ours: Evidence) -> Ruling:
-    """It changes its guess less often, and both beat the 20% error of a single symbol."""
+    """The claim would fail if δ = 0.02 changed its guess at least as often as δ = 0.2, or if either
+    had a decoding error of 0.2 or more, which is that of a single symbol."""
     small, large = ours("sticky", both := ["delta0.02.alf", "delta0.2.alf"], "changes")
     errors = ours("sticky", both, "error")
-    text = f"{small:.0f} changes of guess, against {large:.0f}; error rates of {span(errors, 2)}"
+    text = f"ALF changes its guess {small:.0f} times in 1,000 steps with the smaller δ, and "
+    text += f"{large:.0f} times with the larger. Its decoding error is {span(errors, 2)}"
     return passes(small < large and errors.max() < 0.2), text
 
 
-@claim(7, "Figure 7", "Over time, the valid filters settle below the others.", "Curves")
+@claim(
+    7,
+    "The paper's Figure 7",
+    "Over time, the error with a valid δ settles below the error with an invalid one.",
+    "The paper shows this as curves",
+    see="[the sampled errors](#decoding-sampled)",
+)
 def settling(ours: Evidence) -> Ruling:
-    """Their errors move under 10% between steps 500 and 1,000, and end below all the others'."""
+    """The claim would fail if the error of the Bayes filter or of a valid δ moved by 10% between
+    steps 500 and 1,000, or ended above that of any invalid δ."""
     drift = ours("two_state.inv200", _VALID, "drift").max()
     valid, invalid = np.split(ours("two_state.inv200", _VALID + _INVALID, "error"), 2)
-    text = f"Their errors end at {span(valid, 2)}, against {span(invalid, 2)}"
+    text = f"The error ends at {span(valid, 2)} for the Bayes filter and a valid δ, "
+    text += f"and at {span(invalid, 2)} for an invalid δ"
     return passes(drift < 0.1 and valid.max() < invalid.min()), text
 
 

@@ -1,0 +1,267 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Appendix E. The ladder with rewards, and at other sizes
+#
+# [Chapter 11](11_ladder.ipynb) trains several kinds of memory to predict a sequence, all at one
+# size. Here they learn to play two games from rewards alone, and then we vary their size.
+
+# %% [markdown] tags=["finding"]
+# What a memory learns from predicting, it need not learn from rewards: the memory that predicts
+# best is last or tied for last in both games. In the first game the richer linear memories do no
+# better than one that can only choose how fast to forget. On two prediction tasks, making a simple
+# memory larger does little to close its gap to a richer one. All of this rests on three short
+# training runs of each memory.
+
+# %% tags=["parameters"]
+profile = "quick"
+seeds = None  # How many times to train each memory. None takes the profile's.
+seed = 0
+
+# %%
+import equinox as eqx
+import jax
+import numpy as np
+import pandas as pd
+
+import linmem
+from linmem_book import plots
+from linmem_book.figures import ladder as draw
+from linmem_book.page import Page
+from linmem_book.prose import number, span
+
+page = Page(profile, seeds=seeds, seed=seed)
+sizes = page.sizes
+seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
+
+# %% [markdown]
+# ## The memories
+#
+# A **memory** summarizes the past in a vector $h_t$, each number of which is a **unit**. Its input
+# $x_t$ is a **symbol**, or discrete observation, together with any action just before it. Five of
+# our memories are linear, $h_t = A(x_t)\, h_{t-1} + b(x_t)$. They differ in the matrix $A$, and
+# chapter 11 calls them the **rungs** of a ladder.
+#
+# - **Fixed:** $A$ ignores the input. It shrinks and rotates each pair of units.
+# - **Gated:** $A$ is diagonal. The input sets each entry, called a gate, between 0 (forget) and 1
+#   (keep).
+# - **Signed:** $A$ is diagonal. The input sets each entry between −1 and 1.
+# - **Householder:** $A$ is a product of two factors $I - \beta k k^\top$, for each group of four
+#   units. The input sets each factor's vector $k$, of length 1, and its number $\beta$, between 0
+#   and 2. At $\beta = 2$ a factor is a reflection.
+# - **Dense:** $A$ is a full matrix of positive numbers for each input, and $b = 0$. Its output is
+#   $\log(h_t / \operatorname{mean}(h_t))$.
+# - **GRU:** the gated recurrent unit is a standard recurrent network. It is the one that is not
+#   linear.
+#
+# By default this page trains nothing. It shows **recorded** runs, which we made earlier with the
+# code below and saved with the book.
+
+# %%
+kinds = {
+    "fixed": linmem.FixedRecurrence,
+    "gated": linmem.GatedRecurrence,
+    "signed": linmem.SignedRecurrence,
+    "householder": linmem.HouseholderRecurrence,
+    "dense": linmem.DenseRecurrence,
+    "gru": linmem.GRU,
+}
+
+
+def plan(tasks, methods, training):
+    """The pairs of a task and a method that this profile trains. The default profile has none."""
+    pairs = [(task, method) for task in tasks for method in methods]
+    return dict.fromkeys(pairs[: sizes.variants], training)
+
+
+# %% [markdown]
+# (rungs-in-ringworld)=
+# ## Ranking the agents in RingWorld
+#
+# An **agent** is a memory of 12 units and a neural network that chooses actions from it. We train
+# both with proximal policy optimization (PPO), a standard method of reinforcement learning. An
+# agent's score is its **return**, the sum of its rewards over one play of the game.
+#
+# In [RingWorld](08_ringworld.ipynb) the agent moves around a ring of 12 places, of which two give a
+# reward and three a penalty. Its moves sometimes go too far or fall short, and it sees only a noisy
+# hint of where it is. The return is the share of its 300 steps that end on a reward, less the share
+# that end on a penalty. For reference we add an agent on the **Kalman filter**, the best linear
+# estimate of the place. That memory is worked out from the game's rules, and is not trained.
+
+# %% tags=["record"]
+agents = {name: linmem.rung(kind, 12) for name, kind in kinds.items()}
+
+
+def on_kalman(game, key):
+    return linmem.Agent(linmem.KalmanFilter(game.hmm), softmax=True, key=key)
+
+
+ring = {"ringworld": linmem.ringworld(episode_length=300)}
+ring_agents = {"kalman": on_kalman, **agents}
+training = plan(ring, ring_agents, linmem.PPOConfig.short(sizes.updates))
+ring_runs = linmem.sweep(ring, ring_agents, training, seeds=seeds, test_size=sizes.episodes)
+
+# %%
+in_ring = pd.concat([page.recorded("long", ring, ring_agents), page.summarize(ring_runs)])
+ranking = in_ring.drop_duplicates("method").sort_values("return", ascending=False)
+
+# %% tags=["hide-input"]
+table = {
+    "Memory": [plots.label(method) for method in ranking["method"]],
+    "Mean return": [number(mean) for mean in ranking["return"]],
+    "Worst to best seed": [span(each.curves["final"]) for each in ranking["summary"]],
+}
+page.table(pd.DataFrame(table), "The agents in RingWorld, from the best to the worst.")
+
+# %% [markdown] tags=["finding"]
+# A move turns the ring, so we expected the Householder and the dense rung to lead, since they can
+# turn their units by the action. They do not. The gated rung is the best of the five, and the dense
+# rung is last. That does not make turning useless. [Chapter 9](09_learned_memories.ipynb) trains,
+# in the same game and for as long, a linear memory whose rotations the action sets. It is called
+# Deep ALF (adaptive logit filter) there, and it earns more than the gated rung.
+
+# %% [markdown]
+# (rungs-in-the-maze)=
+# ## Carrying a cue down a corridor
+#
+# In a **T-maze**, a first symbol cues left or right, and a corridor of blank symbols follows. The
+# turn at its end is rewarded if it agrees with the cue, and penalized if not. The agent is carried
+# along the corridor, so only its memory is tested. A return of 1 is perfect, and guessing earns 0.
+
+# %% tags=["record"]
+corridors = {f"t_maze.c{steps}": steps for steps in (2, 8, 32)}
+mazes = {name: linmem.t_maze(steps) for name, steps in corridors.items()}
+training = plan(mazes, agents, linmem.PPOConfig.short(sizes.maze_updates))
+maze_runs = linmem.sweep(mazes, agents, training, seeds=seeds, test_size=sizes.episodes)
+
+# %%
+in_mazes = pd.concat([page.recorded("long", mazes, agents), page.summarize(maze_runs)])
+
+# %% tags=["hide-input"]
+page.figure(
+    draw.by_corridor(in_mazes.drop_duplicates(["task", "method"]), corridors),
+    "Each agent's mean return in the T-maze, shaded from its worst seed to its best.",
+    alt="The return of six agents against the length of the corridor.",
+)
+
+# %% [markdown] tags=["finding"]
+# In the longest corridor, the Householder rung learns the task from every seed, and the dense rung
+# and the GRU from none. The fixed, gated and signed rungs vary too much between seeds to be ranked.
+# Every one of these memories could *hold* a cue that long. We suspect that what matters is whether
+# any of the cue survives the corridor before training, since without that there is nothing to learn
+# from. If so, the figure ranks our initial weights, and not the kinds of matrix.
+
+# %% [markdown]
+# ## Do more units make up for less structure?
+#
+# Now the memories predict the next symbol of a hidden Markov model, as in chapter 11. The score is
+# the **KL divergence** (Kullback–Leibler, or just KL) from the best possible prediction: the
+# log-likelihood lost on each symbol. It is in **nats**, which means that the logarithms are
+# natural. We use two of that chapter's tasks.
+#
+# - In `mess3`, one of three states tends to stay, and tends to emit a symbol of its own.
+# - In `s3`, the state is the order of three things in a row. Random actions swap two of them or
+#   rotate all three, and the symbol is a noisy report of the first.
+#
+# These runs train for half as many steps as chapter 11's, at one learning rate.
+
+# %% tags=["record"]
+suite, names = linmem.suite(), ["mess3", "s3"]
+by_size = {}
+for units in 2, 4, 8, 16:
+    tasks = {f"units{units}.{name}": suite[name] for name in names}
+    methods = {m: linmem.rung(kinds[m], units) for m in ("fixed", "signed", "householder", "dense")}
+    training = plan(tasks, methods, linmem.rung_training(max(1, sizes.ladder_steps // 2)))
+    if units > 2 and sizes.variants is not None:
+        training = {}  # Only the longer profiles train at every size.
+    test = {"length": 256, "test_size": sizes.ladder_sequences}
+    by_size[units] = tasks, methods, linmem.sweep(tasks, methods, training, seeds=seeds, **test)
+
+# %%
+parts = []
+for units, (tasks, methods, runs) in by_size.items():
+    found = pd.concat([page.recorded("long", tasks, methods, length=256), page.summarize(runs)])
+    name = found["task"].map(dict(zip(tasks, names, strict=True)))
+    parts.append(found.assign(units=units, name=name).drop_duplicates(["task", "method"]))
+
+# %% tags=["hide-input"]
+page.figure(
+    draw.by_units(pd.concat(parts), names, list(by_size)),
+    "The KL against the size of the memory. Bars are two standard errors over seeds.",
+    alt="For two tasks, the KL of four rungs against their number of units.",
+)
+
+# %% [markdown] tags=["finding"]
+# Not in this range. On `mess3`, four dense units beat sixteen of any other rung, though two are too
+# few for three states. On `s3`, more fixed or signed units gain little, while eight Householder
+# units remove most of the loss. We tried no more than 16 units, and did not tune the learning rate
+# for each size, so a much larger simple memory might still catch up.
+
+# %% [markdown]
+# ## Diagonal rungs set by hand
+#
+# Training can fail where a good setting exists, so we also set the gated and the signed rung by
+# hand, on three more of chapter 11's tasks. In each, the state includes one bit, and a unit can
+# hold the evidence about it. Our numbers are round guesses, and were not tuned.
+#
+# - In `flipflop` the bit is shown now and then, among distractions. We set the gate near 0 when the
+#   bit is shown, so that it overwrites the unit, and near 1 otherwise.
+# - In `swap` the bit flips at nearly every step, and in `parity` an action flips it. Both show it
+#   through noise. We let old evidence fade, and change its sign when the bit flips.
+
+
+# %%
+def by_hand(kind, hmm, gates, values):
+    """A unit for each state, whose softmax is read as the probabilities of the states.
+
+    Both lists have an entry for each symbol and one for a missing symbol, under each action in
+    turn. A is the sigmoid of a gated rung's gate, or the tanh of a signed rung's. b is a multiple
+    of the value, with a sign that depends on the state's bit.
+    """
+    blank = kind(hmm.n_symbols, hmm.n_actions, units=hmm.n_states, key=jax.random.key(0))
+    signs = np.resize([1.0, -1.0], hmm.n_states)
+    weights = jax.device_put((np.outer(gates, abs(signs)), np.outer(values, signs)))
+    memory = eqx.tree_at(lambda it: (it.gates, it.values), blank, weights)
+    return linmem.Predictor(memory, linmem.BeliefReadout(hmm))
+
+
+settings = {
+    "flipflop": ("gated", [-9] * 4 + [5] * 3, [2.5, -2.5] * 2 + [0] * 3),
+    "swap": ("signed", [-1] * 3, [1.5, -1.5, 0]),
+    "parity": ("signed", [1.2] * 3 + [-1.2] * 3, [1, -1, 0] * 2),
+}
+test = {"sequences": sizes.ladder_sequences, "length": 256, "key": linmem.key_for(seed, "test")}
+rows = []
+for name, (rung, gates, values) in settings.items():
+    predictor = by_hand(kinds[rung], suite[name], gates, values)
+    kl = linmem.evaluate(suite[name], {rung: predictor}, **test)[rung].kl
+    page.report(f"ladder.{name}", "diagonal_by_hand", kl=kl)
+    rows.append((name, plots.label(rung), number(kl.value, 2)))
+
+# %% tags=["hide-input"]
+page.table(
+    pd.DataFrame(rows, columns=["Task", "Rung", "KL (nats)"]),
+    "The rungs set by hand, as scored in this build. Chapter 11's first figure has the trained "
+    "rungs on the same tasks.",
+)
+
+# %% [markdown]
+# ## Verdict
+#
+# We fixed these tests before the recorded runs.
+
+# %%
+page.judge("a5")
