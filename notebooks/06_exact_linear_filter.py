@@ -337,7 +337,7 @@ page.figure(
 
 # %% [markdown]
 # The paper proposes a condition on the actions that rules this case out. We
-# [test that proposal](07_state_decoding.ipynb#transient-states-under-actions) in the next chapter.
+# [test that proposal](a4_more_on_alf.ipynb#transient-states-under-actions) in Appendix D.
 #
 # ## Verdict
 
