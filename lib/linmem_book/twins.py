@@ -28,6 +28,7 @@ from linmem.errors import InputError
 from linmem.runs.fingerprint import digest
 from linmem_book import magics
 
+LANDMARK = r"(?:#+ .+|\([\w-]+\)=)"  # A heading, or a target such as `(name)=`.
 _HEADER_FILTER = "-jupytext.text_representation.jupytext_version"
 _PERCENT = {"extension": ".py", "format_name": "percent", "comment_magics": False}
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -62,13 +63,12 @@ class Twins:
         # A notebook without a stamp was never synced, so a script of the same name is no twin.
         return bool(_stamp(_read(self.notebook))) and self._edited_twin() == self.script
 
-    def headings(self) -> list[str]:
-        """The chapter's Markdown headings, from the first twin that can be read."""
+    def landmarks(self) -> list[str]:
+        """The chapter's headings and link targets, from the first twin that can be read."""
         for path in self.script, self.notebook:
             with contextlib.suppress(InputError):
                 prose = [c.source for c in _read(path).cells if c.cell_type == "markdown"]
-                unfenced = re.sub(r"(?ms)^```.*?^```", "", "\n".join(prose))
-                return re.findall(r"(?m)^#+ .+", unfenced)
+                return landmarks("\n".join(prose))
         return []
 
     def sync(self, keep: str | None = None) -> None:
@@ -162,6 +162,11 @@ class Twins:
         own |= {"formats": "ipynb,py:percent", "notebook_metadata_filter": ",".join(listed)}
         metadata["jupytext"] = own
         return nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
+
+
+def landmarks(markdown: str) -> list[str]:
+    """The headings and the link targets in some prose, which other pages may point to."""
+    return re.findall(rf"(?m)^{LANDMARK}$", re.sub(r"(?ms)^```.*?^```", "", markdown))
 
 
 def _read(path: Path) -> NotebookNode:

@@ -36,6 +36,7 @@ def for_download(
             text = re.sub(r"\{glue:text\}`(\w+)`", lambda m: glued.get(m[1], "?"), cell.source)
             # A link to another page of the book would lead nowhere from a lone notebook.
             text = re.sub(r"\[([^\]]+)\]\([\w./]+\.(?:md|ipynb)(?:#[\w-]+)?\)", r"\1", text)
+            text = re.sub(r"(?m)^\(([\w-]+)\)=$", r'<a id="\1"></a>\n', text)
             cell.source = _DIRECTIVE.sub(plain, re.sub(r"\{cite\}`(\w+)`", cited, text))
         elif cell.cell_type == "code":
             cell.outputs = [

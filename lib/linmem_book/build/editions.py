@@ -12,9 +12,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from linmem_book.build import outputs
 from linmem_book.display import RESULTS_TYPE, USUAL_SETTINGS, has_training
+from linmem_book.twins import LANDMARK, landmarks
 
 _FILLER = "pass"  # Sphinx skips a cell without source, even if its input is not shown.
-_LANDMARK = r"(?:#+ .+|\([\w-]+\)=)"  # A heading, or the target of a link.
 
 
 def for_reading(executed: NotebookNode, file: str, repository: str = "") -> NotebookNode:
@@ -114,13 +114,12 @@ def without_stale_findings(executed: NotebookNode) -> NotebookNode:
     for cell in [cell for cell in notebook.cells if "finding" in cell.metadata.get("tags", [])]:
         prose = cell.source if cell.cell_type == "markdown" else ""
         if stale:
-            unfenced = re.sub(r"(?ms)^```.*?^```", "", prose)
-            cell.source = "\n\n".join(re.findall(rf"(?m)^{_LANDMARK}$", unfenced))
+            cell.source = "\n\n".join(landmarks(prose))
             if not cell.source:
                 notebook.cells.remove(cell)
         elif trained and prose:
             lead = f'<div class="about-finding">{USUAL_SETTINGS}</div>\n\n'
-            cell.source = re.sub(rf"\A(?:{_LANDMARK}\n+)*", rf"\g<0>{lead}", prose)
+            cell.source = re.sub(rf"\A(?:{LANDMARK}\n+)*", rf"\g<0>{lead}", prose)
     return notebook
 
 

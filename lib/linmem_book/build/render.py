@@ -81,8 +81,9 @@ def _repository(root: Path) -> str:
 
 
 def _placeholder(chapter: Twins) -> NotebookNode:
-    """A page with the chapter's headings, so that links to them from other pages still work."""
-    title, *sections = chapter.headings() or [f"# {chapter.name}"]
+    """A page with the chapter's headings and targets, so that links to them still work."""
+    parts = chapter.landmarks()
+    title = next((part for part in parts if part.startswith("#")), f"# {chapter.name}")
     remark = f"This chapter has not been built yet. To build it, run `linmem build {chapter.name}`."
-    page = "\n\n".join([title, remark, *sections])
+    page = "\n\n".join([title, remark, *(part for part in parts if part is not title)])
     return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(page)])

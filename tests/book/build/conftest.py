@@ -9,6 +9,7 @@ CHAPTER = """\
 # %% [markdown]
 # # Chapter {name}
 #
+# (draft-{name})=
 # The first draft.
 
 # %% tags=["parameters"]
@@ -30,11 +31,13 @@ Page(profile).report("{name}", size={name}_size)
 def book(tmp_path, monkeypatch):
     """A book of two tiny chapters, with the real configuration, as the working folder."""
     root, real = tmp_path / "checkout", files.sources()
-    for folder in "book/_static", "book/_extensions":
+    for folder in "book/_static", "book/_extensions", "book/_templates":
         shutil.copytree(real / folder, root / folder)
     for name in "_config.yml", "book/references.bib", "book/published.csv":
         shutil.copy(real / name, root / name)
-    files.write(root / "book/index.md", '# Front\n\nTwo is {{ value("two.size") }}.\n')
+    files.write(
+        root / "book/index.md", '# Front\n\nTwo is {{ value("two.size") }}. [See](#draft-two).\n'
+    )
     files.write(root / "notebooks/jupytext.toml", (real / "notebooks/jupytext.toml").read_text())
     chapters = "[{file: notebooks/01_one}, {file: notebooks/02_two}]"
     files.write(root / "_toc.yml", f"format: jb-book\nroot: book/index\nchapters: {chapters}\n")
