@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import signal
 import subprocess
@@ -7,8 +8,11 @@ import sys
 import psutil
 import pytest
 
+from linmem import files
 from linmem_book.build import chapters
 from linmem_book.cli import main
+
+EDITING = (files.sources() / "book/manual/editing.md").read_text("utf-8")
 
 
 def build(*arguments):
@@ -142,3 +146,13 @@ def test_two_chapters_run_at_once_and_a_failure_stops_both(book, edit, capsys):
     assert build() == 1
     assert "02_two failed" in capsys.readouterr().err
     assert not psutil.pid_exists(int((book / "pid").read_text()))
+
+
+@pytest.mark.slow
+def test_the_manuals_skeleton_builds_as_it_says(book, edit):
+    skeleton = re.search(r"```python\n(.*?)```", EDITING, re.DOTALL)[1]
+    (book / "notebooks/14_my_chapter.py").write_text(skeleton, "utf-8")
+    edit("_toc.yml", "02_two}", "02_two}, {file: notebooks/14_my_chapter}")
+    assert (main(["sync"]), build("my_chapter")) == (0, 0)
+    page = (book / "_build/html/notebooks/14_my_chapter.html").read_text("utf-8")
+    assert all(part in page for part in ("Holds.", 'href="#my-losses"'))
