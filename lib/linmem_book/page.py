@@ -11,6 +11,7 @@ import equinox as eqx
 import jax
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from linmem import Estimate, PPOConfig
@@ -71,11 +72,11 @@ class Page:
 
         The `finding` ends the caption, unless the chapter's experiment or seed has been changed.
         """
+        plt.close(figure)  # Or the notebook would show it a second time.
         image, about = _png(figure), {"figure": name}
         if display.in_a_notebook():
             phones.narrow(figure)
             about["phone"] = base64.b64encode(_png(figure)).decode()
-        plt.close(figure)
         metadata = {"image/png": {"alt": alt, "width": 720}, "linmem": about}
         show({"image/png": image}, f"[Figure: {alt}]", metadata)
         if finding and not (self._changed or self._reseeded):
@@ -258,7 +259,8 @@ class Page:
 
 
 def _png(figure: Figure) -> bytes:
-    figure.savefig(image := io.BytesIO(), format="png", dpi=190)
+    figure.set_dpi(190)
+    FigureCanvasAgg(figure).print_png(image := io.BytesIO())  # `savefig` would draw it twice.
     return image.getvalue()
 
 

@@ -17,8 +17,9 @@ class Lane:
 
     def __init__(self, index: int, count: int) -> None:
         self.row, self.process, self.stopped = 2 * index, None, False
-        # XLA's threads spin while they wait, so kernels that share the cores get a share each.
-        self.threads = {"PJRT_NPROC": "1"} if count >= (os.cpu_count() or 1) else {}
+        # Threads spin while they wait, so kernels that share the cores get one thread each.
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self.threads = {"PJRT_NPROC": "1", "OPENBLAS_NUM_THREADS": "1"} if count >= cores else {}
 
     def papermill_options(self, chapter: Chapter) -> dict[str, Any]:
         """The arguments of `papermill.execute_notebook` that start its kernel in this lane."""
