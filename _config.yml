@@ -20,6 +20,7 @@ bibtex_bibfiles: [book/references.bib]
 sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
   local_extensions:
+    faster: book/_extensions
     no_thebe: book/_extensions
     short_types: book/_extensions
   recursive_update: true
@@ -35,7 +36,7 @@ sphinx:
     bibtex_default_style: plain
     html_copy_source: false # Each chapter offers a notebook that is made for Jupyter.
     templates_path: [book/_templates] # A search of the whole text, which needs no server.
-    html_js_files: [fit_formulas.js]
+    html_js_files: [fit_formulas.js, phones.js]
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_favicon: book/_static/favicon.svg

@@ -20,6 +20,21 @@ CLIPPED = (
     "boxes => boxes.filter((b) => b.scrollWidth > b.clientWidth + 2).map((b) => b.textContent)"
 )
 VISIBLE = "all => all.filter((e) => e.checkVisibility()).map((e) => e.className)"
+SCROLLS_AND_SAYS_SO = """boxes => boxes.map((box) =>
+    [box.scrollWidth > box.clientWidth + 2, !box.previousElementSibling.hidden])"""
+BROKEN_WORDS = r"""() => {
+    const article = document.querySelector("article"), range = new Range(), broken = [];
+    const texts = document.createTreeWalker(article, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+        for (const word of texts.currentNode.data.matchAll(/[A-Za-z]{2,}/g)) {
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            const lines = new Set([...range.getClientRects()].map((box) => box.top));
+            if (lines.size > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+}"""
 LEFT_RAW = r"""() => {
     const copy = (document.querySelector("article") ?? document.body).cloneNode(true);
     copy.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
@@ -94,6 +109,42 @@ def test_search_finds_a_phrase_in_the_text(visit):
     expect(first.locator("mark")).to_have_text("Theorem 2.2")
     first.locator("a").click()
     expect(page.locator("section:target")).to_contain_text("Theorem 2.2")
+
+
+def test_search_puts_a_definition_first_and_matches_whole_words(visit):
+    found = visit("search.html?q=ALF").locator("#search-results li")
+    expect(found.first).to_contain_text("adaptive logit filter")
+    before = "(marks) => marks.map((m) => m.previousSibling.textContent.slice(-1))"
+    assert not any(map(str.isalpha, found.locator("mark").evaluate_all(before)))
+
+
+@pytest.mark.parametrize("query", ["ξ", "xi"])
+def test_search_reads_formulas(visit, query):
+    expect(visit(f"search.html?q={query}").locator("#search-results mark").first).to_have_text("ξ")
+
+
+def test_a_table_says_that_it_scrolls_only_if_it_does(visit):
+    page = visit("notebooks/04_tables.html")
+    pairs = page.eval_on_selector_all(".results", SCROLLS_AND_SAYS_SO)
+    assert {tuple(pair) for pair in pairs} == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize("name", ["running", "editing", "api"])
+def test_no_name_breaks_in_the_middle_of_a_word(visit, name):
+    assert visit(f"book/manual/{name}.html").evaluate(BROKEN_WORDS) == []
+
+
+def test_the_contents_drawer_closes_after_a_tap(visit):
+    page = visit("book/manual/running.html")
+    page.locator(".secondary-toggle:visible").first.click()
+    page.locator("dialog[open] a", has_text="Profiles").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#profiles h2")).to_be_in_viewport()
+
+
+def test_the_api_page_gives_an_argument_its_own_type(visit):
+    entry = visit("book/manual/api.html").locator("dl:has(> dt[id='linmem.ALF'])")
+    expect(entry).to_contain_text("delta (float)")
 
 
 def test_a_scrolled_table_keeps_its_labels(visit):
