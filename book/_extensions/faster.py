@@ -5,7 +5,9 @@ from typing import Any
 
 
 def _skip_the_index(app: Any) -> None:
-    app.builder.index_page = lambda *_: None  # The book's search has an index of its own.
+    """The book's search has an index of its own, so Sphinx's gets each page without its text."""
+    if index := getattr(app.builder, "index_page", None):
+        app.builder.index_page = lambda name, tree, title: index(name, tree.copy(), title)
 
 
 def _write_side_by_side(app: Any, environment: Any) -> None:
