@@ -18,6 +18,12 @@ def _mend(app: Any, what: str, name: str, described: Any, *rest: Any) -> None:
         types[argument] = re.sub(_KEY, "PRNGKeyArray", text).replace("jaxlib._jax.Array", "Array")
 
 
+def _allow_plurals(app: Any, what: str, name: str, described: Any, _: Any, lines: list) -> None:
+    """Sphinx takes a quoted name that a letter follows, as in a plural, for unfinished markup."""
+    lines[:] = [re.sub(r"(`[\w.]+`)(?=s\b)", r"\1\\ ", line) for line in lines]
+
+
 def setup(app: Any) -> dict[str, bool]:
     app.connect("autodoc-process-signature", _mend, priority=900)
+    app.connect("autodoc-process-docstring", _allow_plurals)
     return {"parallel_read_safe": True}
