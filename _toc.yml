@@ -33,6 +33,7 @@ parts:
       - file: notebooks/a3_reconstructing_ringworld
       - file: notebooks/a4_more_on_alf
       - file: notebooks/a5_more_on_the_ladder
+      - file: notebooks/a6_casino_starts
   - caption: Manual
     chapters:
       - file: book/manual/running

@@ -16,11 +16,17 @@
 # %% [markdown]
 # # 6. When the filter is exactly linear
 #
-# Paper A's linear filter is an approximation, and it works because the state changes often. Paper B
-# starts from the opposite end. It claims that when the state moves *deterministically*, a linear
-# recurrence is not an approximation at all. It equals the Bayes filter, logit for logit.
-#
-# The state is still hidden: we do not know where it started. But nothing new becomes uncertain.
+# Suppose that a hidden state moves by a fixed rule, without any randomness, and that we do not know
+# where it started. Then a linear update of the states' log-probabilities tracks the state exactly
+# as Bayes' rule does. This remains true when two states lead to the same one, once we repair a
+# formula that subtracts infinities. It stops being true if the state ever moves at random, or if
+# outside actions can keep leading two states to the same one.
+
+# %% [markdown]
+# These claims come from **Paper B** {cite}`zhao2026`, the second of the two papers whose results
+# this book tests. We have only parts of that paper, and know the rest from another reader's public
+# notes on it. In the code, `linmem` is the book's library, and `page` shows figures, tables and
+# checks. A ✓ marks a check that passed when this page was made.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -30,131 +36,142 @@ seed = 0
 import jax
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 import linmem
-from linmem_book import plots
+from linmem_book.figures import exact_filter as draw
 from linmem_book.page import Page
 from linmem_book.prose import number
 
 page = Page(profile, seed=seed)
-generator = np.random.default_rng(seed)
-_ = np.seterr(divide="ignore", invalid="ignore")  # We take log 0 on purpose.
+key = linmem.key_for(seed, "test")  # A JAX random key, made from the seed.
+_ = np.seterr(divide="ignore", invalid="ignore")  # We take the logarithm of 0 on purpose.
 
-
-def model(successors, initial=None, leak=0.0, zeros=False):
-    """Each state goes to its successor, but for a leak to anywhere. Emissions are random."""
-    n = np.shape(successors)[-1]
-    transition = (1 - leak) * np.eye(n)[np.array(successors)] + leak / n
-    emission = np.random.default_rng([seed, n]).dirichlet([3, 3, 3], n)
-    if zeros:
-        emission[0] = 0.5, 0.5, 0
-    initial = np.ones(n) / n if initial is None else initial
-    return linmem.HMM(transition, emission, initial, transition_first=True)
-
-
-def logits(make, hmm, paths, **options):
-    with jax.enable_x64():
-        return np.array(linmem.run(make(hmm, **options), *paths[1:]).features)
-
-
-def lof(hmm, paths):
-    return logits(linmem.BayesFilter, hmm, paths, normalized=False)
-
-
-def distance(a, b):
-    """The largest difference. It is infinite if only one of the two rules a state out."""
-    return np.where(a == b, 0, abs(a - b)).max()
-
-
-key = linmem.key_for(seed, "test")
 
 # %% [markdown]
 # ## The Bayes filter as logits
 #
-# Paper B writes the [Bayes filter](01_bayes_filter.ipynb) with one **logit** for each state, a
-# log-probability up to a common constant. With transition matrix $T$, emission matrix $E$, start
-# $\pi_0$ and observations $y_k$, its *optimal logit filter* (**LOF**) is
+# A **hidden Markov model** (HMM) has a hidden state, whose distribution at the start is $\pi_0$. At
+# each step $k = 1, 2, \dots$ the state moves from $i$ to $j$ with probability $T_{ij}$, and then
+# shows the **symbol** $y$ with probability $E_{jy}$. We call $T$ the transition matrix and $E$ the
+# emission matrix. The **belief** is the distribution of the state, given the symbols
+# $y_1, \dots, y_k$ so far. The [**Bayes filter**](01_bayes_filter.ipynb) computes it exactly.
+#
+# Paper B writes that filter with one **logit** for each state. A logit is a log-probability, plus a
+# constant that is the same for all states. The row vector $w_k$ of logits obeys
 #
 # $$
-# w_k = \log\big(e^{w_{k-1}}\, T\big) + \log E_{:,y_k}, \qquad w_0 = \log \pi_0,
+# w_k = \log\big(e^{w_{k-1}}\, T\big) + \log E_{:,y_k}, \qquad w_0 = \log \pi_0.
 # $$
 #
-# where $\log$ and $\exp$ act on each entry. The belief is $\operatorname{softmax}(w_k)$. One convention
-# differs from Paper A's: here the state moves once before the first observation.
+# Here $E_{:,y}$ is column $y$ of $E$, and the logarithm and the exponential act on each entry. We
+# call $\log E_{:,y}$ the **evidence** of the symbol $y$. The belief is the **softmax** of $w_k$,
+# which is $e^{w_k}$ divided by its sum. (Paper B calls this form of the Bayes filter the optimal
+# logit filter, or LOF.)
 #
-# ## A permutation commutes with the logarithm
+# In a **deterministic** model, each state has one successor, to which it always moves. We build our
+# models from a list of the successors, and give them random emissions over three symbols.
+
+
+# %%
+def model(successors, initial=None, slip=0.0, zeros=False):
+    """Each state moves to its successor or, with the probability `slip`, to any other state."""
+    n = np.shape(successors)[-1]
+    usual = np.eye(n)[np.array(successors)]
+    transition = (1 - slip) * usual + slip * (1 - usual) / (n - 1)
+    emission = np.random.default_rng([seed, n]).dirichlet([3, 3, 3], n)
+    if zeros:
+        emission[0] = 0.5, 0.5, 0  # State 0 never shows the last symbol.
+    initial = np.ones(n) / n if initial is None else initial
+    return linmem.HMM(transition, emission, initial, transition_first=True)
+
+
+def sample(hmm, key=key, actions=None):
+    """100 sequences of 500 steps. Keeping to one size lets JAX reuse what it has compiled."""
+    return linmem.sample(hmm, 500, 100, key=key, actions=actions)
+
+
+def logits(make_filter, hmm, symbols, actions=None, **options):
+    """A filter's logits in 64-bit numbers. The axes are steps, states and then any sequences."""
+    with jax.enable_x64():
+        return np.array(linmem.run(make_filter(hmm, **options), symbols, actions).features)
+
+
+def bayes(hmm, symbols, actions=None):
+    return logits(linmem.BayesFilter, hmm, symbols, actions, normalized=False)
+
+
+def largest_difference(a, b):
+    """Two logits of −∞ count as equal."""
+    return np.where(a == b, 0, abs(a - b)).max()
+
+
+# %% [markdown]
+# ## A permutation makes the filter linear
 #
-# What is nonlinear is the sum inside the logarithm, over the states $i$ that can lead to state $j$:
+# The filter is nonlinear because of the sum inside the logarithm. For state $j$, that sum runs over
+# the states $i$ that can lead to it:
 #
 # $$
 # \log \sum_i e^{w(i)}\, T_{ij}.
 # $$
 #
-# If $T$ is a permutation, exactly one state leads to $j$. The sum has one term, and the logarithm undoes
-# the exponential. Each logit just moves to its state's successor, which we write $P \cdot w$.
+# Suppose that $T$ is a **permutation**: the model is deterministic, and exactly one state leads to
+# each state. Then the sum has one term, and the logarithm undoes the exponential. Each logit simply
+# moves to its state's successor. We write that move as $P \cdot w$, which is the product $w T$.
 #
-# ```{admonition} Theorem 4.4 (Paper B)
-# If $T$ is a permutation, then $\;w_k = P \cdot w_{k-1} + \log E_{:,y_k}\;$ is LOF.
+# ```{admonition} Paper B's Theorem 4.4
+# If $T$ is a permutation, then $\;w_k = P \cdot w_{k-1} + \log E_{:,y_k}\;$ gives exactly the Bayes
+# filter's logits.
 # ```
+#
+# This update is a **linear recurrence**: it multiplies its last value by a fixed matrix, and adds a
+# vector that depends on the new symbol. We call it the **exact linear filter**, and try it on a
+# ring of five states, in which $0 \to 1 \to 2 \to 3 \to 4 \to 0$.
 
 # %%
 ring = model(successors=[1, 2, 3, 4, 0])
-paths = linmem.sample(ring, 200, key=key)
+ring_paths = sample(ring)
+ring_symbols = np.array(ring_paths.observations)[:, 0]  # The first sequence.
 
 w, linear = np.log(ring.initial), []
-for y in np.array(paths.observations):
-    w = w @ ring.transition + np.log(ring.emission[:, y])  # No exp of w.
+for y in ring_symbols:
+    w = w @ ring.transition + np.log(ring.emission[:, y])  # There is no exponential of w.
     linear.append(w)
 
-page.check(
-    "The linear filter equals LOF", distance(linear, lof(ring, paths)), 1e-9
-)
+ring_logits = bayes(ring, ring_paths.observations)[..., 0]
+page.check("These logits equal the Bayes filter's", largest_difference(linear, ring_logits), 1e-9)
 
-# %% tags=["hide-input"]
-figure, axes = plots.panels(height=2.4)
-beliefs = np.array(jax.nn.softmax(np.array(linear)[:50]))
-image = axes.imshow(
-    beliefs.T,
-    cmap="Blues",
-    vmin=0,
-    vmax=1,
-    aspect="auto",
-    origin="lower",
-    extent=(0.5, 50.5, -0.5, 4.5),
-)
-axes.plot(
-    np.arange(1, 51),
-    paths.states[:50],
-    ".",
-    color=plots.ORANGE,
-    label="The true state",
-)
-axes.set(xlabel="Step $k$", ylabel="State", yticks=range(5))
-figure.colorbar(image, label="Belief")
-plots.legend(figure)
+# %% tags=["remove-input"]
 page.figure(
-    figure,
-    "A state goes round a ring of five. Each diagonal stripe is one guess at where it began, and has its "
-    "own logit. The filter only adds up each guess's evidence, until one of them wins.",
-    alt="A heat map of the belief over five states and fifty steps. Diagonal stripes fade until the one "
-    "through the true states is left.",
+    draw.belief_on_ring(softmax(linear[:50], axis=1), np.array(ring_paths.states)[:50, 0]),
+    "The belief on the ring. Each diagonal stripe follows one guess at where the state began, and "
+    "has its own logit. The filter only adds up each guess's evidence, until one guess wins.",
+    alt="A heat map of the belief over five states and fifty steps. Diagonal stripes fade until "
+    "the one through the true states is left.",
 )
 
 # %% [markdown]
-# Two extensions are immediate. With **actions**, each with its own permutation, use the one of the action
-# just taken (Corollary 4.5). And a network that starts from **any** finite $w_0$, such as 0, can be put
-# right by adding $P \cdot (\log \pi_0 - w_0)$ to its first input.
+# The theorem extends in two ways.
 #
+# - The filter may start from **any finite** $w_0$, such as 0. We then add
+#   $P \cdot (\log \pi_0 - w_0)$ at the first step, which undoes the wrong start.
+# - Someone may choose an **action** before each step, with a different permutation for each action.
+#   The filter is told the action, and uses its permutation. This is the paper's Corollary 4.5.
+#
+# (merging-paths)=
 # ## When paths merge
 #
-# A deterministic $T$ need not be a permutation. In the chain $0 \to 1 \to 2 \to 2$, two states lead to
-# state 2, so the sum has two terms again. But not for long. States 0 and 1 are **transient**: after
-# $L = 2$ steps they are empty for good. Every deterministic map is like this. It drains its transient
-# states within some $L$ steps, and permutes the rest, the **recurrent** states (Lemma 4.2).
+# A deterministic $T$ need not be a permutation. In the chain $0 \to 1 \to 2 \to 2$, two states lead
+# to state 2. Their paths **merge**, and the sum has two terms again. But it does so only at first.
+# States 0 and 1 are **transient**: after two steps their probability is 0, and it stays 0.
 #
-# So the paper runs a linear recurrence with a matrix $A$ that permutes the recurrent states and leaves
-# the transient ones alone. For the first $L$ steps, which depend on only $L$ observations, the
-# input carries a correction that makes up the difference from LOF. After that, $c_k = 0$.
+# Every deterministic model is like this (the paper's Lemma 4.2). Its transient states are empty
+# after some number $L$ of steps, and it permutes the other states, which are called **recurrent**.
+#
+# So the paper uses a matrix $A$ that moves the recurrent states' logits to their successors, and
+# leaves the transient states' logits where they are. During the first $L$ steps, it adds a
+# **correction** $c_k$ that makes up the difference from the Bayes filter:
 #
 # $$
 # \begin{aligned}
@@ -163,176 +180,172 @@ page.figure(
 # \end{aligned}
 # $$
 #
-# We know this passage only from reading notes, so the formula is our rendering of it. Taken literally it
-# has a flaw. On our chain $A$ is the identity:
+# The correction depends only on the first $L$ symbols. After them $c_k = 0$, and the filter is a
+# linear recurrence. We know this passage only from the public notes, so we wrote the formula from
+# their description. We try it on our chain, where $L = 2$ and $A$ is the identity matrix.
 
 # %%
-chain = model(successors=[1, 2, 2])
-paths = linmem.sample(chain, 4, key=key)
+chain, symbols = model(successors=[1, 2, 2]), [0, 1, 2, 0]
 
-w, printed = np.log(chain.initial), []
-for k, y in enumerate(np.array(paths.observations), start=1):
+w, as_described = np.log(chain.initial), []
+for k, y in enumerate(symbols, start=1):
     correction = np.log(np.exp(w) @ chain.transition) - w if k <= 2 else 0
-    w = w + correction + np.log(chain.emission[:, y])
-    printed.append(w)
-page.report(
-    "exact", "as_reported", undefined_steps=np.isnan(printed).any(1).sum()
-)
+    w = w + np.log(chain.emission[:, y]) + correction
+    as_described.append(w)
+
+undefined_steps = np.isnan(as_described).any(axis=1).sum()
+page.report("exact", "as_reported", undefined_steps=undefined_steps)  # Kept for the verdict.
 
 # %% [markdown]
-# After one step state 0 is empty, and its logit is $-\infty$. At the second, its correction is
-# $(-\infty) - (-\infty)$, which is not a number. The repair (ours) is to keep every logit finite, and to
-# track the **support**, the set of states that are still possible, beside them. A logit outside the
-# support is read as $-\infty$ and never enters a subtraction. That handles zeros in $\pi_0$ and $E$ too.
+# The formula has a flaw. After one step state 0 is empty, so its logit is $-\infty$. At the second
+# step its correction is $(-\infty) - (-\infty)$, which is undefined. The computer gives NaN, for
+# "not a number".
+#
+# Our repair keeps every logit finite, and separately keeps a list of **the possible states**, those
+# whose probability is not 0. A state that is not on the list is read as having the logit $-\infty$,
+# but that infinity never enters a subtraction. The same repair handles zeros in $\pi_0$ and $E$.
+# The library's `ExactLinearFilter` includes it.
 
 # %%
-repaired = logits(linmem.ExactLinearFilter, chain, paths)
+versions = {
+    "Bayes filter": bayes(chain, symbols),
+    "As described": as_described,
+    "Repaired": logits(linmem.ExactLinearFilter, chain, symbols),
+}
 
 # %% tags=["remove-input"]
-versions = {
-    "LOF": lof(chain, paths),
-    "As reported": printed,
-    "Repaired": repaired,
-}
-steps = pd.Index([1, 2, 3, 4], name="k")
-table = pd.concat(
-    {name: pd.DataFrame(w, steps, [0, 1, 2]) for name, w in versions.items()},
-    axis=1,
-)
+steps = pd.Index([1, 2, 3, 4], name="Step")
+table = pd.concat({name: pd.DataFrame(w, steps) for name, w in versions.items()}, axis=1)
 page.table(
     table.map(number).replace("undefined", "NaN"),
-    "The logits of states 0, 1 and 2. One NaN is enough to spoil the softmax over all of them.",
+    "Each filter's logits for the states 0, 1 and 2. One NaN is enough to spoil the whole belief, "
+    "because the softmax divides by a sum over all states.",
 )
 
 # %% [markdown]
+# (exact-cases)=
 # ## Every case, checked
 #
-# We compare the library's filter with LOF in float64, on 16 sequences of 500 steps for each kind of
-# model. The two must also rule out the same states.
+# We now compare the repaired filter with the Bayes filter on five deterministic models, each with
+# five states. Each model gives 100 sequences of 500 steps, under random actions if it has any. If
+# only one of the filters ruled a state out, their difference would be infinite.
 
 # %%
-start = 10 * generator.normal(size=5)
-cases = {
+generator = np.random.default_rng(seed)
+random_start = 10 * generator.normal(size=5)
+cases = {  # Each case is a model, and the filter's w₀.
     "permutation": (model([1, 2, 0, 4, 3]), 0.0),
     "actions": (model([[1, 2, 3, 4, 0], [1, 0, 2, 4, 3]]), 0.0),
-    "any_start": (model([1, 2, 0, 4, 3]), start),
-    "transient": (model([1, 2, 3, 4, 3]), start),
-    "zeros": (model([1, 2, 3, 4, 3], [0.5, 0, 0.25, 0.25, 0], zeros=True), start),
+    "any_start": (model([1, 2, 0, 4, 3]), random_start),
+    "transient": (model([1, 2, 3, 4, 3]), random_start),
+    "zeros": (model([1, 2, 3, 4, 3], [0.5, 0, 0.25, 0.25, 0], zeros=True), random_start),
 }
 gaps = {}
 for name, (hmm, start) in cases.items():
-    paths = linmem.sample(hmm, 500, 16, key=key)
-    exact = logits(linmem.ExactLinearFilter, hmm, paths, start=start)
-    gaps[name] = distance(exact, lof(hmm, paths))
+    actions = generator.integers(2, size=(500, 100)) if hmm.n_actions else None
+    _, symbols, actions = sample(hmm, actions=actions)
+    exact = logits(linmem.ExactLinearFilter, hmm, symbols, actions, start=start)
+    gaps[name] = largest_difference(exact, bayes(hmm, symbols, actions))
     page.report("exact", name, largest_difference=gaps[name])
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 titles = {
-    "permutation": "A permutation with two cycles",
-    "actions": "A permutation for each action",
-    "any_start": "A random w₀",
+    "permutation": "A permutation",
+    "actions": "A permutation for each of two actions",
+    "any_start": "A permutation, and a random w₀",
     "transient": "Transient states",
-    "zeros": "Those, and zeros in π₀ and E",
+    "zeros": "Transient states, and zeros in π₀ and E",
 }
 table = {
     "Model": [titles.get(name, name) for name in cases],
     "L": [linmem.backbone(hmm).depth for hmm, _ in cases.values()],
-    "Largest difference from LOF": [number(gap, 2) for gap in gaps.values()],
+    "Largest difference": [number(gap, 2) for gap in gaps.values()],
 }
 page.table(
     pd.DataFrame(table),
-    "What is left is rounding, in logits that reach several hundred.",
+    "The largest difference between the two filters' logits. $L$ is the number of steps that the "
+    "transient states take to empty. A difference below 10⁻⁹ is only rounding.",
 )
+
 
 # %% [markdown]
 # ## How fast exactness is lost
 #
-# Now let the ring slip: with a small probability $\varepsilon$ at each step, the state goes somewhere else.
-# We run the linear filter anyway, as if it did not. It never forgets, so after a slip it trusts stale
-# evidence for as long again as it took to collect.
+# Now let the ring **slip**: at each step, with a small probability $\varepsilon$, the state moves
+# to one of the four states that are not its successor. We run the exact linear filter as if there
+# were no slips, and compare its belief with that of the Bayes filter, which knows $\varepsilon$.
+# Our **distance** between two beliefs is half the sum of the absolute differences between their
+# probabilities. This "total variation distance" is 0 for equal beliefs, and at most 1.
 
 
 # %%
-def apart(hmm, paths):
-    """The distance between the two beliefs at each step: its mean and standard error."""
-    filters = linmem.ExactLinearFilter(hmm, strict=False), linmem.BayesFilter(hmm)
-    linear, bayes = (
-        jax.nn.softmax(linmem.run(memory, *paths[1:]).features, axis=1)
-        for memory in filters
-    )
-    gap = np.array(abs(linear - bayes).sum(1) / 2)
-    return gap.mean(1), gap.std(1) / gap.shape[1] ** 0.5
+def distances(hmm, paths):
+    """The distance between the two beliefs, for each step (a row) of each sequence (a column)."""
+    _, symbols, actions = paths
+    # With `strict=False`, the filter runs even on a model for which it is not exact.
+    linear = logits(linmem.ExactLinearFilter, hmm, symbols, actions, strict=False)
+    beliefs = softmax([linear, bayes(hmm, symbols, actions)], axis=2)
+    return abs(beliefs[0] - beliefs[1]).sum(axis=1) / 2
 
 
-drifts = {}
+after_slips, keys = {}, jax.random.split(key, max(1, page.sizes.exact_runs // 100))
 for epsilon in 1e-4, 1e-3, 1e-2:
-    hmm = model([1, 2, 3, 4, 0], leak=epsilon * 5 / 4)
-    drifts[epsilon] = apart(
-        hmm, linmem.sample(hmm, 2_000, page.sizes.exact_runs, key=key)
-    )
+    hmm = model([1, 2, 3, 4, 0], slip=epsilon)
+    after_slips[epsilon] = np.hstack([distances(hmm, sample(hmm, each)) for each in keys])
 
-# %% tags=["hide-input"]
-figure, axes = plots.panels(height=3.6)
-shades = np.linspace(0.35, 1, len(drifts))
-for shade, (epsilon, (mean, stderr)) in zip(shades, drifts.items(), strict=True):
-    steps = np.arange(1, len(mean) + 1)
-    color = plots.blend(plots.color("exact"), shade)
-    plots.band(
-        axes, steps, mean, 2 * stderr, color=color, label=f"ε = {epsilon:g}"
-    )
-    axes.loglog(steps, epsilon * steps / 2, ":", color=plots.GRAY, label="εk/2")
-axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs", ylim=(1e-5, 1))
-plots.legend(figure, 4)
+# %% tags=["remove-input"]
 page.figure(
-    figure,
-    "The mean total variation distance from the Bayes filter's belief, with two standard errors. It "
-    "soon grows like $\\varepsilon k/2$, the chance of a slip in the latter half of the run, which the older "
-    "evidence outvotes.",
-    alt="On logarithmic axes, the distance between beliefs rises in proportion to the step, for three "
-    "values of epsilon, each near its dotted line.",
+    draw.after_slips(after_slips),
+    f"The distance between the two beliefs, averaged over {100 * len(keys):,} sequences. "
+    "Bands reach two standard errors to each side, and the dotted lines are $\\varepsilon k/2$.",
+    alt="On logarithmic axes, the distance between beliefs rises in proportion to the step, for "
+    "three values of epsilon, each near its dotted line.",
 )
 
 # %% [markdown]
-# So exactness lasts for about $1/\varepsilon$ steps, and no $\varepsilon > 0$ is small enough for the long
-# run. The [next chapter](07_state_decoding.ipynb) adds the missing ingredient, which is forgetting.
+# The dotted lines come from a rough argument. The exact linear filter never forgets. After a slip
+# it stays wrong until the new evidence outweighs the old, which takes about as long as the old
+# evidence took to collect. So it is wrong at step $k$ if there was a slip in the second half of the
+# sequence, and the probability of that is about $\varepsilon k/2$.
 #
+# The filter is therefore good only for far fewer than $1/\varepsilon$ steps, however small
+# $\varepsilon$ is. The [next chapter](07_state_decoding.ipynb) mends this by making it forget.
+#
+# (late-merges)=
 # ## The hard case
 #
-# With actions that are not permutations, there is a catch, which the paper illustrates in its Figure 4.
-# Actions may disagree about which states are transient. One then refills a state that the other drains,
-# and no $L$ exists. We have not seen the figure's own example, so this one is ours. "Turn" rotates
-# a ring of five. "Drain" rotates it too, but leaves state 0 out: that state's path merges with state 1's.
+# Exactness can also be lost without any slip, as the paper's Figure 4 illustrates. Actions may
+# disagree about which states are transient. One action then refills a state that another empties,
+# so paths can merge at any time, and no number $L$ of corrected steps is enough.
+#
+# We have not seen the example in that figure, so we made our own. The action "turn" moves the state
+# around the ring of five. The action "merge" moves it around the ring $1 \to 2 \to 3 \to 4 \to 1$,
+# and sends state 0 to state 2. So under "merge", state 0 is transient, and its path merges with
+# that of state 1.
+#
+# The library refuses this model unless we pass `strict=False`, and then it corrects the first five
+# steps, one for each state. We take "turn" at every step but one. That one "merge" comes either
+# early, at step 2, or late, at step 20.
 
 # %%
-turn, drain = [1, 2, 3, 4, 0], [2, 2, 3, 4, 1]
-hard = model([turn, drain])
-try:
-    linmem.ExactLinearFilter(hard)
-except linmem.NotApplicableError as error:
-    page.note(str(error))
+turn, merge = [1, 2, 3, 4, 0], [2, 2, 3, 4, 1]
+hard = model([turn, merge])
 
-# %%
-when, merges = np.arange(1, 41), {}
-for name, first in ("early_merge", 2), ("late_merge", 20):
-    actions = np.tile((when == first)[:, None], 256).astype(int)
-    paths = linmem.sample(hard, 40, 256, key=key, actions=actions)
-    with jax.enable_x64():
-        merges[first] = apart(hard, paths)
-    page.report("exact", name, distance=merges[first][0].max())
+after_merges = {}
+for name, step in ("early_merge", 2), ("late_merge", 20):
+    actions = np.zeros((500, 100), int)  # Action 0 is "turn", and action 1 is "merge".
+    actions[step - 1] = 1
+    after_merges[step] = distances(hard, sample(hard, actions=actions))[:40]
+    page.report("exact", name, distance=after_merges[step].mean(axis=1).max())
 
-# %% tags=["hide-input"]
-figure, axes = plots.panels(height=3)
-for first, (mean, stderr) in merges.items():
-    plots.band(axes, when, mean, 2 * stderr, label=f"“drain” at step {first}")
-axes.set(xlabel="Step $k$", ylabel="Distance between the beliefs")
-plots.legend(figure)
+# %% tags=["remove-input"]
 page.figure(
-    figure,
-    "The filter run anyway, with its first five steps corrected. A merge among those steps is handled "
-    "exactly. A later one loses a path's probability, and the action that causes it can wait for longer "
-    "than any correction lasts. Bands are two standard errors.",
-    alt="The distance between beliefs stays at zero when the merging action comes at step 2, and jumps "
-    "up at step 20 when it comes then.",
+    draw.after_merges(after_merges),
+    "The mean distance between the two beliefs, with a band of two standard errors. The early "
+    "merge falls among the corrected steps, and is handled exactly. At the late one, the exact "
+    "linear filter drops the probability of state 0, instead of adding it to that of state 1.",
+    alt="The distance between beliefs stays at zero when the merging action comes at step 2, and "
+    "jumps up at step 20 when it comes then.",
 )
 
 # %% [markdown]
@@ -340,48 +353,48 @@ page.figure(
 # [test that proposal](a4_more_on_alf.ipynb#transient-states-under-actions) in Appendix D.
 #
 # ## Verdict
+#
+# Each verdict compares one of Paper B's claims with what we measured.
 
-# %% tags=["remove-input"]
-page.judge(6)
+# %%
+page.judge(6)  # The paper's claims that belong to chapter 6.
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Paper A's [linearized filter](02_linearization_point.ipynb) replaces a curve with its tangent.
-# What does it do on the ring?
+# **1.** The [**linearized filter**](02_linearization_point.ipynb) of chapter 2 approximates the
+# Bayes filter. It replaces the function $w \mapsto \log(e^w\, T)$ with its tangent at one chosen
+# point. How good is it on the ring?
 #
 # ```{dropdown} Solution
-# For a permutation the "curve" is already linear, so it is its own tangent. The linearized filter is
-# exact, at any point.
+# For a permutation that function is already linear, so it is its own tangent. The linearized filter
+# is exact, whichever point is chosen.
 # ```
 
 # %% tags=["hide-cell"]
-paths = linmem.sample(ring, 200, key=key)
-tangent = logits(linmem.LinearizedFilter, ring, paths, point=3.0)
-exact = lof(ring, paths)
-page.check(
-    "It equals LOF's log ratios", distance(tangent, exact - exact[:, :1]), 1e-9
-)
+linearized = logits(linmem.LinearizedFilter, ring, ring_symbols, point=3.0)
+gap = largest_difference(linearized, ring_logits - ring_logits[:, :1])
+page.check("Its logits equal the Bayes filter's, up to a common constant", gap, 1e-9)
 
 # %% [markdown]
-# **2.** LOF's logits are not normalized. What is $\log \sum_j e^{w_k(j)}$, and what does it do over time?
+# **2.** The exponentials of the Bayes filter's logits do not sum to 1. What is
+# $\log \sum_j e^{w_k(j)}$, and what does it do over time?
 #
 # ```{dropdown} Solution
-# It is the log-likelihood of the observations so far, so it falls without limit. A softmax does not mind.
-# A network that reads the raw logits does.
+# It is the log-probability of all the symbols so far, so it falls without limit. A softmax is not
+# affected. But a neural network that takes the logits as its input sees them drift ever lower.
 # ```
 
 # %% tags=["hide-cell"]
-state = linmem.run(linmem.BayesFilter(ring), paths.observations).state
-total = np.logaddexp.reduce(exact[-1])
-page.check(
-    f"It is {total:.1f}, the log-likelihood",
-    abs(total - state.log_likelihood),
-    1e-3,
-)
+visited = (np.arange(5)[:, None] + np.arange(1, 501)) % 5  # The state's path from each start.
+by_start = np.log(ring.initial) + np.log(ring.emission[visited, ring_symbols]).sum(axis=1)
+total = np.logaddexp.reduce(ring_logits[-1])
+gap = abs(total - np.logaddexp.reduce(by_start))
+page.check(f"After 500 steps it is {number(total)}, the symbols' log-probability", gap, 1e-9)
 
 # %% [markdown]
 # ## Sources and further reading
 #
-# The theorems are Paper B's {cite}`zhao2026`. Following a permutation is known elsewhere as *state tracking*. Grazzi et al.
-# {cite}`grazzi2025` show which matrices a linear recurrence needs for it, and [chapter 11](11_ladder.ipynb) measures that under noise.
+# Following a state through a series of permutations is known elsewhere as *state tracking*. Grazzi
+# et al. {cite}`grazzi2025` show which matrices a linear recurrence needs for it, and
+# [chapter 11](11_ladder.ipynb) measures that when the symbols are noisy.

@@ -65,7 +65,7 @@ def test_hidden_cells_neither_train_nor_score(name):
 
 
 # Our own findings that rest on no training and on no estimate, or that are a test of noise.
-WITHOUT_NOISE = "Unrolled, the printed", "The sampled and the sampling-free", "With the best δ, ALF"
+WITHOUT_NOISE = "Unrolled, the paper's", "The sampled and the sampling-free", "With the best δ, ALF"
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
@@ -174,6 +174,7 @@ def test_chapter_11_gives_a_new_memory_a_row_in_under_20_lines(edited):
     assert any(list(line.get_xdata()) == [kl] for axes in figure.axes for line in axes.lines)
 
 
+<<<<<<< HEAD
 def chapter_7_on(edited, path, *edits):
     """Runs the part of the chapter that follows its `model`."""
     text = CHAPTERS["07_state_decoding"].script.read_text("utf-8")
@@ -214,3 +215,33 @@ def test_chapter_7s_recipe_for_delta_spans_the_best_at_both_ends_of_its_slider()
         hmm = linmem.two_state(epsilon, 0.8, alternating=False)
         tried = scope["to_try"](epsilon)
         assert min(tried) < linmem.best_long_run_delta(hmm, points=201) < max(tried)
+=======
+@pytest.mark.slow
+def test_chapter_2s_slider_ranks_the_valleys_as_the_optimizer_does(edited, monkeypatch):
+    data, text = {}, CHAPTERS["02_linearization_point"].script.read_text("utf-8")
+    monkeypatch.setattr(page.Page, "interactive", lambda _, name, given, c: data.update(given))
+    rest = text[text.index("# %% [markdown]\n# Here is the filter at the best") :], ""
+    scope = edited("02_linearization_point", rest, ('profile = "smoke"', 'profile = "quick"'))
+    lowest = data["points"][np.argmin(data["losses"])]
+    assert lowest == pytest.approx(scope["fit"].point[0], abs=0.1)
+
+
+@pytest.mark.slow
+def test_chapter_3_follows_a_readers_model(edited, monkeypatch):
+    reported = []
+    monkeypatch.setattr(page.Page, "report", lambda _, task, *a, **k: reported.append(task))
+    path = ROOT / "book/examples/machine.yaml"
+    scope = edited("03_error_bound", ('model = ""', f"model = {str(path)!r}"))
+    assert set(reported) == {"own"}
+    assert scope["C"] == 2 / 8  # The machine has three states.
+    tables, figures = scope["shown"]["tables"], scope["shown"]["figures"]
+    assert "Your model" in tables[0][0]
+    assert not any(re.search("casino|random", text + caption, re.I) for text, caption in tables)
+    assert [("your model" in caption) for _, caption in figures] == [True] * 3
+
+
+def test_chapter_3_refuses_a_model_that_is_outside_its_theorem(edited):
+    path = ROOT / "book/examples/corridor.POMDP"
+    with pytest.raises(linmem.NotApplicableError, match="without actions"):
+        edited("03_error_bound", ('model = ""', f"model = {str(path)!r}"))
+>>>>>>> 9910880 (Rewrite chapters 1, 2, 3 and 6 for a reader who starts there)

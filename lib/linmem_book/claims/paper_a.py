@@ -11,31 +11,49 @@ _FILTERS, _NETWORKS = ("bayes", "linear_filter"), ("linear_rnn", "lstm")
 _BETWEEN_SEEDS = 0.013
 
 
-@claim(1, "Lemma 2.1", "In log ratios, the filter is one function plus the evidence.", "Exact")
+@claim(
+    1,
+    "The paper's Lemma 2.1",
+    "In log ratios, the Bayes filter applies one fixed function and then adds the evidence.",
+    "Our copy lacks the lemma, but the paper's appendix uses this as an exact identity",
+    see="[the filter in log ratios](#filter-in-log-ratios)",
+)
 def log_ratios(ours: Evidence) -> Ruling:
-    """The two forms differ by less than 10⁻¹⁰."""
+    """The claim would fail if the two forms differed by 10⁻¹⁰ or more at any roll."""
     gap = ours(CASINOS, "log_ratios", "largest_difference").max()
     ours.missing = False  # The chapter works through one casino, which is enough for an identity.
-    return passes(gap < 1e-10), f"They differ by {number(gap, 2)}"
+    return passes(gap < 1e-10), f"The two forms of the filter differ by at most {number(gap, 2)}"
 
 
-@claim(2, "Abstract", "A linear filter built by hand predicts almost optimally.", "In words")
+@claim(
+    2,
+    "The paper's abstract",
+    "The linearized filter predicts almost as well as the Bayes filter.",
+    "The abstract says so in words, and gives no numbers",
+    see="[the figure of KLs](#filter-scores)",
+)
 def by_hand(ours: Evidence) -> Ruling:
-    """On every casino it keeps 90% of what the Bayes filter gains over no memory."""
+    """The claim would fail if, on any of the six casinos, the filter kept less than 90% of what the
+    Bayes filter gains over a filter with no memory."""
     kept = 1 - ours.ratios(CASINOS, "linear_filter", "memoryless", "kl")
-    return passes(kept.min() >= 0.9), f"It keeps {span(100 * kept)}% of what an exact memory gains"
+    text = f"It keeps {span(100 * kept)}% of what the Bayes filter gains over no memory"
+    return passes(kept.min() >= 0.9), text
 
 
 @claim(
     3,
-    "Theorem 2.2 (C.1 in the appendix)",
-    "The last error and a fourth-order term bound the next.",
-    "For some C",
+    "The paper's Theorem 2.2 (C.1 in its appendix)",
+    "The linearized filter's error is bounded by its last error and a fourth-power term.",
+    "The paper proves the bound for some constant C, and gives no value for it",
+    see="[the table of bounds](#bounds-table)",
 )
 def error_bound(ours: Evidence) -> Ruling:
-    """No step violates it with C = (n − 1)/8, and some do when C is far too small."""
+    """The claim would fail if any step violated a bound with C = (n − 1)/8, for n states. It would
+    also fail if no step did with a C that is 10,000 times smaller, since the check would then show
+    nothing."""
     violations, caught = ours("bounds", ["", "small_constant"], "violations")
-    text = f"{violations:.0f} violations on {ours('bounds', '', 'models')[0]:.0f} models"
+    text = f"There are {violations:,.0f} violations on {ours('bounds', '', 'models')[0]:.0f} models"
+    text += f", and {caught:,.0f} on one model when C is made far too small"
     return passes(violations == 0 and caught > 0), text
 
 
@@ -87,9 +105,16 @@ def _network_kls(ours: Evidence, method: str) -> Ruling:
     return verdict, text
 
 
-@claim(2, "Table 3", "The hand-built filter's KL.", _kls("linear_filter"))
+@claim(
+    2,
+    "The paper's Table 3",
+    "On the six casinos, the linearized filter has the published KLs.",
+    f"They are {_kls('linear_filter')} nats",
+    see="[the table of KLs](#filter-tables)",
+)
 def filter_kls(ours: Evidence) -> Ruling:
-    """Every entry matches. A lower one, or one up to 15% higher, is a difference."""
+    """Each of our KLs must match the published one within chance. One that is lower, or up to 15%
+    higher, counts as a difference from the paper. The claim fails if one is higher still."""
     return _table_3(ours, "linear_filter")
 
 

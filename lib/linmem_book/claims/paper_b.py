@@ -16,34 +16,70 @@ _ENCODERS = "ringworld", ("s5_12", "s5_256", "deep_alf"), "encoder_parameters"
 
 def _exact(ours: Evidence, *cases: str, repaired: bool = False) -> Ruling:
     gap = ours("exact", cases, "largest_difference").max()
-    remark = ", once a NaN is repaired" if repaired else ""
-    return passes(gap < 1e-9, not repaired), f"It differs from LOF by {number(gap, 2)}{remark}"
+    text = f"The two filters' logits differ by at most {number(gap, 2)}"
+    if repaired:
+        text += ", but only with our repair. As described, the correction is undefined"
+    return passes(gap < 1e-9, not repaired), text
 
 
-@claim(6, "Theorem 4.4", "Under a permutation, a linear filter equals the Bayes filter.", "Exact")
+_EQUAL = "The paper proves that they are exactly equal"
+_CASES = "[the table of cases](#exact-cases)"
+
+
+@claim(
+    6,
+    "The paper's Theorem 4.4",
+    "If the transitions are a permutation, a linear recurrence gives the Bayes filter's logits.",
+    _EQUAL,
+    see=_CASES,
+)
 def exact_filter(ours: Evidence) -> Ruling:
-    """They differ by less than 10⁻⁹, from any start."""
+    """The claim would fail if any logit differed by 10⁻⁹ or more, whether the linear recurrence
+    starts from zero or from random logits."""
     return _exact(ours, "permutation", "any_start")
 
 
-@claim(6, "Corollary 4.5", "It is also exact with a permutation for each action.", "Exact")
+@claim(
+    6,
+    "The paper's Corollary 4.5",
+    "With a permutation for each action, a linear recurrence gives the Bayes filter's logits.",
+    _EQUAL,
+    see=_CASES,
+)
 def exact_with_actions(ours: Evidence) -> Ruling:
-    """They differ by less than 10⁻⁹."""
+    """The claim would fail if any logit differed by 10⁻⁹ or more under random actions."""
     return _exact(ours, "actions")
 
 
-@claim(6, "Lemma 4.2", "A correction makes it exact under any deterministic map.", "Exact")
+@claim(
+    6,
+    "The paper's Lemma 4.2",
+    "With its first steps corrected, a linear recurrence gives the Bayes filter's logits on any "
+    "deterministic model.",
+    _EQUAL,
+    see=f"[the repair](#merging-paths) and {_CASES}",
+)
 def transient_states(ours: Evidence) -> Ruling:
-    """They differ by less than 10⁻⁹. If the correction needs our repair, that is a difference."""
+    """The claim would fail if any logit differed by 10⁻⁹ or more on our models with transient
+    states. If the correction needs our repair, that counts as a difference from the paper."""
     (undefined,) = ours("exact", "as_reported", "undefined_steps")
     return _exact(ours, "transient", "zeros", repaired=undefined > 0)
 
 
-@claim(6, "Figure 4", "It is not exact if actions disagree about transient states.", "An example")
+@claim(
+    6,
+    "The paper's Figure 4",
+    "The linear recurrence is not exact if actions disagree about which states are transient.",
+    "The paper shows an example, which we have not seen",
+    see="[our own example](#late-merges)",
+)
 def hard_case(ours: Evidence) -> Ruling:
-    """In our own example, an early merge leaves the belief within 10⁻⁹ and a late one does not."""
+    """The claim would fail if the two beliefs stayed within 10⁻⁹ of each other after the late
+    merge. It would also fail if they did not after the early merge, which the correction covers."""
     early, late = ours("exact", ["early_merge", "late_merge"], "distance")
-    return passes(early < 1e-9 < late), f"A late merge puts the belief off by {number(late, 2)}"
+    text = f"The distance between the beliefs reaches {number(late, 2)} after a late merge, "
+    text += f"and {number(early, 2)} after an early one"
+    return passes(early < 1e-9 < late), text
 
 
 @claim(
