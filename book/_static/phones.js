@@ -10,10 +10,10 @@ function markScrollingTables() {
   }
 }
 
-// Lets a long name, such as linmem.read_sequences, break after a dot, a slash or an underscore.
+// Lets a very long name, such as a file's path, break after a dot, a slash or an underscore.
 function markBreaksInNames() {
   for (const name of document.querySelectorAll("article .pre")) {
-    if (name.childElementCount || name.textContent.length < 14) continue;
+    if (name.childElementCount || name.textContent.length < 28) continue;
     const parts = name.textContent.split(/(?<=\w[._/(])(?=\D)/);
     name.replaceChildren(...parts.flatMap((part) => [part, document.createElement("wbr")]).slice(0, -1));
   }

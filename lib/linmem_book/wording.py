@@ -27,8 +27,8 @@ _MEANINGS = {
 def how_it_was_computed(profile: Profile, device: str, parameters: Mapping[str, Any]) -> str:
     """The remark at the top of a chapter."""
     text = (
-        f"This page was made by running its code on a {device}. The numbers computed then are "
-        f"called “this build”. A profile sets how much is computed, and this build used "
+        f"This page was made by running its code on a {device}. That run is called "
+        f"“this build”. A profile sets how much is computed, and this build used "
         f"“{profile.name}”, {_described(profile)}."
     )
     given = [f"{name} = {value}" for name, value in parameters.items() if value not in (None, "")]
