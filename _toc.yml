@@ -24,6 +24,9 @@ parts:
     chapters:
       - file: notebooks/11_ladder
       - file: notebooks/12_belief_geometry
+  - caption: The cost of linearity
+    chapters:
+      - file: notebooks/13_cost_of_linearity
   - caption: Findings
     chapters:
       - file: book/new

@@ -51,6 +51,7 @@ from linmem.runs.store import stored
 from linmem.runs.sweep import curves, sweep
 from linmem.theory.bounds import error_bounds
 from linmem.theory.delta import best_delta, xi
+from linmem.theory.evidence import evidence_per_stay, evidence_per_step
 from linmem.theory.long_run import best_long_run_delta, long_run_error
 from linmem.train.agents import Agent, play
 from linmem.train.evaluation import Estimate, errors_by_step, evaluate
@@ -83,7 +84,7 @@ __all__ = [  # noqa: RUF022
     "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",
     # Theory
     "backbone", "error_bounds", "xi", "best_delta", "long_run_error", "best_long_run_delta",
-    "errors_by_step",
+    "errors_by_step", "evidence_per_step", "evidence_per_stay",
     # Agents
     "Agent", "train_agent", "PPOConfig", "play", "Planner", "PointBasedPlanner",
     "random_return", "visible_return",

@@ -31,6 +31,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "alf": ("ALF", WINE),
     "alf_best": ("ALF, best δ", WINE),
     "alf_rescaled": ("ALF, best δ, logits ÷ δ", ORANGE),
+    "alf_fitted": ("Fitted ALF", TEAL),
     "alf_log": ("δ = 0.7/log(1/ε)", TEAL),
     "alf_sqrt": ("δ = √ε", SAND),
     "alf_square": ("δ = ε²", ROSE, "--"),

@@ -47,6 +47,7 @@ class Profile:
     long_run_points: int = 4_001  # Points on the grid that finds errors without sampling.
     bound_steps: int = 50_000  # Steps along which each model's error bounds are checked.
     bound_models: int = 20  # Random HMMs on which they are checked.
+    evidence_sequences: int = 128  # Sequences on which the cost of linearity is measured.
 
 
 _SMOKE = Profile(
@@ -78,6 +79,7 @@ _SMOKE = Profile(
     long_run_points=201,
     bound_steps=2_000,
     bound_models=2,
+    evidence_sequences=8,
 )
 _LONG = Profile(
     name="long",
@@ -102,6 +104,7 @@ _LONG = Profile(
     grid_points=41,
     bound_steps=200_000,
     bound_models=100,
+    evidence_sequences=1_024,
 )
 _PAPER = dataclasses.replace(_LONG, name="paper", published_protocols=True, searches=False)
 

@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 from linmem_book import claims
-from linmem_book.claims import ladder, random_hmms
+from linmem_book.claims import evidence, ladder, random_hmms
 from linmem_book.claims.paper_a import CASINOS
 from linmem_book.claims.rules import judge, published, published_curve
 
@@ -292,9 +292,23 @@ for task in ladder.TASKS:
         OURS |= {f"{task}.{rung}.kl": 1e-4, f"{task}.{rung}.long_kl": 1e-4}
 FAILING = "swap.gated", "parity.fixed", "parity.gated", "flipflop.fixed"
 OURS |= {f"ladder.{pair}.kl": 0.05 for pair in (*FAILING, "s3.fixed", "s3.gated", "s3.signed")}
+for task in (
+    evidence.WEAK + evidence.STRONG + evidence.UNEQUAL + evidence.CASINOS + evidence.MORE_STATES
+):
+    for method in "linear_filter", "alf_fitted":
+        OURS |= {f"{task}.{method}.cost": 0.06, f"{task}.{method}.curve": 0.05}
+for rho, cost in {1: 0.01, 4: 0.02, 16: 0.05, 64: 0.06, 256: 0.04, 1024: 0.03}.items():
+    OURS |= {f"even.rho{rho}.{m}.curve": cost for m in ("linear_filter", "alf", "alf_fitted")}
 
 
 OURS_WRONG = [
+    ("one-curve", {"even.stay32.rho16.count.linear_filter.cost": 0.024}),
+    ("cost-peaks", {"even.rho1024.alf.curve": 0.07}),
+    ("curve-with-strong-observations", {"even.stay32.rho64.coin.linear_filter.cost": 0.11}),
+    ("curve-with-unequal-rates", {"unequal.x9.coin.rho8.linear_filter.cost": 0.11}),
+    ("curve-on-the-casinos", {"dice.n6.linear_filter.cost": 0.024}),
+    ("curve-with-more-states", {"states.n7.row.rho48.linear_filter.cost": 0.11}),
+    ("fitted-curve-on-new-models", {"dice.n2.alf_fitted.cost": 0.11}),
     ("dense-is-exact", {"ladder.s3.dense_by_hand.largest_difference": 1e-9}),
     ("dense-is-learned", {"ladder.casino6.dense.kl": 2.1e-4}),
     ("swap-needs-a-sign", {"ladder.swap.gated.kl": 0.02}),
