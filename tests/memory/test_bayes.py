@@ -8,7 +8,8 @@ import pytest
 
 import linmem
 from linmem import HMM, MISSING, BayesFilter, run
-from linmem.memory import base, bayes
+from linmem.memory import base
+from linmem.memory.fast import bayes
 
 KEY = jax.random.key(0)
 
@@ -162,7 +163,7 @@ def test_pieces_are_used_exactly_where_the_chain_forgets(make_model, monkeypatch
     hmm, length, real = (
         hard_models(make_model)[name],
         bayes._LEAST_PIECES * bayes._PIECE,
-        bayes._in_probabilities,
+        bayes.forward,
     )
 
     def marked(memory, state, inputs):
@@ -171,7 +172,7 @@ def test_pieces_are_used_exactly_where_the_chain_forgets(make_model, monkeypatch
             found._replace(features=found.features + 7) if len(found.features) == length else found
         )
 
-    monkeypatch.setattr(bayes, "_in_probabilities", marked)
+    monkeypatch.setattr(bayes, "forward", marked)
     memory, symbols = (
         linmem.BayesFilter(hmm),
         linmem.sample(hmm, length, 1, key=jax.random.key(0))[1],
