@@ -221,6 +221,12 @@ def test_the_kl_of_measurements_is_the_integral():
     assert kl.value == pytest.approx((p * np.log(p / q)).sum() * step, abs=4 * kl.stderr)
 
 
+def moved_too_far():
+    """A model whose variances an optimizer has taken below 0."""
+    hmm = HMM(STICKY, Gaussian([0, 1], 1))
+    return eqx.tree_at(lambda it: it.emission.covariances, hmm, jnp.array([1.0, -0.1]))
+
+
 def run(emission, observations):
     return linmem.run(linmem.BayesFilter(HMM(STICKY, emission)), observations)
 
@@ -238,6 +244,7 @@ def run(emission, observations):
         (lambda: Gaussian(np.eye(2), [np.eye(2), [[1, 0], [0.5, 1]]]), "not symmetric"),
         (lambda: Gaussian([0, 1], [1, 0]), "not positive definite"),
         (lambda: Gaussian([0, 1], [1, 1, 1]), "Give variances shaped"),
+        (lambda: linmem.BayesFilter(moved_too_far()), "not positive definite"),
         (lambda: Poisson([1, -2]), "cannot be negative"),
         (lambda: HMM(STICKY, Poisson([1, 2, 3])), "2 states, but emission has 3"),
     ],

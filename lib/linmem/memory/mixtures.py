@@ -43,9 +43,9 @@ class DensityReadout(LinearReadout):
         expect(family, Emission, "Give what is observed, such as `hmm.family`.")
         if family.n_symbols:
             raise InputError("For symbols, use a `LinearReadout` or a `MixtureReadout`.")
-        if type(family) is Gaussian:
+        if isinstance(family, Gaussian):
             self.components = LearnedGaussians(family.examples(), components)
-        elif type(family) is Poisson:
+        elif isinstance(family, Poisson):
             self.components = LearnedPoissons(family.examples(), components)
         else:
             self.components, components = family.prepared(), count_states(family)

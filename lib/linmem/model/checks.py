@@ -24,6 +24,11 @@ def traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def frozen(*arrays: Any) -> bool:
+    """Whether arrays are read-only NumPy ones, as a model's are until JAX rebuilds it."""
+    return all(isinstance(array, np.ndarray) and not array.flags.writeable for array in arrays)
+
+
 def numbers(name: str, values: Any) -> Any:
     """A float64 copy of nested lists or of an array; a JAX array, if they are traced."""
     try:

@@ -26,7 +26,7 @@ def gaussian_parameters(means: Any, covariances: Any) -> tuple[Any, Any]:
     if not checks.traced(covariances):
         for state, covariance in enumerate(covariances):
             _check_covariance(state, covariance)
-    return means, covariances
+    return _read_only(means), _read_only(covariances)
 
 
 def _check_covariance(state: int, covariance: np.ndarray) -> None:
@@ -54,7 +54,11 @@ def poisson_rates(rates: Any) -> Any:
     rates = _per_state("rates", rates)
     if not checks.traced(rates) and (rates < 0).any():
         raise InputError(f"rates holds {rates.min():g}. A mean count cannot be negative.")
-    return rates
+    return _read_only(rates)
+
+
+def _read_only(array: Any) -> Any:
+    return array if checks.traced(array) else np.broadcast_to(array, array.shape)
 
 
 def _per_state(name: str, values: Any) -> Any:

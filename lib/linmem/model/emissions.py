@@ -5,6 +5,7 @@ log P(y | state) for each state. An emission is what computes that vector.
 """
 
 import abc
+import operator
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -65,6 +66,10 @@ class Emission(eqx.Module):
     def check(self, observations: Any) -> Array:
         """A user's observations as an array, or `InputError` if this family cannot have them."""
         return checks.measurements(observations)
+
+    def validated(self) -> Self:
+        """This emission with its parameters checked, if an optimizer may have changed them."""
+        return self
 
     def prepared(self) -> Self:
         """The copy that a filter keeps, whose arrays are JAX's, in the current precision."""
@@ -175,6 +180,13 @@ class Gaussian(Emission):
     def observation_shape(self) -> tuple[int, ...]:
         return self.means.shape[1:]
 
+    def validated(self) -> Self:
+        if checks.frozen(self.means, self.covariances):
+            return self
+        found = densities.gaussian_parameters(self.means, self.covariances)
+        fields = operator.attrgetter("means", "covariances", "whitening")
+        return eqx.tree_at(fields, self, (*found, None), is_leaf=lambda x: x is None)
+
     def prepared(self) -> Self:
         if self.covariances.ndim < 3 or self.whitening is not None:
             return super().prepared()
@@ -212,6 +224,11 @@ class Poisson(Emission):
     @property
     def observation_shape(self) -> tuple[int, ...]:
         return self.rates.shape[1:]
+
+    def validated(self) -> Self:
+        if checks.frozen(self.rates):
+            return self
+        return eqx.tree_at(lambda it: it.rates, self, densities.poisson_rates(self.rates))
 
     def check(self, observations: Any) -> Array:
         return checks.counts(observations)

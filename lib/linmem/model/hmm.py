@@ -15,8 +15,6 @@ from linmem.model import checks
 from linmem.model.draws import draw, thresholds, uniforms
 from linmem.model.emissions import (
     Emission,
-    Gaussian,
-    Poisson,
     Symbols,
     count_states,
     draw_observations,
@@ -151,11 +149,9 @@ def checked(hmm: HMM) -> HMM:
     expect(hmm, HMM, _GIVE_A_MODEL)
     if checks.traced(hmm):
         return hmm
-    arrays = [hmm.transition, hmm.initial]
-    if hmm.has_symbols or type(hmm.emission) in (Gaussian, Poisson):
-        arrays += jax.tree.leaves(hmm.emission)
-    fixed = all(isinstance(x, np.ndarray) and not x.flags.writeable for x in arrays)
-    return hmm if fixed else HMM(**vars(hmm))
+    emission = hmm.emission
+    is_valid = checks.frozen(emission) if hmm.has_symbols else emission.validated() is emission
+    return hmm if is_valid and checks.frozen(hmm.transition, hmm.initial) else HMM(**vars(hmm))
 
 
 def require_symbols(hmm: HMM, what: str) -> None:
@@ -175,16 +171,11 @@ def _fixed(rows: Any, actions: tuple[int, ...] | None) -> Any:
 
 
 def _checked_family(emission: Emission, transition: tuple[int, ...]) -> Emission:
-    """An emission that fits a transition of this shape. Our own families are checked anew."""
+    """An emission that fits a transition of this shape."""
     if isinstance(emission, Symbols):
         raise InputError("For symbols, give the matrix itself as `emission`.")
-    if type(emission) is Gaussian:
-        emission = Gaussian(emission.means, emission.covariances)
-    if type(emission) is Poisson:
-        emission = Poisson(emission.rates)
+    emission = emission.validated()
     _check_shapes(transition, (count_states(emission), 1))
-    if type(emission) in (Gaussian, Poisson):
-        return jax.tree.map(lambda array: _fixed(array, None), emission)
     return emission
 
 

@@ -1,4 +1,8 @@
-"""Proximal policy optimization, the same for every memory."""
+"""Proximal policy optimization (PPO), the same for every memory.
+
+An *update* plays some steps of many games (an *unroll*), and then takes gradient steps on `loss`.
+An action's *advantage* is how much more it earned than the agent's critic expected.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -236,10 +240,10 @@ def collect(
 def advantages(
     rewards: Array, ends: Array, values: Array, discount: float, gae_lambda: float
 ) -> Float[Array, "time batch"]:
-    """Generalized advantage estimates. Nothing is bootstrapped across the end of an episode.
+    """Generalized advantage estimates: `Aₜ = rewardₜ + γ Vₜ₊₁ − Vₜ + γ λ Aₜ₊₁`.
 
-    That is right for a return that is a sum over the episode. The end of an unroll is bootstrapped,
-    so `values` has one step more than the others.
+    Nothing is carried across the end of an episode, since a return is a sum over one episode. At
+    the end of an unroll the critic's value V stands for the rest, so `values` has one more step.
     """
     discounts = jnp.where(ends, 0, discount)
     surprises = rewards + discounts * values[1:] - values[:-1]
@@ -267,7 +271,12 @@ def gradient(weights: Any, agent: Agent, batch: Batch, config: PPOConfig) -> Any
 def loss(
     agent: Agent, batch: Batch, config: PPOConfig, whole: Batch | None = None
 ) -> tuple[Array, Array]:
-    """The clipped objective on a minibatch or on a piece of a `whole` one, and the ratios.
+    """The clipped objective on a minibatch or on a piece of a `whole` one, and the ratios r.
+
+        loss = mean of  value_weight · (V − return)² / 2 − min(r A, clip(r) A)
+
+    V is the critic's value and A the advantage. r is the action's probability now, over the one it
+    had when it was played.
 
     As in Lu et al.'s code, which Paper B follows, advantages are standardized within the minibatch
     and the value's move is clipped too.
