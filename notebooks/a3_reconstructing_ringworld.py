@@ -63,11 +63,13 @@ sizes = page.sizes
 # ## How long is an episode?
 #
 # The best clue comes from the paper's slowest learner, which reads the raw **logits** of the Bayes
-# filter: for each place, the log of the joint probability of being there and of all the symbols so
-# far. (Paper B calls this filter the optimal logit filter, LOF.) All 12 logits fall together as an
-# episode goes on, and we suspect that this common offset delays learning. If so, the delay should
-# grow with $K$, and the paper's delay tells us its $K$. The delay should also vanish if we subtract
-# the mean of the logits, which loses nothing about the place.
+# filter. That filter tracks the place exactly. Its logit for a place is the log of the joint
+# probability of being there and of all the symbols so far, and **raw** means that the agent reads
+# these numbers without normalizing them. (Paper B calls it the optimal logit filter, LOF.)
+#
+# All 12 logits fall together as an episode goes on, and we suspect that this common offset delays
+# learning. If so, the delay should grow with $K$, and the paper's delay tells us its $K$. The delay
+# should also vanish if we subtract the mean of the logits, which loses nothing about the place.
 
 
 # %%
@@ -117,7 +119,7 @@ trained = [train(games, thrice, seeds=3), train(games, once, seeds=1)]
 # return rises a little with $K$. We estimate the best return with chapter 8's **planner**, a policy
 # that is computed from the rules of the game and needs no training.
 
-# %% tags=["analysis"]
+# %%
 published = rules.published_curve("lof").loc[:45]
 paper = noise.Result(published.mean(), stderr=0.1 / np.sqrt(8))
 
@@ -141,8 +143,14 @@ def starts(rows, games, last):
 runs = gather(games, trained)
 curves, early = starts(runs, games, last=44)
 
-planner = {"planner": lambda game, key: linmem.Planner(game)}
-planned = page.summarize(linmem.sweep(games, planner, seeds=[seed], test_size=sizes.episodes))
+# The planner ignores the time, so the start of a long episode serves as a shorter one.
+longest, key = games["ringworld.k512"], linmem.key_for(seed, "test")
+rewards = np.array(linmem.play(longest, linmem.Planner(longest), sizes.episodes, key=key).rewards)
+best = {}
+for task, game in games.items():
+    K = game.episode_length
+    best[K] = linmem.Estimate.of(longest.episode_length * rewards[:K].mean(0))
+    page.report(task, "planner", **{"return": best[K]})
 
 # %% [markdown]
 # (early-returns)=
@@ -162,11 +170,10 @@ if len(curves):
         "The start of learning from the Bayes filter's raw logits, with a line for each seed.",
         alt="For each episode length, each seed's return over 45 updates, and the published mean.",
     )
-    lengths = [game.episode_length for game in games.values()]
-    best = dict(zip(lengths, tables.formatted(planned, "return", 3, spread=False), strict=True))
-    best["Published"] = f"{rules.published_curve('softmax_lof').iloc[-4:].mean():.3f}"
+    texts = {K: plus_minus(estimate, 3, spread=False) for K, estimate in best.items()}
+    texts["Published"] = f"{rules.published_curve('softmax_lof').iloc[-4:].mean():.3f}"
     page.table(
-        early_table(early).assign(**{"Best return": pd.Series(best)}),
+        early_table(early).assign(**{"Best return": pd.Series(texts)}),
         "Standard errors are in brackets. The best return is the planner's, and in the first row "
         "it is where the curve of the paper's best agent ends.",
     )
@@ -182,23 +189,25 @@ if len(curves):
 # In the one run that subtracts the mean of the logits, the delay disappears. That fits our
 # explanation, but one seed does not settle it.
 
-# %% tags=["analysis"]
+# %%
 if {256, 300, 400, 512} <= set(early):
     page.verdict(
         "With episodes of 256 steps, the agent on raw logits learns sooner than the paper's does.",
         lambda x: x[256] > x["paper"],
-        f"Its [early return](#early-returns) is {number(early[256].value)}, and the published one "
-        f"is {number(paper.value, 2)}. The claim fails if ours is not the higher.",
+        f"Its early return is {early[256].value:.3f}, and the published one is {paper.value:.3f}.",
         on={256: early[256], "paper": paper},
+        test="The claim would fail unless its early return were the higher of the two.",
+        see="[the table of early returns](#early-returns)",
     )
     longer = {k: early[k] for k in (300, 400, 512)}
     listed = ", ".join(f"{number(x.value, 2)} with {k} steps" for k, x in longer.items())
     page.verdict(
         "Episodes of 300 steps fit the paper better than longer ones.",
         lambda x: min(longer, key=lambda k: abs(x[k] - x["paper"])) == 300,
-        f"The [early return](#early-returns) is {listed}. The claim fails if a longer episode "
-        "comes nearer to the published early return.",
+        f"The early return is {listed}.",
         on=longer | {"paper": paper},
+        test="The claim would fail if a longer episode came nearer to the published early return.",
+        see="[the table of early returns](#early-returns)",
     )
 last = curves.query("step == 44 and K == 512").groupby("method")["value"]
 last = {method: noise.Result.over_seeds(values) for method, values in last}
@@ -206,10 +215,11 @@ if len(last) == 2:
     page.verdict(
         "The delay comes from the common offset of the logits.",
         lambda x: x["centered_lof"] > x["lof"] + 0.3,
-        f"With 512 steps, the [return at update 44](#early-returns) is "
-        f"{number(last['lof'].value, 2)} with the offset and "
-        f"{number(last['centered_lof'].value, 2)} without it. A gain under 0.3 would be a failure.",
+        f"With 512 steps, the return at update 44 is {number(last['lof'].value, 2)} with the "
+        f"offset and {number(last['centered_lof'].value, 2)} without it.",
         on=last,
+        test="The claim would fail unless subtracting the mean gained more than 0.3.",
+        see="[the last panel of the learning curves](#early-returns)",
     )
 
 # %% [markdown]
@@ -228,13 +238,15 @@ if len(short := runs[runs["task"] == "ringworld.k128"]):
     )
 
 # %% [markdown]
+# (beacon-turns)=
 # ## Where are the beacons?
 #
 # An agent that remembers well finds its place about equally well wherever the beacons stand, so
-# the best return is no clue to their angles. The paper's **S5** agents give a better one. S5 is a
-# recurrent network, which is handed the last action and the last symbol and must learn what to
-# remember ([chapter 9](09_learned_memories.ipynb)). The paper tries two sizes, whose **widths** are
-# 12 and 256 numbers. Both learning curves rise quickly and then bend into a slow climb. We call the
+# the best return is no clue to their angles. The paper's **S5** agents give a better one. S5 (the
+# simplified structured state space sequence model) is a recurrent network, which is handed the last
+# action and the last symbol and must learn what to remember
+# ([chapter 9](09_learned_memories.ipynb)). Its **width** is the size of its state, and the paper
+# tries 12 and 256. Both learning curves rise quickly and then bend into a slow climb. We call the
 # bend the **knee**. We expect the knee to be what a policy can earn from the last action and symbol
 # alone, before it has learned to remember more. That amount does depend on the angles.
 #
@@ -275,7 +287,7 @@ def best_on_last_step(game, starts=12, steps=150):
     return max(returns)
 
 
-# %% tags=["analysis"]
+# %%
 knees = {turn: best_on_last_step(turned_game(turn, 300)) for turn in range(0, 90, 15)}
 for turn, knee in knees.items():
     page.report(f"ringworld.turn{turn}", "last_step", **{"return": knee})
@@ -301,14 +313,15 @@ page.figure(
 # agents stand as they are. Comparisons with the published numbers are between two games that
 # probably differ, which matters most for agents that remember little.
 
-# %% tags=["analysis"]
+# %%
 page.verdict(
-    "With the beacons at 0°, the last action and symbol earn as much as the paper's S5 at its knee.",
+    "With beacons at 0°, the last action and symbol earn as much as the paper's S5 at its knee.",
     lambda x: knees[0] > x["paper"] - 0.01,
-    f"[They earn](#where-are-the-beacons) {knees[0]:.3f}, and the paper's smaller S5 earns "
-    f"{published_knees['s5_12']:.3f}, which is read off a plot to about 0.005. The claim fails if "
-    f"they earn over 0.01 less. At the best turn tried, they earn {max(knees.values()):.3f}.",
+    f"They earn {knees[0]:.3f}, and at the best turn tried {max(knees.values()):.3f}. The paper's "
+    f"smaller S5 earns {published_knees['s5_12']:.3f}, which is read off a plot to about 0.005.",
     on={"paper": noise.Result(published_knees["s5_12"], 0.005)},
+    test="The claim would fail if they earned 0.01 or more below the paper's smaller S5.",
+    see="[the returns at each turn](#beacon-turns)",
 )
 
 # %% [markdown]
@@ -355,14 +368,12 @@ def choose_length(early, paper):
     return apart, min([300, *apart], key=miss)
 
 
-# %% tags=["analysis"]
+# %%
 turned_curves, turned_early = starts(gather(turned, [searched]), turned, last=45)
 complete = [k for k, x in turned_early.items() if x.seeds >= 4]
 if len(complete) < len(turned):
-    outcome = (
-        f"Four seeds have been recorded for {len(complete) or 'none'} of the four lengths. "
-        "The rule needs all four, so the book keeps 300."
-    )
+    outcome = f"{len(complete) or 'None'} of the four lengths have been run from four seeds. "
+    outcome += "The rule needs all of them, so the book keeps 300."
 else:
     apart, length = choose_length(turned_early, paper)
     told = ", ".join(map(str, apart)) or "none"

@@ -10,12 +10,17 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import scipy.special
+import scipy.stats
 from matplotlib.colors import same_color
 
 import linmem
 from linmem import files
 from linmem_book import page, plots
 from linmem_book.build import chapters, render
+from linmem_book.claims import noise
+from linmem_book.figures import learning
+from linmem_book.records import files as records
+from linmem_book.records import summaries
 
 ROOT = files.sources()
 CHAPTERS = {twins.name: twins for twins in chapters.listed(ROOT)}
@@ -76,16 +81,49 @@ def test_a_chapters_own_verdicts_are_checked_against_seeds_and_noise(name):
             assert checked or node.args[0].value.startswith(WITHOUT_NOISE)
 
 
-def test_the_best_policy_on_the_last_step_earns_what_a_closed_form_says():
-    source = next(source for source, _ in code("08_ringworld") if "def best_on_last_step" in source)
+def from_appendix_c(function):
+    cells = code("a3_reconstructing_ringworld")
+    source = next(source for source, _ in cells if f"def {function}" in source)
     exec(source, scope := {"np": np, "scipy": scipy, "seed": 0})
+    return scope[function]
+
+
+@pytest.mark.parametrize(
+    ("means", "noise_of_a_seed", "expected"),
+    [
+        ((0.30, 0.20, 0.00, -0.08), 0.01, ([256, 400, 512], 400)),
+        ((0.30, 0.20, 0.00, -0.08), 0.20, ([], 300)),  # The seeds differ too much.
+        ((0.30, 0.05, 0.00, -0.08), 0.01, ([256, 400, 512], 300)),  # 300 fits well enough.
+        ((0.30, 0.20, 0.19, 0.19), 0.01, ([256], 300)),  # The nearer lengths are not told apart.
+    ],
+)
+def test_another_episode_length_is_chosen_only_if_it_is_told_apart(
+    means, noise_of_a_seed, expected
+):
+    offsets = noise_of_a_seed * np.array([-1, -1, 1, 1])
+    lengths = zip((256, 300, 400, 512), means, strict=True)
+    early = {length: noise.Result.over_seeds(mean + offsets) for length, mean in lengths}
+    assert from_appendix_c("choose_length")(early, noise.Result(0.0, 0.035)) == expected
+
+
+def test_a_whole_run_is_drawn_with_its_last_100_updates_enlarged():
+    record = records.under(records.folder(), "paper")["ringworld.k128.lof"]
+    figure = learning.whole_runs(summaries.frame({("ringworld", "lof"): record}, "recorded"))
+    plt.close(figure)
+    (whole, _, _), (end, published) = (axes.lines for axes in figure.axes)
+    assert list(whole.get_ydata()) == list(record.curves["returns"][0])
+    assert list(end.get_xdata()) == list(range(357, 457))
+    assert list(published.get_xdata()) == [360, 405, 450]
+
+
+def test_the_best_policy_on_the_last_step_earns_what_a_closed_form_says():
     # Two places, each with its own signal. One action stays, and the other mostly swaps.
     moves = [np.eye(2), [[0.2, 0.8], [0.8, 0.2]]]
     hmm = linmem.HMM(moves, np.eye(2), [0.5, 0.5], transition_first=True)
     game = linmem.Environment(hmm, np.array([0, 1 / 3]), 3)
     # After the blind first move, the best policy stays in the second place and leaves the first.
     expected = (0.5 + (1 - 0.5 * 0.2) + (1 - 0.5 * 0.2**2)) / 3
-    assert scope["best_on_last_step"](game, starts=2) == pytest.approx(expected, abs=1e-3)
+    assert from_appendix_c("best_on_last_step")(game, starts=2) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.slow
@@ -152,11 +190,15 @@ def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
 
 @pytest.mark.slow
 def test_chapter_9_takes_a_new_agent_and_another_game(edited):
-    game = "linmem.ringworld(\n    slip=slip,", "linmem.ringworld(\n    slip=0.3,"
+    (before, pasted), line = with_a_mingru("09_learned_memories")
+    class_alone = before, f"{before}\n{pasted[pasted.index('class MinGRU') :]}"
+    game = ("slip = 0.05", "slip = 0.3"), ("beacon_turn = 0.0", "beacon_turn = 30.0")
     fewer = "optional[: sizes.variants]", "optional[:0]"
-    scope = edited("09_learned_memories", *with_a_mingru("09_learned_memories"), game, fewer)
-    assert_it_is_shown(scope, ["Real parameters", "Final returns"], ["**Figures 3 and 10"])
-    assert {run.task.hmm.transition[0, 0, 0] for run in scope["results"]["run"]} == {0.3}
+    scope = edited("09_learned_memories", class_alone, line, *game, fewer)
+    assert_it_is_shown(scope, ["Numbers of parameters", "Returns after"], ["Learning from scratch"])
+    for run in scope["results"]["run"]:
+        assert run.task.hmm.transition[0, 0, 0] == 0.3
+        assert run.task.hmm.emission[0, :, 0].argmax() == 1  # The place at 30°.
     assert scope["recorded"].empty
 
 

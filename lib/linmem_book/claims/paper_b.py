@@ -120,9 +120,16 @@ def _vanishes(ours: Evidence, world: str) -> Ruling:
     return passes((np.diff(errors) < 0).all() and errors[-1] < errors[0] / 5), text
 
 
-@claim(8, "Theorem 5.9", "ALF's decoding error vanishes with actions too.", "A limit")
+@claim(
+    8,
+    "The paper's Theorem 5.9",
+    "With actions too, ALF's decoding error vanishes as missed moves become rare.",
+    "The paper proves this as a limit",
+    see="[the table of decoding errors](#ring-decoding)",
+)
 def decoding_with_actions(ours: Evidence) -> Ruling:
-    """In RingWorld it falls with each tenfold fall in ε, and over fivefold in all."""
+    """In RingWorld, we lower ε in tenfold steps from 10⁻² to 10⁻⁵. The claim would fail unless the
+    error fell at each step, and more than fivefold in all."""
     return _vanishes(ours, "ringworld")
 
 
@@ -237,49 +244,90 @@ def settling(ours: Evidence) -> Ruling:
 
 
 def _about(*agents: str) -> str:
-    return "About " + " and ".join(map(str, theirs("ringworld", agents, "return")))
+    returns = " and ".join(map(str, theirs("ringworld", agents, "return")))
+    return f"The paper's plots show {returns}" + (", in that order" if len(agents) > 1 else "")
 
 
-@claim(8, "Figures 2, 8", "RingWorld, and the best return in it.", _about("softmax_lof"))
+_FIXED_RETURNS = "[what each memory earns](#ring-returns)"
+_FIXED_CURVES = "[the runs on the published protocol](#ring-protocol)"
+_LEARNED_RETURNS = "[what each memory earns](#learned-returns)"
+
+
+@claim(
+    8,
+    "The paper's Figures 2 and 8",
+    "In RingWorld as they describe it, the best return is about that of the paper's best agent.",
+    _about("softmax_lof"),
+    see="[the yardsticks](#ring-yardsticks)",
+)
 def ringworld(ours: Evidence) -> Ruling:
-    """In our reconstruction of the game, a planner is within 0.02 of the paper's best agent."""
+    """Our reconstruction of the game would fail if a planner's return were more than 0.02 from
+    that of the paper's best agent."""
     (planner,) = ours("ringworld", "planner", "return")
     (best,) = theirs("ringworld", "softmax_lof", "return")
-    return passes(abs(planner - best) <= 0.02), f"A planner earns {planner:.3f}"
+    return passes(abs(planner - best) <= 0.02), f"The planner earns {planner:.3f}"
 
 
-@claim(8, "Figure 6", "ALF follows the agent's place as LOF does.", "One path")
+@claim(
+    8,
+    "The paper's Figure 6",
+    "ALF follows the agent's place about as well as the Bayes filter does.",
+    "The paper shows this on one episode",
+    see="[the filters' guesses](#ring-guesses)",
+)
 def tracking(ours: Evidence) -> Ruling:
-    """Over the planner's episodes, its guess is right at least 0.8 times as often as LOF's."""
+    """The claim would fail if, over the planner's episodes, ALF's guess were right less than 0.8
+    times as often as the Bayes filter's."""
     alf, lof = ours("ringworld", ["alf", "lof"], "accuracy")
-    return passes(alf >= 0.8 * lof), f"It is right {alf:.0%} of the time, and LOF {lof:.0%}"
+    text = f"ALF is right {alf:.0%} of the time, and the Bayes filter {lof:.0%}"
+    return passes(alf >= 0.8 * lof), text
 
 
-@claim(8, "Figure 3", "ALF earns nearly what the exact belief does.", _about("alf", "softmax_lof"))
+@claim(
+    8,
+    "The paper's Figure 3",
+    "An agent on ALF earns nearly as much as one on the Bayes filter's belief.",
+    _about("alf", "softmax_lof"),
+    see=_FIXED_RETURNS,
+)
 def alf_is_enough(ours: Evidence) -> Ruling:
-    """It is within 0.02 of softmax LOF, and 0.1 above an agent without memory."""
+    """The claim would fail if ALF earned 0.02 or more below the belief, or if it gained no more
+    than 0.1 over an agent with no memory."""
     alf, exact, none = ours("ringworld", ["alf", "softmax_lof", "memoryless"], "return")
-    text = f"{alf:.3f} and {exact:.3f}; {none:.3f} without memory"
+    text = f"ALF earns {alf:.3f}, the belief {exact:.3f}, and no memory {none:.3f}"
     return passes(alf > exact - 0.02 and alf > none + 0.1), text
 
 
 def _gap(ours: Evidence, worse: str, better: str) -> Ruling:
     own, paper = ours.beside_published("ringworld", [worse, better], "return")
     share = float(np.diff(own)[0] / np.diff(paper)[0])
-    return passes(share > 0.5, share < 2), f"{own[0]:.3f} and {own[1]:.3f}"
+    return passes(share > 0.5, share < 2), f"They earn {own[0]:.3f} and {own[1]:.3f}"
 
 
-@claim(8, "Figure 3", "Raw LOF ends far below its own softmax.", _about("lof", "softmax_lof"))
+@claim(
+    8,
+    "The paper's Figure 3",
+    "An agent on the Bayes filter's raw logits earns far less than one on their softmax.",
+    _about("lof", "softmax_lof"),
+    see=_FIXED_RETURNS,
+)
 def raw_lof(ours: Evidence) -> Ruling:
-    """The gap between the means is over half of the published one. Over twice it is a
-    difference."""
+    """On our short schedule, the claim would fail if the gap between the two were at most half of
+    the published gap. At twice that gap or more, it is reproduced with a difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
-@claim(8, "Figure 3", "Raw LOF's gap, on the paper's protocol.", raw_lof.published, protocol="only")
+@claim(
+    8,
+    "The paper's Figure 3",
+    "On the published protocol too, raw logits earn far less than their softmax.",
+    raw_lof.published,
+    protocol="only",
+    see=_FIXED_CURVES,
+)
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
-    """On whole runs, raw LOF trails its softmax by over half of the published gap. Trailing by over
-    twice that gap is a difference."""
+    """After whole runs, the claim would fail if the gap between the two were at most half of the
+    published gap. At twice that gap or more, it is reproduced with a difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
@@ -292,59 +340,111 @@ def _starts(ours: Evidence, *agents: str) -> Ruling:
             leads.append(ours(*point)[0] - value)
             allowed.append(0.03 + ours.spreads(*point)[0])
             beside = "" if own == update else f" (against the paper's update {update})"
-            names.append(f"{style(agent)['label']} at update {own}{beside}")
+            names.append(f"“{style(agent)['label']}” at update {own}{beside}")
     near, worst = np.abs(leads) <= allowed, np.abs(leads).argmax()
-    text = f"{near.sum()} of {len(near)} points are near. The farthest is {names[worst]}"
-    return passes(near.all()), f"{text}, off by {number(leads[worst], 2)}"
+    text = f"{near.sum()} of {len(near)} points are near enough. The farthest is {names[worst]}"
+    return passes(near.all()), f"{text}, which is off by {number(leads[worst], 2)}"
 
 
-@claim(8, "Figure 3", "The start of the fixed filters' curves.", "Curves", protocol="only")
+@claim(
+    8,
+    "The paper's Figure 3",
+    "Agents on ALF and on the Bayes filter's belief start to learn as its curves show.",
+    "The paper plots the mean return of eight seeds",
+    protocol="only",
+    see=_FIXED_CURVES,
+)
 def filter_curves(ours: Evidence) -> Ruling:
-    """On the published protocol, our mean is near each point that can be read off the figure up to
-    update 45: within 0.03, plus one standard deviation between our seeds. Our runs end at update
-    44, which we compare with the paper's 45. Raw LOF is left out, since we chose the episode length
-    by it."""
+    """On the published protocol, we compare our mean with each point that can be read off the
+    figure up to update 45, for which our update 44 stands in. The claim would fail if any were off
+    by more than 0.03 plus one standard deviation between our seeds."""
     return _starts(ours, "softmax_lof", "alf", "softmax_alf")
 
 
-@claim(9, "Figure 10", "The start of learning from scratch.", "Curves", protocol="only")
+@claim(
+    9,
+    "The paper's Figure 10",
+    "From scratch, Deep ALF and S5 of width 12 start to learn as its curves show.",
+    "The paper plots the mean return of eight seeds",
+    protocol="only",
+    see="[the runs on the published protocol](#learned-protocol)",
+)
 def learned_curves(ours: Evidence) -> Ruling:
-    """On the published protocol, Deep ALF and a one-layer S5 of width 12 are each near the paper's
-    curve: within 0.03, plus one standard deviation between our seeds. Our runs end at update 44,
-    which we compare with the paper's 45."""
+    """On the published protocol, we compare each agent's return at our update 44 with the paper's
+    at update 45. The claim would fail if either were off by more than 0.03 plus one standard
+    deviation between our seeds."""
     return _starts(ours, "deep_alf_random", "s5_12")
 
 
-@claim(9, "Figures 3, 9, 10", "All eleven returns.", span(theirs("ringworld", _AGENTS, "return")))
+@claim(
+    9,
+    "The paper's Figures 3, 9 and 10",
+    "All eleven of the paper's agents earn what those figures show.",
+    f"The paper's plots show returns from {span(theirs('ringworld', _AGENTS, 'return'))}",
+    see=_LEARNED_RETURNS,
+)
 def returns(ours: Evidence) -> Ruling:
-    """None is over 0.02 below the published one. One over 0.02 above it is a difference."""
+    """The claim would fail if any agent earned more than 0.02 below its published return. If any
+    earns more than 0.02 above it, the claim is reproduced with a difference."""
     leads = np.subtract(*ours.beside_published("ringworld", _AGENTS, "return"))
-    text = f"{leads.min():+.3f} to {leads.max():+.3f} from those, for {len(leads)} agents"
+    text = f"{len(leads)} agents differ from the published returns by {leads.min():+.3f} to "
+    text += f"{leads.max():+.3f}"
     return passes(leads.min() >= -0.02, leads.max() <= 0.02), text.replace("-", "−")
 
 
-@claim(9, "Figure 9", "Deep ALF's true start beats ALF a little.", _about("deep_alf_true", "alf"))
+@claim(
+    9,
+    "The paper's Figure 9",
+    "Deep ALF from the true start earns a little more than ALF.",
+    _about("deep_alf_true", "alf"),
+    see=_LEARNED_RETURNS,
+)
 def true_start(ours: Evidence) -> Ruling:
-    """Its mean return is the higher of the two."""
+    """The claim would fail unless Deep ALF's mean return were the higher of the two."""
     deep, alf = ours("ringworld", ["deep_alf_true", "alf"], "return")
-    return passes(deep > alf), f"{deep:.4f} and {alf:.4f}"
+    return passes(deep > alf), f"They earn {deep:.4f} and {alf:.4f}"
 
 
-@claim(9, "Figure 10", "A small S5 trails a random Deep ALF.", _about("s5_12", "deep_alf_random"))
+@claim(
+    9,
+    "The paper's Figure 10",
+    "S5 of width 12 earns less than Deep ALF from scratch.",
+    _about("s5_12", "deep_alf_random"),
+    see=_LEARNED_RETURNS,
+)
 def small_s5(ours: Evidence) -> Ruling:
-    """The gap is over half of the published one. Over twice it is a difference."""
+    """The claim would fail if the gap between the two were at most half of the published gap. At
+    twice that gap or more, it is reproduced with a difference."""
     return _gap(ours, "s5_12", "deep_alf_random")
 
 
-@claim(9, "Figure 10", "A far larger S5 only draws level.", _about("s5_256", "deep_alf_random"))
+@claim(
+    9,
+    "The paper's Figure 10",
+    "S5 of width 256, though far larger, earns no more than Deep ALF from scratch.",
+    _about("s5_256", "deep_alf_random"),
+    see=_LEARNED_RETURNS,
+)
 def large_s5(ours: Evidence) -> Ruling:
-    """It is not over 0.01 ahead of Deep ALF. Being over 0.01 behind is a difference."""
+    """The claim would fail if S5 were ahead by 0.01 or more. If it is behind by that much, the
+    claim is reproduced with a difference."""
     s5, deep = ours("ringworld", ["s5_256", "deep_alf_random"], "return")
-    return passes(s5 < deep + 0.01, s5 > deep - 0.01), f"{s5:.3f} and {deep:.3f}"
+    return passes(s5 < deep + 0.01, s5 > deep - 0.01), f"They earn {s5:.3f} and {deep:.3f}"
 
 
-@claim(9, "Appendix E", "The encoders' sizes.", "; ".join(f"{n:,.0f}" for n in theirs(*_ENCODERS)))
+def _sizes(counts: np.ndarray) -> str:
+    return "Their numbers of weights are " + "; ".join(f"{n:,.0f}" for n in counts)
+
+
+@claim(
+    9,
+    "The paper's Appendix E",
+    "The encoders of S5, at widths 12 and 256, are far larger than Deep ALF's.",
+    _sizes(theirs(*_ENCODERS)),
+    see="[the counts of parameters](#learned-sizes)",
+)
 def encoder_sizes(ours: Evidence) -> Ruling:
-    """Counted the paper's way, they are equal."""
+    """The claim would fail if any of our three counts, made the paper's way, differed from the
+    published one."""
     counts, paper = ours.beside_published(*_ENCODERS)
-    return passes(np.array_equal(counts, paper)), "; ".join(f"{n:,.0f}" for n in counts)
+    return passes(np.array_equal(counts, paper)), _sizes(counts)

@@ -13,7 +13,6 @@ from linmem_book.claims.rules import published_curve
 __all__ = ["final_returns", "knees", "protocols", "starts_by_length", "whole_runs"]
 
 _ENLARGED = 100  # The last updates, which Paper B's Figures 9 and 10 enlarge too.
-_SOURCES = {"published": "Published", "recorded": "Recorded", "live": "This build"}
 _PUBLISHED: dict[str, Any] = {"marker": "s", "ls": ":", "mfc": "none", "ms": 5}
 
 
@@ -23,7 +22,7 @@ def protocols(scores: pd.DataFrame) -> pd.DataFrame:
     for source, summary in zip(scores["source"], scores["summary"], strict=True):
         used.setdefault(source, summary.settings)
     columns = {source: _described(settings) for source, settings in used.items()}
-    return pd.DataFrame(columns).rename(columns=_SOURCES).rename_axis("Setting")
+    return pd.DataFrame(columns).rename(columns=tables.source_label).rename_axis("Setting")
 
 
 def _described(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -45,7 +44,7 @@ def final_returns(scores: pd.DataFrame, methods: Iterable[str]) -> pd.DataFrame:
     order = {method: place for place, method in enumerate(methods)}
     scores = scores.sort_values("method", key=lambda names: names.map(order), kind="stable")
     table = tables.pivot(scores, ["method"], "source", "return", 3)
-    return table.filter(list(_SOURCES)).rename(columns=_SOURCES).rename_axis("Memory")
+    return table.filter(["Published", "Recorded", "This build"]).rename_axis("Memory")
 
 
 def whole_runs(scores: pd.DataFrame) -> Figure:
