@@ -60,7 +60,7 @@ def _entries(page: Tag, address: str) -> Iterator[dict[str, str]]:
         own = {"address": f"{address}#{section['id']}", "page": title, "heading": heading}
         for name in reversed(section.find_all("dt", class_="sig", id=True)):  # On the API page.
             about = {"address": f"{address}#{name['id']}", "heading": name["id"]}
-            yield own | about | {"text": _text(name.parent.extract())}
+            yield own | about | {"text": _text(name.find_parents("dl")[0].extract())}
         for row in section.select("tbody tr, dt") if address == _GLOSSARY else []:
             parts = [row, row.find_next_sibling("dd")] if row.name == "dt" else row("td")
             term, meaning = _text(parts[0].extract()), _text(parts[1].extract())
