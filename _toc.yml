@@ -33,6 +33,8 @@ parts:
       - file: book/errata
   - caption: Appendices
     chapters:
+      - file: notebooks/a1_random_models
+      - file: notebooks/a2_weight_decays
       - file: notebooks/a3_reconstructing_ringworld
       - file: notebooks/a4_more_on_alf
       - file: notebooks/a5_more_on_the_ladder

@@ -16,16 +16,25 @@
 # %% [markdown]
 # # 5. Inside the networks
 #
-# The linear RNN was trained on rolls alone. Nobody told it that there are dice. Paper A claims that it
-# finds them anyway: its hidden state holds a low-dimensional copy of the Bayes filter's belief. We
-# have that claim only from the abstract, so the tests in this chapter are our own.
+# We train a network to predict a casino's rolls from a summary of the past, which it updates
+# linearly, and we never tell it that the casino switches between dice. In our own runs, with the
+# book's settings, the network finds the dice anyway: a few directions in its summary hold the
+# logarithms of their odds. With several loaded dice it still predicts poorly, and the fault lies in
+# the last step, which turns the summary into a prediction. In our recorded runs (longer runs that
+# are saved with the book), changing that step alone removes most of the error.
+
+# %% [markdown]
+# That the network finds the dice is a claim of **Paper A** {cite}`paper_a`, the first of two papers
+# that this book reproduces. We have the claim only from the paper's abstract, so the tests here are
+# our own. Below, the **profile** says how much to compute (`quick` takes minutes, and `long` takes
+# hours). The **seed** fixes every random draw, such as a network's first weights.
 #
-# Then we turn to the puzzle that the [last chapter](04_tables.ipynb) left. If the network finds the
-# belief, why does it predict worse than the hand-built filter?
+# In the code, `linmem` is the book's library. `page` shows tables, figures and verdicts, and
+# `sizes` holds the profile's budgets, such as how many steps to train for.
 
 # %% tags=["parameters"]
 profile = "quick"
-width = 64  # Units in the linear RNN.
+width = 64  # How many numbers the network keeps in its memory.
 seed = 0
 
 # %%
@@ -36,11 +45,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy.special
 
 import linmem
-from linmem.train.probes import principal_axes, probe, rows, strongest_modes
+from linmem.train.probes import principal_axes, probe, probed, rows, strongest_modes
 from linmem_book import plots, tables
 from linmem_book.claims import noise
+from linmem_book.figures import inside_networks
 from linmem_book.page import Page
 from linmem_book.prose import span
 
@@ -50,8 +61,27 @@ sizes = page.sizes
 # %% [markdown]
 # ## The networks
 #
-# We train a linear RNN for each number $N$ of loaded dice, on our short schedule. In a first build some of these
-# are the last chapter's networks, so the store has them already.
+# The **casino** has one fair die and $N$ loaded ones, each of which shows its own favorite face
+# half of the time. Now and then it swaps dice in secret. That makes it a hidden Markov model (`hmm`
+# in the code), whose hidden states are the dice and whose observed **symbols** are the faces. The
+# best predictor of the next roll is the **Bayes filter**, which knows the casino's probabilities.
+# It keeps a **belief**: the probability of each die, given the rolls so far.
+#
+# Our network is a **linear recurrent neural network** (linear RNN). Its **memory** summarizes the
+# past rolls in a vector $h_t$, the **state**, whose entries are called **units**. Its **readout**
+# turns the state into $q_t$, a distribution of the next roll:
+#
+# $$
+# \begin{aligned}
+# h_t &= W_\text{rec}\, h_{t-1} + W_\text{in}[x_t], \\
+# q_t &= \operatorname{softmax}(W_\text{out}\, h_t).
+# \end{aligned}
+# $$
+#
+# Here $x_t$ is the roll at step $t$, which picks a row of $W_\text{in}$. The softmax exponentiates
+# a vector and scales it to sum to 1. We train the three matrices to give the next roll a high
+# probability, on [chapter 4's short schedule](04_tables.ipynb#training): one pass over sequences of
+# 512 rolls. There is one network for each $N$.
 
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sizes.casinos}
@@ -63,89 +93,75 @@ testing = {"seeds": [seed], "test_size": sizes.test_sequences}
 def linear_rnn(hmm, key, readout=linmem.LinearReadout, units=width):
     memory_key, readout_key = jax.random.split(key)
     memory = linmem.LinearRNN(hmm.n_symbols, units=units, key=memory_key)
-    return linmem.Predictor(
-        memory, readout(units, hmm.n_symbols, key=readout_key)
-    )
+    return linmem.Predictor(memory, readout(units, hmm.n_symbols, key=readout_key))
 
 
 plain = {"linear_rnn_plain": linear_rnn}
-networks = linmem.sweep(casinos, plain, training, **testing)
-runs = dict(zip(networks["task"].map(dice), networks["run"], strict=True))
-
-# %% tags=["analysis"]
-recorded_plain = page.recorded("long", casinos, plain)
-
+networks = linmem.sweep(casinos, plain, training, **testing)  # Trains and scores each network.
 
 # %% [markdown]
 # ## The shape of the hidden state
 #
-# We run each network beside the Bayes filter on new rolls. Each step gives a point with a coordinate for
-# each unit, and a belief to color it by.
-
+# We run each network and the Bayes filter on the same new rolls, so that every step gives a state
+# and a belief. To draw the states, we project them on their first two **principal components**: the
+# perpendicular directions along which they vary most.
 
 # %%
-def states_and_beliefs(predictor, hmm, purpose):
-    key = linmem.key_for(seed, purpose)
-    rolls = linmem.sample(hmm, 512, sizes.probe_sequences, key=key).observations
-    hidden = linmem.run(predictor.memory, rolls).features
-    log_beliefs = linmem.run(linmem.BayesFilter(hmm), rolls).features
-    return rows(hidden), np.exp(rows(log_beliefs))  # A row for each step.
+runs = dict(zip(networks["task"].map(dice), networks["run"], strict=True))  # By N.
 
+
+def states_and_beliefs(network, hmm, purpose):
+    key = linmem.key_for(seed, purpose)  # The purposes "fit" and "test" get different rolls.
+    rolls = linmem.sample(hmm, 512, sizes.probe_sequences, key=key).observations
+    states = linmem.run(network.memory, rolls).features
+    log_beliefs = linmem.run(linmem.BayesFilter(hmm), rolls).features
+    # Neighboring steps are much alike, so we keep every fourth. Each becomes a row.
+    return rows(states[::4]), np.exp(rows(log_beliefs[::4]))
+
+
+examples = {}
+for n in list(runs)[:2]:
+    for name, network in ("trained", runs[n].trained), ("untrained", runs[n].untrained):
+        examples[f"$N = {n}$, {name}"] = states_and_beliefs(network, runs[n].task, "test")
 
 # %% tags=["hide-input"]
-figure, grid = plots.panels(2, 2, height=6.2)
-for row, (n, run) in zip(grid, runs.items(), strict=False):
-    for axes, name in zip(row, ("trained", "untrained"), strict=True):
-        hidden, beliefs = states_and_beliefs(getattr(run, name), run.task, "test")
-        shares, directions = principal_axes(hidden)
-        two = np.arange(2) % len(shares)
-        shares = shares[two]
-        points = (hidden - hidden.mean(0))[::7] @ directions[:, two]
-        color = 1 - beliefs[::7, 0]
-        dots = axes.scatter(
-            *points.T, c=color, s=4, lw=0, cmap="viridis", vmin=0, vmax=1
-        )
-        axes.set(title=f"$N = {n}$, {name}", xticks=[], yticks=[])
-        axes.set(
-            xlabel=f"Component 1 ({shares[0]:.0%})",
-            ylabel=f"Component 2 ({shares[1]:.0%})",
-        )
-figure.colorbar(
-    dots, ax=grid, label="The Bayes filter's P(a loaded die)", aspect=40
-)
 page.figure(
-    figure,
-    "Hidden states on their first two principal components, with each one's share of the variance.",
-    finding="Untrained, the state is mostly the last roll, so it forms a clump for each face. Trained, it "
-    "spreads out, and its position tells the belief.",
-    alt="Four scatter plots of hidden states colored by belief, for two casinos, after and before training.",
+    inside_networks.state_clouds(examples),
+    "Each dot is the state at one step. The axes give each component's share of the variance.",
+    finding="Before training, the state mostly reflects the last roll, so it forms a clump for "
+    "each face. After training it spreads out, and its position tells the belief.",
+    alt="Four scatter plots of states colored by belief: two casinos, after and before training.",
 )
 
 
 # %% [markdown]
+# (belief-probes)=
 # ## Probes
 #
-# A picture can mislead, so we ask for a number. A **linear probe** is a least-squares fit from the
-# hidden state to the belief, or to its log ratios. We fit it on some sequences and score it on others
-# by $R^2$, the share of variance that it explains.
+# A picture can mislead, so we ask for a number. A **linear probe** is a least-squares regression
+# from the state to a target. We try two targets. One is the belief. The other is the belief's
+# **log ratios**: for each loaded die, the logarithm of its probability over the fair die's. We fit
+# a probe on some sequences, and score it on others by $R^2$, the share of the target's variance
+# that it explains.
 #
-# A probe needs a control. Even an untrained linear RNN holds a faint, exact echo of its last few
-# inputs, and a probe on all of its units can amplify that echo and do the filtering itself. So we also
-# give the probe only the first $N$ principal components (or all that a narrower network has), as many as the belief has degrees of freedom.
-# That is what "a low-dimensional copy" should mean.
+# A high $R^2$ alone proves little. Even an untrained linear RNN holds a faint trace of its last few
+# rolls, and a probe on all units can amplify that trace and work out the belief by itself. So we
+# also probe the untrained network, and we also give the probe only the first $N$ principal
+# components. The belief is fixed by $N$ numbers, so a compact copy of it should fit in those.
 
 
-# %% tags=["analysis"]
-def probe_scores(predictor, hmm):
-    splits = [states_and_beliefs(predictor, hmm, p) for p in ("fit", "test")]
-    top = principal_axes(splits[0][0])[1][:, : hmm.n_states - 1]
-    views = {"all_units": np.eye(len(top)), "components": top}
-    targets = {
-        "belief": lambda b: b,
-        "log_ratios": lambda b: np.log(b[:, 1:] / b[:, :1]),
-    }
+# %%
+def log_ratios(beliefs):
+    return np.log(beliefs[:, 1:] / beliefs[:, :1])  # Die 0 is the fair one.
+
+
+def probe_scores(network, hmm):
+    fit, test = (states_and_beliefs(network, hmm, purpose) for purpose in ("fit", "test"))
+    components = principal_axes(fit[0])[1][:, : hmm.n_states - 1]
+    views = {"all_units": np.eye(len(components)), "components": components}
+    targets = {"belief": lambda beliefs: beliefs, "log_ratios": log_ratios}
     return {
-        f"{view}_{target}_r2": probe(*[(h @ matrix, of(b)) for h, b in splits])
+        f"{view}_{target}_r2": probe(*[(h @ matrix, of(beliefs)) for h, beliefs in (fit, test)])
         for view, matrix in views.items()
         for target, of in targets.items()
     }
@@ -153,334 +169,305 @@ def probe_scores(predictor, hmm):
 
 probes = {}
 for n, run in runs.items():
-    for name in "trained", "untrained":
-        probes[n, name] = probe_scores(getattr(run, name), run.task)
-        page.report(
-            f"casino.n{n}",
-            f"linear_rnn_{name}",
-            trained_seeds=1,
-            **probes[n, name],
-        )
+    for name, network in ("trained", run.trained), ("untrained", run.untrained):
+        probes[n, name] = probe_scores(network, run.task)
+        page.report(f"casino.n{n}", f"linear_rnn_{name}", trained_seeds=1, **probes[n, name])
 
 # %% tags=["hide-input"]
-table = pd.DataFrame(probes).T.rename_axis(["N", "Network"]).map("{:.3f}".format)
-views = ["From all units", "From N components"]
 page.table(
-    table.set_axis(
-        pd.MultiIndex.from_product([views, ["belief", "log ratios"]]), axis=1
-    ),
-    "$R^2$ of linear probes on held-out sequences. A perfect copy scores 1.",
-)
-
-# %% [markdown]
-# ## The learned modes
-#
-# Did training find the *same* recurrence as the hand-built filter? That filter's memory fades at the
-# eigenvalues of its Jacobian $J$. The network's matrix has one for each unit, but most belong to
-# directions that the input barely reaches or the readout barely reads. So we take the network's
-# response to one roll, $W_\text{out} W_\text{rec}^k W_\text{in}$ after $k$ steps, and fit the smallest
-# linear system to it (the Ho–Kalman method). Its *Hankel singular values* say how much each further
-# state of that system would add.
-
-
-# %%
-def linear_filter(hmm, key=None):
-    fit = linmem.stored(linmem.fit_linearization)
-    key = linmem.key_for(seed, "fit")
-    point = fit(
-        hmm, key=key, sequences=sizes.fit_sequences, starts=1, from_point=True
-    ).point
-    return linmem.LinearizedFilter(hmm, point, from_point=True)
-
-
-# %% tags=["analysis"]
-modes, built, mismatches = {}, {}, {}
-centered = np.eye(6) - 1 / 6  # A softmax ignores a common shift.
-for n, run in runs.items():
-    memory, readout = run.trained.memory, run.trained.readout
-    # W_in and W_out, without the part that is the same for every face.
-    into, out_of = memory.embedding.T @ centered, centered @ readout.weights
-    # One state for each loaded die, unless the faces or the units are too few.
-    order = min(n, 5, len(into))
-    modes[n] = strongest_modes(memory.recurrence, into, out_of, order)
-    built[n] = np.sort(np.linalg.eigvals(linear_filter(run.task).jacobian).real)
-    gaps = np.sort(modes[n].eigenvalues) - built[n][-order:]
-    mismatches[n] = abs(gaps).max()
-
-# %% tags=["hide-input"]
-figure, (left, right) = plots.panels(1, 2, height=3.5)
-for n, (strengths, learned) in modes.items():
-    relative, last = strengths[:9] / strengths[0], len(learned)
-    left.semilogy(range(1, 10), relative, ".-", color=str(0.7 - 0.11 * n))
-    left.annotate(f" $N = {n}$", (last, relative[last - 1]), va="bottom", size=9)
-    right.plot(
-        [n - 0.12] * n,
-        built[n],
-        "_",
-        ms=14,
-        mew=2,
-        **plots.style("linear_filter"),
-    )
-    right.plot(
-        [n + 0.12] * last, learned.real, "o", ms=5, **plots.style("linear_rnn")
-    )
-left.set(
-    xlabel="State of the fitted system",
-    ylabel="Relative Hankel singular value",
-    ylim=(None, 2),
-)
-right.set(
-    xlabel="Loaded dice, $N$",
-    ylabel="Eigenvalue (real part)",
-    xticks=list(runs),
-)
-plots.legend(figure)
-page.figure(
-    figure,
-    "First: how much each state of the fitted system adds. Second: the eigenvalues of the strongest, beside "
-    "those of $J$. With six dice there are only five, since every face then favors exactly one die, and no "
-    "roll moves their common level.",
-    finding="The network uses one dimension for each loaded die, and then the values drop.",
-    alt="Hankel singular values for each casino, and the network's eigenvalues beside the hand-built filter's.",
-)
-
-# %% [markdown]
-# If only a few dimensions are in use, can a much smaller network do as well? We try on the largest casino.
-# For comparison, we also give the hand-built filter, frozen, a readout like the network's to train.
-
-# %% tags=["record"]
-units = {f"linear_rnn_{u}_units": u for u in (1, 2, 3, 4, 5, 6, 8, 16, 32)}
-narrow = {name: partial(linear_rnn, units=u) for name, u in units.items()}
-largest = list(casinos)[-1]
-plan = {(largest, name): training for name in list(narrow)[: sizes.variants]}
-narrow_results = linmem.sweep(casinos, narrow, plan, **testing)
-
-
-def filter_plain(hmm, key):  # It gets a bias, which an RNN can make for itself.
-    readout = linmem.LinearReadout(
-        hmm.n_states, hmm.n_symbols, bias=True, key=key
-    )
-    return linmem.Predictor(linear_filter(hmm), readout)
-
-
-crossed = dict(list(casinos.items())[::-1][: sizes.costly_casinos])
-frozen = {"linear_filter": linear_filter, "linear_filter_plain": filter_plain}
-frozen_results = linmem.sweep(crossed, frozen, training, **testing)
-
-# %% tags=["analysis"]
-scores = pd.concat(
-    [
-        page.summarize(pd.concat([networks, narrow_results, frozen_results])),
-        page.recorded("long", {largest: casinos[largest]}, narrow),
-        page.recorded("long", casinos, frozen, fitted=frozen),
-        recorded_plain,
-    ]
-)
-
-# %% tags=["hide-input"]
-here = scores[scores["task"] == largest]
-here = here.assign(units=here["method"].map(units | {"linear_rnn_plain": width}))
-by_hand = here.groupby("method")["kl"].last()
-figure, axes = plots.panels()
-plots.scores(
-    axes, here.dropna(subset="units").assign(method="linear_rnn"), "units", "kl"
-)
-axes.axhline(by_hand["linear_filter"], **plots.style("linear_filter"))
-star = {
-    "color": plots.color("linear_filter"),
-    "label": "That filter with the RNN's readout",
-}
-axes.plot(dice[largest], by_hand["linear_filter_plain"], "*", ms=12, **star)
-axes.set(xlabel="Units", ylabel="KL (nats)", yscale="log")
-axes.set_xscale("log", base=2)
-axes.xaxis.set_major_formatter("{x:g}")
-plots.legend(figure)
-page.figure(
-    figure,
-    f"KL against the number of units, with {dice[largest]} loaded dice. Bars are two standard errors.",
-    alt="The linear RNN's KL against its units, beside the hand-built filter's under each readout.",
+    inside_networks.probe_table(probes),
+    "The $R^2$ of each probe, with $N$ loaded dice. A perfect copy of the target scores 1.",
 )
 
 # %% [markdown] tags=["finding"]
-# It can, but our training does not find it. The star is a linear RNN of six units, built by hand, and it
-# is about as good as the widest. Trained from a random start, narrow ones fall well short. A likely reason is our
-# schedule, whose low rate for $W_\text{rec}$ moves each entry only a little: a wide matrix can build a slow mode
-# from many small changes, and a narrow one cannot. Past sixteen units, width buys little.
+# From $N$ components, the trained network gives the log ratios well on every casino, and the
+# untrained one does not. With many dice, it gives the probabilities themselves less well. So the
+# network holds a compact copy of the belief, in logarithms.
+
+
+# %% [markdown]
+# (learned-eigenvalues)=
+# ## The learned modes
 #
-# So the network has found a recurrence of the filter's size, and has room to spare. It forgets a little faster and, with four or five dice, its weakest
-# mode far faster, which counts against our claim on time scales below. Yet with six loaded dice it
-# predicts several times worse.
+# There is a linear memory of the log ratios that needs no training: the **linearized filter** of
+# [chapter 2](02_linearization_point.ipynb). It replaces the Bayes filter's update of the $N$ log
+# ratios by its first-order Taylor expansion around one fitted point. The expansion's matrix of
+# derivatives, the Jacobian $J$, then plays the part of $W_\text{rec}$. Did training find the same
+# recurrence?
+
+
+# %%
+def linearized(hmm, key=None):
+    fit = linmem.stored(linmem.fit_linearization)  # `stored` keeps the result on disk for reuse.
+    options = {"sequences": sizes.fit_sequences, "starts": 1, "from_point": True}
+    point = fit(hmm, key=linmem.key_for(seed, "fit"), **options).point
+    return linmem.LinearizedFilter(hmm, point, from_point=True)  # It starts at that point.
+
+
+# %% [markdown]
+# We compare their **modes**. A mode is an eigenvector of the recurrence's matrix, and its
+# eigenvalue is the share of the state along it that survives each step. $W_\text{rec}$ has a mode
+# for each unit, but most of them barely affect the prediction. To find those that do, we take the
+# effect of a roll on the softmax's input $k$ steps later, $W_\text{out} W_\text{rec}^k
+# W_\text{in}[x]$. The Ho–Kalman method {cite}`ho1966` then finds a small linear recurrence that has
+# nearly the same effects. It also gives the **Hankel singular values**, which say how much the
+# first, second and each further unit of the small recurrence contributes.
+#
+# We ask for $N$ units, and for five if $N = 6$. With six loaded dice, every face favors one of them
+# equally, so every roll adds the same to the sum of the log ratios, and that mode cannot be seen.
+
+# %%
+learned, derived, mismatches = {}, {}, {}
+centered = np.eye(6) - 1 / 6  # This removes whatever is the same for all six faces.
+for n, run in runs.items():
+    memory, readout = run.trained.memory, run.trained.readout
+    W_in, W_out = memory.embedding.T @ centered, centered @ readout.weights
+    count = min(n, 5, width)
+    learned[n] = strongest_modes(memory.recurrence, W_in, W_out, count)
+    derived[n] = np.sort(np.linalg.eigvals(linearized(run.task).jacobian).real)
+    mismatches[n] = abs(np.sort(learned[n].eigenvalues) - derived[n][-count:]).max()
+
+# %% tags=["hide-input"]
+page.figure(
+    inside_networks.modes(learned, derived),
+    "First panel: how much each unit of the small recurrence contributes, with a line for each "
+    "casino. Second panel: that recurrence's eigenvalues, beside those of $J$.",
+    finding="The network uses about one unit for each loaded die, and then the contributions drop.",
+    alt="Each casino's Hankel singular values, and the network's eigenvalues beside the filter's.",
+)
+
+# %% [markdown] tags=["finding"]
+# So the network has found a recurrence of the linearized filter's size. Its eigenvalues are lower
+# than the filter's, which means that it forgets faster. On some casinos, one of its modes forgets
+# far faster.
 
 # %% [markdown]
 # ## Where the gap comes from
 #
-# The network and the hand-built filter differ in one more respect, which is easy to overlook: the
-# **readout**.
+# We score a predictor by its **Kullback–Leibler divergence** (KL) from the Bayes filter: the
+# log-probability that it loses on an average roll. With natural logarithms, that is measured in
+# **nats**, and 0 is perfect. In [chapter 4's](04_tables.ipynb#casino-kls) recorded runs, with six
+# loaded dice, the network's KL is several times the linearized filter's. Their memories are alike,
+# so where does this gap come from?
 #
-# The network's is *plain*, $\operatorname{softmax}(W h)$. The log odds between any two faces are linear in the
-# evidence. The truth is not. While a loaded die is unlikely, more evidence for it changes almost nothing.
-# Past a threshold its face's probability climbs steeply, and then it levels off under 0.5. A plain readout must
-# make do with one slope for all of that. The hand-built filter's readout has the right shape. It is a
-# *mixture*, which first forms a belief and then averages the dice:
+# They also differ in their readouts. We call the network's readout **plain**. It makes the log odds
+# between any two faces linear in the state, and the truth is not linear. While a loaded die is
+# unlikely, more evidence for it changes almost nothing. Then the probability of its face climbs
+# steeply, and levels off just under one half. The linearized filter's readout has that shape. It is
+# a **mixture**, which first forms a belief, and then averages what each die predicts:
 #
 # $$
-# q = \operatorname{softmax}(W h + b)\; M, \qquad \text{each row of } M \text{ a distribution over faces.}
+# q_t = \operatorname{softmax}(W h_t + b)\; M.
 # $$
 #
-# Is the gap due to the memory or to the readout? We cross them (this experiment is ours). Each memory
-# gets each readout, trained in the same way on the same rolls. The network trains along with its
-# readout, and its mixture has 8 rows that start at random. The hand-built filter stays frozen, and its
-# mixture starts from the model's own $TE$. All four use our short schedule under every profile: on the paper's
-# protocol, the mixture lets the network's recurrence blow up.
+# The matrix $W$ and the vector $b$ give a score to each row of the matrix $M$, and each of those
+# rows is a distribution over the faces.
+#
+# To tell whether the memory or the readout causes the gap, we give each memory each readout, and
+# train all four on the same rolls. The network trains along with its readout, and its $M$ has 8
+# rows that start at random. The linearized filter stays **frozen**: only its readout trains, and
+# its $M$ starts from the true distribution of the next roll after each die.
 
 
 # %% tags=["record"]
+def filter_plain(hmm, key):  # It gets a constant term, which a network can make for itself.
+    readout = linmem.LinearReadout(hmm.n_states, hmm.n_symbols, bias=True, key=key)
+    return linmem.Predictor(linearized(hmm), readout)
+
+
 def filter_mixture(hmm, key):
-    n = hmm.n_states
-    readout = linmem.MixtureReadout(n, hmm.n_symbols, components=n, key=key)
-    start = jnp.eye(n), jnp.log(linmem.BeliefReadout(hmm).next_symbol)
-    readout = eqx.tree_at(
-        lambda r: (r.weights, r.emission_logits), readout, start
-    )
-    return linmem.Predictor(linear_filter(hmm), readout)
+    readout = linmem.MixtureReadout(hmm.n_states, hmm.n_symbols, components=hmm.n_states, key=key)
+    start = jnp.eye(hmm.n_states), jnp.log(linmem.BeliefReadout(hmm).next_symbol)  # W and log M.
+    readout = eqx.tree_at(lambda r: (r.weights, r.emission_logits), readout, start)  # Sets them.
+    return linmem.Predictor(linearized(hmm), readout)
 
 
-mixtures = {
+crossed = {
+    "linear_filter_plain": filter_plain,
     "linear_rnn_mixture": partial(linear_rnn, readout=linmem.MixtureReadout),
     "linear_filter_mixture": filter_mixture,
 }
-mixture_results = linmem.sweep(crossed, mixtures, training, **testing)
+# By default we train these on the largest casino only.
+chosen = {task: casinos[task] for task in list(casinos)[::-1][: sizes.costly_casinos]}
+crossed_results = linmem.sweep(chosen, crossed, training, **testing)
+
+# %% [markdown]
+# (readout-kls)=
+# ### The four combinations
+#
+# The results have two sources. Those of **this build** were computed when this page was made.
+# **Recorded** ones come from runs that we made earlier under the `long` profile, on every casino.
+# By default this build trains for fewer steps than those, which holds back the mixtures most.
 
 # %%
-live = page.summarize(mixture_results)
-recorded = page.recorded(
-    "long", casinos, mixtures, fitted=["linear_filter_mixture"]
-)
+own_readout = {"linear_filter": linearized}
+baseline = linmem.sweep(chosen, own_readout, **testing)
+methods = plain | crossed | own_readout
+this_build = page.summarize(pd.concat([networks, crossed_results, baseline]))
+# These hold a linearized filter, whose fitted point may differ from the recorded one.
+with_a_point = ["linear_filter_plain", "linear_filter_mixture", "linear_filter"]
+scores = pd.concat([this_build, page.recorded("long", casinos, methods, fitted=with_a_point)])
+scores = scores.assign(N=scores["task"].map(dice)).sort_values(["source", "N"], kind="stable")
 
 # %% tags=["hide-input"]
-scores = pd.concat([scores[~scores["method"].isin(narrow)], live, recorded])
-scores = scores.assign(N=scores["task"].map(dice)).sort_values(
-    ["source", "N"], kind="stable"
-)
-table = tables.pivot(
-    scores, ["source", "N"], "method", "kl", 2, 1e-4, spread=False
-)
-order = [*plain, "linear_filter_plain", *mixtures, "linear_filter"]
+table = tables.pivot(scores, ["source", "N"], "method", "kl", 2, 1e-4, spread=False)
 page.table(
-    table[[plots.label(name) for name in order]],
-    "KL in units of 10⁻⁴ nats, with standard errors over test sequences. The last column is the "
-    "filter with its own readout, unfitted.",
+    table[[plots.label(name) for name in methods]],
+    "The KL in 10⁻⁴ nats on new sequences, with standard errors in brackets. The last column is "
+    "the linearized filter with its own mixture readout, untrained.",
 )
 
-# %% tags=["hide-input"]
-n, hmm = dice[largest], casinos[largest]
-mixture = mixture_results.set_index(["task", "method"])["run"][
-    largest, "linear_rnn_mixture"
-]
-pair = {
-    "linear_rnn_plain": runs[n].trained,
-    "linear_rnn_mixture": mixture.trained,
-}
-rolls = linmem.sample(
-    hmm, 512, 8, key=linmem.key_for(seed, "illustration")
-).observations
+# %% [markdown]
+# In the recorded runs with several loaded dice, both memories do badly with the plain readout, and
+# both do well with the mixture. To see why, we compare the probability that each of the two
+# networks gives to a six with the Bayes filter's.
+
+
+# %%
+@eqx.filter_jit
+def probability_of_a_six(predictor, rolls):
+    return jnp.exp(predictor(rolls, check=False)[:, 5])  # The faces are numbered 0 to 5.
+
+
+largest = list(casinos)[-1]
+hmm, n = casinos[largest], dice[largest]
+mixture = crossed_results.query("task == @largest and method == 'linear_rnn_mixture'")["run"].item()
+pair = {"linear_rnn_plain": runs[n].trained, "linear_rnn_mixture": mixture.trained}
 bayes = linmem.Predictor(linmem.BayesFilter(hmm), linmem.BeliefReadout(hmm))
-truth = np.exp(bayes(rolls)[:, 5]).ravel()
-figure, both = plots.panels(1, 2, height=3.6, sharex=True, sharey=True)
-for axes, (method, predictor) in zip(both, pair.items(), strict=True):
-    said = np.exp(predictor(rolls)[:, 5]).ravel()
-    axes.scatter(truth, said, s=4, lw=0, alpha=0.5, color=plots.color(method))
-    axes.axline((0.1, 0.1), slope=1, color=plots.BLACK, lw=1)
-    axes.set(title=plots.label(method), xlabel="Bayes filter's P(next is a 6)")
-both[0].set(ylabel="Network's P(next is a 6)")
+rolls = linmem.sample(hmm, 512, 8, key=linmem.key_for(seed, "illustration")).observations
+truth = probability_of_a_six(bayes, rolls)
+sixes = {name: probability_of_a_six(network, rolls) for name, network in pair.items()}
+
+# %% tags=["hide-input"]
 page.figure(
-    figure,
-    f"The same kind of linear memory under each readout, with {n} loaded dice.",
-    finding="The plain readout has one slope, so it makes too much of weak evidence and too little of strong. The mixture follows the diagonal.",
+    inside_networks.against_the_truth(truth, sixes),
+    f"The linear RNN under each readout, with {n} loaded dice. A perfect predictor's dots would "
+    "lie on the diagonal.",
+    finding="The plain readout makes too much of weak evidence and too little of strong evidence. "
+    "The mixture follows the diagonal.",
     alt="Predicted against true probability of a six, under each readout, with the diagonal.",
     name="readouts",
 )
 
 # %% [markdown]
-# ## Verdict
+# ## Would fewer units do?
+#
+# If the network uses only a few directions, a much smaller one might do as well. We recorded
+# networks of 1 to 32 units, with the plain readout, on the largest casino.
 
-# %% tags=["remove-input"]
+# %% tags=["record"]
+unit_counts = {f"linear_rnn_{u}_units": u for u in (1, 2, 3, 4, 5, 6, 8, 16, 32)}
+narrow = {name: partial(linear_rnn, units=u) for name, u in unit_counts.items()}
+last = {task: casinos[task] for task in list(casinos)[-1:]}
+plan = {(task, name): training for task in last for name in list(narrow)[: sizes.variants]}
+narrow_results = linmem.sweep(last, narrow, plan, **testing)  # By default, the plan is empty.
+
+# %%
+by_units = pd.concat([page.summarize(narrow_results), page.recorded("long", last, narrow)])
+
+# %% tags=["hide-input"]
+shown = pd.concat([by_units, scores[scores["task"] == largest]])
+page.figure(
+    inside_networks.kl_against_units(shown, unit_counts | {"linear_rnn_plain": width}, n),
+    f"The KL against the number of units, with {n} loaded dice. Bars are two standard errors.",
+    alt="The linear RNN's KL against its units, beside the linearized filter's under each readout.",
+)
+
+# %% [markdown]
+# The star is the frozen filter with the plain readout, so it is in effect a linear RNN of six
+# units. In the recorded runs it is about as good as the largest network. Yet small networks that
+# are trained from a random start fall well short of it. A likely reason, which we have not tested,
+# is that our schedule moves each entry of $W_\text{rec}$ only a little. A large matrix can build a
+# long memory from many small changes, and a small matrix cannot.
+#
+# ## Verdict
+#
+# Each box states a claim, the evidence, and the test that decides it. The first claim is the
+# paper's, and the other two are our own. Each network was trained from one seed, so a verdict
+# stands only if it stays the same when any one casino is left out. `page.verdict` checks that on
+# the results given as `on`, each of which is a number with a count of the seeds behind it.
+
+# %%
 page.judge(5)
+
+# %%
+listed = ", ".join(f"{gap:.3f} for $N = {n}$" for n, gap in mismatches.items())
 page.verdict(
-    "Training finds time scales close to the hand-built filter's.",
+    "The trained network forgets at nearly the same rates as the linearized filter.",
     lambda x: all(gap < 0.05 for gap in x.values()),
-    "The largest gap between one of a network's main eigenvalues and its match in $J$ is "
-    + ", ".join(f"{gap:.3f} for $N = {n}$" for n, gap in mismatches.items())
-    + ". We allow 0.05.",
+    "We pair the network's eigenvalues with the filter's, in order of size. The largest difference "
+    f"within a pair is {listed}.",
+    test="A difference of 0.05 or more on any casino counts as a failure.",
+    see="[the figure of the eigenvalues](#learned-eigenvalues)",
     on={n: noise.Result(gap, seeds=1) for n, gap in mismatches.items()},
 )
-# A record is used where there is one. With one loaded die there is no gap to explain.
-kl = scores.query("N > 1").pivot_table("kl", "N", "method", aggfunc="last")
-kl = kl[order].dropna()
+
+# %%
+# A recorded run is used where there is one. With one loaded die there is no gap to explain.
+kl = scores.query("N > 1").pivot_table("kl", "N", "method", aggfunc="last")[list(methods)].dropna()
 by_readout = pd.concat(
-    kl[f"{memory}_plain"] / kl[f"{memory}_mixture"]
-    for memory in ("linear_rnn", "linear_filter")
+    kl[f"linear_{m}_plain"] / kl[f"linear_{m}_mixture"] for m in ("rnn", "filter")
 )
-ratios = pd.concat(
-    kl[f"linear_rnn_{r}"] / kl[f"linear_filter_{r}"] for r in ("plain", "mixture")
-)
+ratios = pd.concat(kl[f"linear_rnn_{r}"] / kl[f"linear_filter_{r}"] for r in ("plain", "mixture"))
 by_memory = np.maximum(ratios, 1 / ratios)
 to_filter = kl["linear_rnn_mixture"] / kl["linear_filter"]
-# On each casino, this is above 1 if both of our conditions are met.
+# On each casino, the margin is above 1 if both of our conditions are met.
 margins = {
-    n: min(by_readout[n].min() / (2 * by_memory[n].max()), 1 / to_filter[n])
-    for n in kl.index
+    n: min(by_readout[n].min() / (2 * by_memory[n].max()), 1 / to_filter[n]) for n in kl.index
 }
 page.verdict(
-    "The linear RNN's gap comes from its readout, not from its linear memory.",
+    "The linear RNN's gap to the linearized filter comes from its readout, not from its memory.",
     lambda x: all(margin > 1 for margin in x.values()) if x else None,
-    f"With {span(kl.index.tolist())} loaded dice, changing the readout changes the KL by a factor of {span(by_readout, 2)}, "
-    f"and changing the memory by {span(by_memory, 2)}. On each casino we ask that the first be twice the second, and "
-    f"that the network with a mixture beat the unfitted filter. It has {span(to_filter, 2)} times that filter's KL.",
+    f"With {span(kl.index.tolist())} loaded dice, changing the readout changes the KL by a factor "
+    f"of {span(by_readout, 2)}, and changing the memory by a factor of {span(by_memory, 2)}. The "
+    f"network with a mixture has {span(to_filter, 2)} times the untrained linearized filter's KL.",
+    test="The claim fails if, on any casino, the readout's factor is not over twice the memory's, "
+    "or if the network with a mixture does not beat the untrained linearized filter.",
+    see="[the KLs of the four combinations](#readout-kls)",
     on={n: noise.Result(margin, seeds=1) for n, margin in margins.items()},
 )
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Instead of probing for the probabilities, recover them from the probe for the log
-# ratios. Does that do better?
+# **1.** Instead of probing for the belief, probe for the log ratios and turn them into a belief.
+# On the largest casino, from $N$ components, does that give a higher $R^2$?
 #
 # ```{dropdown} Solution
-# Probe for the log ratios, and take their softmax. The belief is one softmax away from the hidden state, which is
-# the lesson of the mixture readout again.
-# ```
-
-# %%
-run = runs[max(runs)]
-(h, b), (new_h, new_b) = (
-    states_and_beliefs(run.trained, run.task, p) for p in ("fit", "test")
-)
-top = principal_axes(h)[1][:, : max(runs)]
-h, new_h = h @ top, new_h @ top
-weights = np.linalg.lstsq(np.c_[h, np.ones(len(h))], np.log(b / b[:, :1]))[0]
-recovered = np.array(jax.nn.softmax(np.c_[new_h, np.ones(len(h))] @ weights))
-r2 = 1 - ((recovered - new_b) ** 2).mean(0).sum() / new_b.var(0).sum()
-print(
-    f"R² is {r2:.2f}, against {probes[max(runs), 'trained']['components_belief_r2']:.2f}."
-)
-
-# %% [markdown]
-# **2.** Feed the two networks thirty sixes in a row. What is the most that the probability of another six
-# should be, and what does each say?
-#
-# ```{dropdown} Solution
-# Even if the die that favors sixes is certain, it may be switched, so the limit is
-# $0.9 \times 0.5 + 0.1/6 \approx 0.47$. Only the mixture has a ceiling built in, in its largest row.
+# Add the fair die's log ratio, which is 0, and take the softmax. The mixture readout begins with
+# the same two steps: a linear map, and then a softmax.
 # ```
 
 # %% tags=["hide-cell"]
-for method, predictor in pair.items():
-    said = np.exp(predictor([5] * 31)[-1, 5])
-    print(f"{plots.label(method)}: {said:.2f}")
+run = runs[max(runs)]
+h, beliefs = states_and_beliefs(run.trained, run.task, "fit")
+new_h, new_beliefs = states_and_beliefs(run.trained, run.task, "test")
+components = principal_axes(h)[1][:, : max(runs)]
+guesses = probed((h @ components, log_ratios(beliefs)), new_h @ components)
+recovered = scipy.special.softmax(np.c_[np.zeros(len(guesses)), guesses], axis=1)
+r2 = 1 - ((recovered - new_beliefs) ** 2).mean(0).sum() / new_beliefs.var(0).sum()
+direct = probes[max(runs), "trained"]["components_belief_r2"]
+print(f"R² is {r2:.2f}, against {direct:.2f} for the direct probe.")
+
+# %% [markdown]
+# **2.** Feed the networks with the plain and the mixture readout thirty sixes in a row. What is the
+# most that the probability of another six should be, and what does each network say? (A loaded die
+# is swapped for the fair one with probability 0.1 after each roll.)
+#
+# ```{dropdown} Solution
+# Even if the die that favors sixes is certain, it may be swapped, so the limit is
+# $0.9 \times 0.5 + 0.1/6 \approx 0.47$. Only the mixture has a ceiling built in, since it cannot
+# exceed the largest entry of $M$.
+# ```
+
+# %% tags=["hide-cell"]
+for method, network in pair.items():
+    after_each_six = probability_of_a_six(network, np.full(rolls.shape, 5, rolls.dtype))
+    print(f"{plots.label(method)}: {after_each_six[29, 0]:.2f}")
 
 # %% [markdown]
 # ## Sources and further reading
 #
-# That probes need controls is argued by Hewitt and Liang {cite}`hewitt2019`. The reduction to a small system is Ho and Kalman's {cite}`ho1966`.
-# Yang et al. {cite}`yang2018` find a related limit of a single softmax in language models, and also lift it with a mixture.
+# Hewitt and Liang {cite}`hewitt2019` argue that a probe can do the work that it seems to find, and
+# so needs a comparison. Yang et al. {cite}`yang2018` find a related limit of a single softmax in
+# language models, and also lift it with a mixture.

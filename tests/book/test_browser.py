@@ -155,7 +155,7 @@ def test_a_scrolled_table_keeps_its_labels(visit):
 
 def test_the_published_tables_fit_a_phone_up_to_their_ratios(visit):
     ratios = visit("notebooks/04_tables.html").locator(".results th", has_text="Ratio").all()
-    assert len(ratios) == 3
+    assert len(ratios) == 2
     assert all(box["x"] + box["width"] <= 390 for box in (each.bounding_box() for each in ratios))
 
 

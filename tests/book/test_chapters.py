@@ -180,8 +180,8 @@ def assert_it_is_shown(scope, tables, figures):
 def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
     narrow = ("width = 64", "width = 8"), ("n_loaded = None", "n_loaded = 1")
     scope = edited("04_tables", *with_a_mingru("04_tables"), *narrow)
-    tables = "The protocols", "**Table 2", "**Table 3", "**Table 4"
-    assert_it_is_shown(scope, tables, ["Learning curves", "Table 3", "Each model's floor"])
+    tables = "The protocols", "**The paper's Table 2", "**The paper's Table 3"
+    assert_it_is_shown(scope, tables, ["Learning curves", "The same KLs"])
     rnn = scope["results"].query("method == 'linear_rnn'")["run"].item()
     assert rnn.trained.memory.recurrence.shape == (8, 8)
     assert set(scope["recorded"]["method"]) == {"bayes", "linear_filter"}

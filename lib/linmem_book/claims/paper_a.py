@@ -57,27 +57,44 @@ def error_bound(ours: Evidence) -> Ruling:
     return passes(violations == 0 and caught > 0), text
 
 
-@claim(4, "Table 1", "The weight decays.", "Unreadable in our copy")
+@claim(
+    4,
+    "The paper's Table 1",
+    "The table lists the weight decay of each network.",
+    "The values are unreadable in our copy",
+    see="[Appendix B](#weight-decays-on-the-casinos)",
+)
 def weight_decays(ours: Evidence) -> Ruling:
-    """Our copy gives nothing to compare with, so no run of ours could judge this table."""
+    """There is no test, since no result of ours could contradict values that we cannot read."""
     choices = ours(CASINOS, _NETWORKS, "weight_decay")
-    return "cannot be judged", f"Our own choices on the casinos are {span(choices, 1)}"
+    return "cannot be judged", f"On the casinos, we chose weight decays of {span(choices, 1)}"
 
 
-def _table_2(key: str, chapter: int, title: str, methods: tuple[str, ...]) -> Claim:
+def _table_2(key: str, chapter: int, title: str, methods: tuple[str, ...], see: str = "") -> Claim:
     def rule(ours: Evidence) -> Ruling:
-        """Every entry matches. A miss of up to 0.02, either way, is a difference."""
+        """Each of our perplexities must match the published one within chance. A wider gap, of up
+        to 0.02 either way, counts as a difference from the paper. The claim fails if a gap is
+        wider than both chance and 0.02."""
         own, paper = ours.beside_published(CASINOS, methods, "perplexity")
         gaps, allowed = ours.misses(CASINOS, methods, "perplexity")
-        text = f"{len(own)} entries within {gaps.max():.4f}; {span(allowed, 2)} is allowed"
+        text = (
+            f"Our {len(own)} perplexities are all within {gaps.max():.4f} of the published ones. "
+        )
+        text += f"Chance allows a gap of {span(allowed, 2)}"
         return passes((abs(own - paper) <= allowed.clip(0.02)).all(), (gaps <= allowed).all()), text
 
     rule.__name__, figures = key, span(theirs(CASINOS, methods, "perplexity"), 4)
-    return Claim(chapter, "Table 2", title, figures, rule, "first")
+    return Claim(chapter, "The paper's Table 2", title, f"They are {figures}", rule, "first", see)
 
 
 filters = _table_2("filter_perplexities", 2, "The two filters' perplexities.", _FILTERS)
-networks = _table_2("network_perplexities", 4, "The two networks' perplexities.", _NETWORKS)
+networks = _table_2(
+    "network_perplexities",
+    4,
+    "On the six casinos, the linear RNN and the LSTM have the published perplexities.",
+    _NETWORKS,
+    "[the table of perplexities](#casino-perplexities)",
+)
 
 
 def _kls(method: str) -> str:
@@ -87,8 +104,9 @@ def _kls(method: str) -> str:
 def _table_3(ours: Evidence, method: str) -> Ruling:
     own, paper = ours.beside_published(CASINOS, method, "kl")
     gaps, allowed = ours.misses(CASINOS, method, "kl", _BETWEEN_SEEDS)
-    text = f"{span(own / paper, 4)} times the published KL, on {len(own)} of 6 casinos; "
-    text += f"{span(100 * allowed / paper, 2)}% is allowed"
+    text = f"We have results for {len(own)} of the 6 casinos. "
+    text += f"Our KL is {span(own / paper, 4)} times the published one. "
+    text += f"Chance allows a gap of {span(100 * allowed / paper, 2)}%"
     return passes((own / paper <= 1.15).all(), (gaps <= allowed).all()), text
 
 
@@ -97,9 +115,9 @@ def _network_kls(ours: Evidence, method: str) -> Ruling:
     own, paper = ours.beside_published(CASINOS, method, "kl")
     on_protocol = ours.on_protocol(CASINOS, method, "kl")
     if on_protocol.any():
-        text += f". We followed the published protocol on {on_protocol.sum()} of them"
+        text += f". On {on_protocol.sum()} of the casinos, our run follows the paper's protocol"
     else:
-        text += ". All are from our short schedule"
+        text += ". All these runs are on our short schedule"
     if verdict == "not reproduced" and (own / paper <= 1.15)[on_protocol].all():
         return "undecided", f"{text}, and longer training may close the gap"
     return verdict, text
@@ -118,31 +136,54 @@ def filter_kls(ours: Evidence) -> Ruling:
     return _table_3(ours, "linear_filter")
 
 
-@claim(4, "Table 3", "The linear RNN's KL.", _kls("linear_rnn"), protocol="first")
+@claim(
+    4,
+    "The paper's Table 3",
+    "On the six casinos, the linear RNN has the published KLs.",
+    f"They are {_kls('linear_rnn')} nats",
+    protocol="first",
+    see="[the table of KLs](#casino-kls)",
+)
 def linear_rnn_kls(ours: Evidence) -> Ruling:
-    """Every entry matches. A lower one, or one up to 15% higher, is a difference. A casino's run on
-    the published protocol is used if there is one. A network that falls short only on our short
-    schedule leaves the claim undecided."""
+    """Each of our KLs must match the published one within chance. One that is lower, or up to 15%
+    higher, counts as a difference from the paper. The claim fails if a run on the paper's protocol
+    is more than 15% higher. If only runs on our short schedule are, it is undecided."""
     return _network_kls(ours, "linear_rnn")
 
 
-@claim(4, "Table 3", "The LSTM's KL.", _kls("lstm"), protocol="first")
+@claim(
+    4,
+    "The paper's Table 3",
+    "On the six casinos, the LSTM has the published KLs.",
+    f"They are {_kls('lstm')} nats",
+    protocol="first",
+    see="[the table of KLs](#casino-kls)",
+)
 def lstm_kls(ours: Evidence) -> Ruling:
-    """Every entry matches. A lower one, or one up to 15% higher, is a difference. A network that
-    falls short only on our short schedule leaves the claim undecided."""
+    """Each of our KLs must match the published one within chance. One that is lower, or up to 15%
+    higher, counts as a difference from the paper. The claim fails if a run on the paper's protocol
+    is more than 15% higher. If only runs on our short schedule are, it is undecided."""
     return _network_kls(ours, "lstm")
 
 
-@claim(5, "Abstract", "A trained linear RNN holds a small copy of the belief.", "In words")
+@claim(
+    5,
+    "The paper's abstract",
+    "A trained linear RNN holds a low-dimensional copy of the belief.",
+    "The abstract says so in words, and gives no numbers",
+    see="[the table of probes](#belief-probes)",
+)
 def belief_copy(ours: Evidence) -> Ruling:
-    """From N principal components, a linear probe has an R² of 0.8 on every casino, and 0.2 more
-    than before training. If only for the log ratios and not the probabilities, that is a
-    difference."""
+    """On every casino, a linear probe on the first N principal components must have an R² above
+    0.8, and at least 0.2 more than before training. If that is so for the log ratios but not for
+    the probabilities, it counts as a difference from the paper. The claim fails if it is so for
+    neither."""
     both, found, good = ["linear_rnn_trained", "linear_rnn_untrained"], [], []
     for target in "log_ratios", "belief":
         metric = f"components_{target}_r2"
         after, before = ours.columns(CASINOS, *((method, metric) for method in both)).T
         found.append(span(after, 2))
         good.append((after > 0.8).all() and (after > before + 0.2).all())
-    text = f"R² is {found[0]} for log ratios, and {found[1]} for probabilities"
+    text = f"After training, R² is {found[0]} for the log ratios, "
+    text += f"and {found[1]} for the probabilities"
     return passes(any(good), good[1]), text

@@ -11,7 +11,7 @@ from scipy.special import fdtrc
 from linmem_book.claims.rules import Claim, Evidence, Ruling, Verdict, claim, passes, theirs
 from linmem_book.prose import number, span
 
-__all__ = ["compare_whole_rows", "p_value", "published_rows"]
+__all__ = ["STATED", "compare_whole_rows", "p_value", "published_rows"]
 
 STATED, SWAPPED, SQUARE = (
     [f"{reading}.h{draw}" for draw in range(1, 6)]
@@ -19,6 +19,8 @@ STATED, SWAPPED, SQUARE = (
 )
 _FLOOR = "plain_readout_floor"  # The least KL that a linear RNN could reach, however long trained.
 _NEAR = {"perplexity": 1.02, "kl": 1.5}  # The factor by which two geometric means may differ.
+_SOURCE = "The paper's Table 4"
+_RANGES = "[the ranges of the scores](#random-model-ranges)"
 Rows = Float[np.ndarray, "draws columns"]
 
 
@@ -65,67 +67,83 @@ def compare_whole_rows(trained: Rows, floors: Rows) -> Verdict:
 
 def _reading(key: str, sizes: str, tasks: list[str], fit: str) -> Claim:
     def rule(ours: Evidence) -> Ruling:
-        """The filter's perplexity, its KL and the linear RNN's KL pass the joint test together.
-        Sizes other than the stated ones are a difference. Our RNNs train only briefly, so a failure
-        counts only if the test also fails with the floor, their least possible KL, in their place.
+        """We test three scores together: the linearized filter's perplexity, its KL and the linear
+        RNN's KL. The claim fails if the p-value is below 0.05 both with our briefly trained RNNs
+        and with their floors, the lowest KLs that any training could give. A pass at sizes other
+        than the stated ones counts as a difference from the paper.
         """
         trained, floors = (ours.columns(tasks, *_whole_row(fit, n)) for n in ("linear_rnn", _FLOOR))
         if (verdict := compare_whole_rows(trained, floors)) == "reproduced":
             verdict = passes(True, tasks == STATED)
         chances = [number(p_value(rows, published_rows()), 1) for rows in (trained, floors)]
-        return verdict, f"{_described(trained)}. p = {chances[0]}, or {chances[1]} at the floor"
+        text = (
+            f"The p-value is {chances[0]} with the trained RNNs, and {chances[1]} with the floors"
+        )
+        return verdict, f"{_described(trained)}. {text}"
 
-    rule.__name__ = key
-    return Claim(
-        4, "Table 4", f"The whole table, with {sizes}.", _described(published_rows()), rule
-    )
+    rule.__name__, statement = key, f"Random HMMs with {sizes} give the whole table."
+    see = "[the p-values](#random-model-p-values)"
+    return Claim("a1", _SOURCE, statement, _described(published_rows()), rule, see=see)
 
 
 def _described(rows: Rows) -> str:
     perplexity, filter_kl, rnn_kl = rows.T
-    kls = f"{span(1e4 * filter_kl, 2)} for the filter, {span(1e4 * rnn_kl, 2)} for the RNN"
-    return f"Perplexity {span(perplexity)}; KL × 10⁴ {kls}"
+    return (
+        f"The perplexity is {span(perplexity)}. In 10⁻⁴ nats, the linearized filter's KL is "
+        f"{span(1e4 * filter_kl, 2)}, and the linear RNN's is {span(1e4 * rnn_kl, 2)}"
+    )
 
 
-def _column(key: str, title: str, method: str, metric: str, digits: int) -> Claim:
+def _column(key: str, score: str, method: str, metric: str, digits: int) -> Claim:
     # The third Bayes perplexity is misprinted.
     legible = [task for task in STATED if (task, method) != ("random.h3", "bayes")]
-    paper = theirs.columns(legible, (method, metric))
+    paper, unit = theirs.columns(legible, (method, metric)), " nats" if metric == "kl" else ""
 
     def rule(ours: Evidence) -> Ruling:
-        """With 15 states and 10 symbols, this column passes the test by itself. Those are the
-        stated sizes swapped, so a pass is a difference."""
+        """We test this score alone, on our models with 15 states and 10 symbols. The claim fails if
+        the p-value is below 0.05. Those are the stated sizes swapped, so a pass counts as a
+        difference from the paper."""
         own = ours.columns(SWAPPED, (method, metric))
         verdict = _compare(own, paper, [metric])
-        text = f"{span(own[:, 0], digits)} with the sizes swapped; "
-        text += f"p = {number(p_value(own, paper), 1)}"
+        text = f"With the sizes swapped it is {span(own[:, 0], digits)}{unit}, "
+        text += f"and the p-value is {number(p_value(own, paper), 1)}"
         return ("reproduced with a difference" if verdict == "reproduced" else verdict), text
 
-    rule.__name__ = key
-    return Claim(4, "Table 4", title, span(paper[:, 0], digits), rule)
+    rule.__name__, statement = key, f"On random HMMs, {score} is as published."
+    published = f"It is {span(paper[:, 0], digits)}{unit}"
+    return Claim("a1", _SOURCE, statement, published, rule, see=_RANGES)
 
 
 stated = _reading("random_stated", "the stated 10 states and 15 symbols", STATED, "linear_filter")
 swapped = _reading("random_swapped", "15 states and 10 symbols", SWAPPED, "linear_filter")
 square = _reading("random_square", "10 states and 10 symbols", SQUARE, "fit_converged")
-bayes = _column("random_bayes", "The Bayes filter's perplexity.", "bayes", "perplexity", 3)
-rnn = _column("random_rnn", "The linear RNN's perplexity.", "linear_rnn", "perplexity", 3)
+bayes = _column("random_bayes", "the Bayes filter's perplexity", "bayes", "perplexity", 3)
+rnn = _column("random_rnn", "the linear RNN's perplexity", "linear_rnn", "perplexity", 3)
 filters = _column(
-    "random_perplexities", "The filter's perplexity.", "linear_filter", "perplexity", 3
+    "random_perplexities", "the linearized filter's perplexity", "linear_filter", "perplexity", 3
 )
-filter_kls = _column("random_filter_kls", "The filter's KL.", "linear_filter", "kl", 2)
-_LEAD = span(theirs.ratios(STATED, "linear_rnn", "linear_filter", "kl"), 2) + " times its KL"
+filter_kls = _column("random_filter_kls", "the linearized filter's KL", "linear_filter", "kl", 2)
+_LEAD = span(theirs.ratios(STATED, "linear_rnn", "linear_filter", "kl"), 2)
 
 
-@claim(4, "Table 4", "On random HMMs, the linear RNN beats the hand-built filter.", _LEAD)
+@claim(
+    "a1",
+    _SOURCE,
+    "On random HMMs, the linear RNN beats the linearized filter.",
+    f"The RNN's KL is {_LEAD} times the filter's",
+    see="[the KLs and floors of each model](#random-model-floors)",
+)
 def random_networks(ours: Evidence) -> Ruling:
-    """With 15 states and 10 symbols it wins on every draw, which at those sizes is a difference. A
-    loss counts only on a draw where the RNN's floor loses too, since our RNNs train only briefly.
+    """The RNN must have the lower KL on each of our models with 15 states and 10 symbols. Those are
+    the stated sizes swapped, so a pass counts as a difference from the paper. Our RNNs train only
+    briefly, so the claim fails only if on some model even the floor, the lowest KL that any
+    training could give, does not beat the filter.
     """
     trained, floors = (
         ours.ratios(SWAPPED, n, "linear_filter", "kl") for n in ("linear_rnn", _FLOOR)
     )
-    text = f"{span(trained, 2)} times with the sizes swapped, and {span(floors, 2)} at the floor"
+    text = f"With the sizes swapped, the RNN's KL is {span(trained, 2)} times the filter's, "
+    text += f"and its floor is {span(floors, 2)} times the filter's KL"
     if floors.max() < 1 <= trained.max():
         return "undecided", text
     return passes(trained.max() < 1, closely=False), text

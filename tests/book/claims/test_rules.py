@@ -231,7 +231,7 @@ def test_a_claim_about_every_casino_needs_all_six(key):
 @pytest.mark.parametrize("claim", [c for c in CLAIMS.values() if c.published], ids=lambda c: c.key)
 def test_results_that_earn_a_verdict_earn_none_under_smoke(claim):
     earned, smoke = (judge(claim, rows(AS_PUBLISHED, profile)) for profile in ("paper", "smoke"))
-    other_sizes = claim.source == "Table 4" and claim.key != "random-stated"
+    other_sizes = claim.source.endswith("Table 4") and claim.key != "random-stated"
     expected = DIFFERENT if other_sizes else "reproduced"
     assert earned.verdict == ("cannot be judged" if claim.key == "weight-decays" else expected)
     assert earned.ours
@@ -344,7 +344,7 @@ def test_every_rule_has_a_case_that_fails():
 
 @pytest.mark.parametrize(("key", "right", "wrong"), EVERY_RULE)
 def test_no_failure_hangs_on_one_seed(key, right, wrong):
-    if CLAIMS[key].source == "Table 4":  # Those cases spoil all five draws. Spoil only one.
+    if CLAIMS[key].source.endswith("Table 4"):  # Those cases spoil all five draws. Spoil only one.
         name = next(iter(wrong))
         wrong = {name: right[name] * (wrong[name] / right[name]) ** 5}
     found = rows(right, "paper") + rows(wrong, "paper", seeds=1)
