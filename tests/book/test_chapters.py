@@ -216,7 +216,6 @@ def test_chapter_11_gives_a_new_memory_a_row_in_under_20_lines(edited):
     assert any(list(line.get_xdata()) == [kl] for axes in figure.axes for line in axes.lines)
 
 
-<<<<<<< HEAD
 def chapter_7_on(edited, path, *edits):
     """Runs the part of the chapter that follows its `model`."""
     text = CHAPTERS["07_state_decoding"].script.read_text("utf-8")
@@ -257,7 +256,8 @@ def test_chapter_7s_recipe_for_delta_spans_the_best_at_both_ends_of_its_slider()
         hmm = linmem.two_state(epsilon, 0.8, alternating=False)
         tried = scope["to_try"](epsilon)
         assert min(tried) < linmem.best_long_run_delta(hmm, points=201) < max(tried)
-=======
+
+
 @pytest.mark.slow
 def test_chapter_2s_slider_ranks_the_valleys_as_the_optimizer_does(edited, monkeypatch):
     data, text = {}, CHAPTERS["02_linearization_point"].script.read_text("utf-8")
@@ -286,4 +286,3 @@ def test_chapter_3_refuses_a_model_that_is_outside_its_theorem(edited):
     path = ROOT / "book/examples/corridor.POMDP"
     with pytest.raises(linmem.NotApplicableError, match="without actions"):
         edited("03_error_bound", ('model = ""', f"model = {str(path)!r}"))
->>>>>>> 9910880 (Rewrite chapters 1, 2, 3 and 6 for a reader who starts there)
