@@ -87,7 +87,13 @@ def _table_2(key: str, chapter: int, title: str, methods: tuple[str, ...], see: 
     return Claim(chapter, "The paper's Table 2", title, f"They are {figures}", rule, "first", see)
 
 
-filters = _table_2("filter_perplexities", 2, "The two filters' perplexities.", _FILTERS)
+filters = _table_2(
+    "filter_perplexities",
+    2,
+    "On the six casinos, the Bayes filter and the linearized one have the published perplexities.",
+    _FILTERS,
+    "[the table of perplexities](#filter-tables)",
+)
 networks = _table_2(
     "network_perplexities",
     4,
