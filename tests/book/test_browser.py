@@ -106,6 +106,7 @@ def test_search_finds_a_phrase_in_the_text(visit):
     page.locator(".search-button:visible").first.click()
     page.keyboard.type("Theorem 2.2\n")
     first = page.locator("#search-results li").first
+    first.wait_for()  # The page builds its index when it opens.
     expect(first.locator("mark")).to_have_text("Theorem 2.2")
     first.locator("a").click()
     expect(page.locator("section:target")).to_contain_text("Theorem 2.2")
