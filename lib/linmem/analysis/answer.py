@@ -151,7 +151,8 @@ def _reason(comparison: Comparison, advice: Advice) -> str:
         case "linear":
             return keeps(comparison.best_linear(metrics)[0])
         case "record" | "both":
-            winner = keeps(RECORD if advice.kind == "record" else "linearized")
+            with_record = f"with a record of which states are possible, {keeps('linearized')}"
+            winner = keeps(RECORD) if advice.kind == "record" else with_record
             return f"{winner}. Among the filters with no such record, {_best(comparison, metrics)}"
     enough = percent(comparison.enough)
     text = (
