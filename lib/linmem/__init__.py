@@ -54,6 +54,7 @@ from linmem.theory.delta import best_delta, xi
 from linmem.theory.evidence import evidence_per_stay, evidence_per_step
 from linmem.theory.long_run import best_long_run_delta, long_run_error
 from linmem.train.agents import Agent, play
+from linmem.train.data import Data
 from linmem.train.evaluation import Estimate, errors_by_step, evaluate
 from linmem.train.linearization import fit_linearization, kl_objective
 from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
@@ -79,7 +80,7 @@ __all__ = [  # noqa: RUF022
     "HouseholderRecurrence", "DenseRecurrence", "GRU", "rung", "rung_training", "suite", "t_maze",
     "Recurrence", "Dataset",
     # Prediction
-    "Readout", "DensityReadout",
+    "Readout", "DensityReadout", "Data",
     "Predictor", "BeliefReadout", "LinearReadout", "MixtureReadout", "evaluate", "Estimate",
     "fit_linearization", "kl_objective", "cross_entropy", "train_predictor", "TrainingConfig",
     # Theory

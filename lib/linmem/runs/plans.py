@@ -13,15 +13,17 @@ from linmem.memory.base import Memory
 from linmem.memory.predictor import Predictor
 from linmem.model.environment import Environment
 from linmem.model.hmm import HMM
+from linmem.model.observed import Observed
 from linmem.seeds import seed_key
 from linmem.train.agents import Agent, Policy
+from linmem.train.data import Data, as_task
 from linmem.train.evaluation import Estimate
 from linmem.train.loops import learnable
 from linmem.train.next_token import TrainingConfig
 from linmem.train.ppo import PPOConfig
 from linmem.train.tasks import Task, adapt
 
-AnyTask = HMM | Environment | Task
+AnyTask = HMM | Environment | Data | Sequence[Observed] | Task
 Method = Callable[[Any, PRNGKeyArray], Memory | Predictor | Policy]
 Purpose = Literal["test", "fit", "training", "weights", "illustration"]
 
@@ -42,6 +44,7 @@ class Search:
 
     Each candidate gets a pilot run a fifth as long as the real one. The one whose pilot has the
     least validation KL is used. Pilots run on the task itself, or `on` a model that tasks share.
+    Plain data has no KL, so it needs `on`.
     """
 
     candidates: Sequence[TrainingConfig]
@@ -60,15 +63,15 @@ class Run:
     """One method on one task from one seed: the `run` column of a sweep's table.
 
     Attributes:
-        task: The HMM or the game.
+        task: The HMM, the game or the `Data`.
         seed: Decides the weights and the data.
-        length: Observations in each sequence of an HMM.
-        test_size: The number of test sequences or episodes.
+        length: Observations in each sequence of an HMM, or in each window of data.
+        test_size: The number of test sequences or episodes, or the most test windows.
         training: The config that it was trained with, or None if it has nothing to learn.
         untrained: The predictor or the policy as the method built it.
         trained: The one that was scored. A predictor has the weights of its best validation loss.
         curve: Arrays over training: `step`, and the validation `loss` and `kl` of a predictor or
-            the `return` of an agent, whose steps are PPO's updates.
+            the `return` of an agent, whose steps are PPO's updates. Plain data has no `kl`.
         pilots: The validation KL of each candidate's pilot, if there was a `Search`.
         estimates: Its test score for each metric.
         seconds: The wall time of its training and scoring, when they were done.
@@ -112,6 +115,11 @@ class Experiment:
         """A run that is still to be done. Its `training` may be a `Search`."""
         model = build(self.method_name, self.method, self.task, seed)
         training = _training_for(self.method_name, model, self.training)
+        if isinstance(training, Search) and not isinstance(training.on or self.task, HMM):
+            raise InputError(
+                "A Search compares KLs, and plain data has none. Sweep once with each config, and "
+                "compare the validation `loss` in `curves`."
+            )
         sizes = self.length, self.test_size
         return Run(self.task, seed, *sizes, training, model, model, long_length=self.long_length)
 
@@ -134,6 +142,7 @@ def experiments(
     length, test_size, long_length = int(length), int(test_size), long_length and int(long_length)
     if not (isinstance(tasks, Mapping) and isinstance(methods, Mapping)):
         raise InputError('Give the tasks and the methods as dictionaries, like {"name": task}.')
+    tasks = {name: as_task(task) for name, task in tasks.items()}
     for name, task in tasks.items():
         adapt(task, f"The task {name!r}")
     pairs = [(task, method) for task in tasks for method in methods]

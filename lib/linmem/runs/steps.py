@@ -39,7 +39,8 @@ def score(run: Run) -> None:
         count = max(2, run.test_size * run.length // run.long_length)
         longer = dataclasses.replace(run, length=run.long_length, test_size=count, long_length=None)
         score(longer)
-        run.estimates = run.estimates | {"long_kl": longer.estimates["kl"]}
+        metric, estimate = next(iter(longer.estimates.items()))  # The KL, if there is a model.
+        run.estimates = run.estimates | {f"long_{metric}": estimate}
         run.seconds = longer.seconds
 
 

@@ -40,6 +40,21 @@ class Estimate(NamedTuple):
         return Estimate(float(values.mean()), spread / len(values) ** 0.5, spread)
 
 
+def block_mean(values: ArrayLike, blocks: int = 20) -> Estimate:
+    """The mean of a value at each step, leaving out NaNs, with its standard error.
+
+    Neighboring steps are alike, so they are not independent samples. The steps are cut into
+    consecutive blocks, and the error comes from the spread of the blocks' means. It is too small if
+    the values stay alike for longer than a block lasts.
+    """
+    values = np.asarray(values, float)
+    values = values[~np.isnan(values)]
+    if not len(values):
+        raise InputError("Every observation is missing. Give sequences that hold some.")
+    means = [block.mean() for block in np.array_split(values, min(blocks, len(values)))]
+    return Estimate(float(values.mean()), Estimate.of(np.array(means)).stderr)
+
+
 class Scores(NamedTuple):
     """How well a predictor did. Standard errors are over sequences, which are independent.
 

@@ -1,8 +1,9 @@
-"""The one loop that trains any predictor on a model's sequences."""
+"""The one loop that trains any predictor on a model's sequences or on plain data."""
 
 import dataclasses
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,11 +14,14 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from linmem.errors import DivergenceError, InputError
-from linmem.memory.base import check_takes
+from linmem.memory.base import Memory, check_takes, symbol_count
 from linmem.memory.numerics import precision
 from linmem.memory.predictor import Predictor
+from linmem.model.checks import MISSING
 from linmem.model.hmm import HMM, sample
+from linmem.model.observed import Observed
 from linmem.progress import progress_bar
+from linmem.train.data import Data, as_task
 from linmem.train.evaluation import evaluate
 from linmem.train.loops import Resumable, as_real, learnable, on_real_parts
 
@@ -100,7 +104,10 @@ class TrainingConfig:
 
 
 class Trained(NamedTuple):
-    """The predictor with the best validation loss, and the validation scores after each epoch."""
+    """The predictor with the best validation loss, and the validation scores after each epoch.
+
+    On plain data the `kls` are NaN, since there is no Bayes filter to compare with.
+    """
 
     predictor: Predictor
     steps: np.ndarray
@@ -127,9 +134,32 @@ class _State(NamedTuple):
     kls: np.ndarray
 
 
+class _Samples(NamedTuple):
+    """A model as a source of sequences. The loop asks the same three things of `Data`."""
+
+    hmm: HMM
+
+    def check(self, memory: Memory, name: str) -> None:
+        check_takes(memory, self.hmm, name)
+
+    def training_set(self, count: int, length: int, key: PRNGKeyArray) -> tuple:
+        return _dataset(self.hmm, count, length, key)
+
+    def validate(
+        self, predictor: Predictor, count: int, length: int, key: PRNGKeyArray
+    ) -> tuple[float, float]:
+        scores = evaluate(self.hmm, {"trained": predictor}, sequences=count, length=length, key=key)
+        return scores["trained"].cross_entropy.value, scores["trained"].kl.value
+
+
+def _source(given: Any) -> Data | _Samples:
+    task = as_task(given)
+    return task if isinstance(task, Data) else _Samples(task)
+
+
 def train_predictor(
     predictor: Predictor,
-    hmm: HMM,
+    hmm: HMM | Data | Sequence[Observed],
     config: TrainingConfig,
     *,
     length: int = 512,
@@ -142,7 +172,9 @@ def train_predictor(
 
     Args:
         predictor: Where to start.
-        hmm: The source of the sequences, under random actions if it has any.
+        hmm: The source of the sequences, under random actions if it has any. Or plain `Data`, or
+            what `read_sequences` returns. The training set is then windows at random places in the
+            data's training part, and at most `validation_sequences` windows validate.
         config: How to train.
         length: Observations in a sequence.
         key: Decides the training set, its order, and the validation set. Test with another.
@@ -151,12 +183,13 @@ def train_predictor(
     Raises:
         RunError: The loss stopped being finite.
     """
-    check_takes(predictor.memory, hmm, "The predictor")
+    source = _source(hmm)
+    source.check(predictor.memory, "The predictor")
     weights = learnable(predictor)
     if length < 2 or not jax.tree.leaves(weights):
         raise InputError("Give sequences of two or more symbols, and something to learn.")
     data_key, order_key, validation_key = jax.random.split(key, 3)
-    data = _dataset(hmm, config.train_sequences, length, data_key)
+    data = source.training_set(config.train_sequences, length, data_key)
     decayed = (True,) * len(jax.tree.leaves(weights))
     if config.weight_decay:
         decayed = tuple(map(bool, _reached(predictor, _batch(data, jnp.arange(config.batch)))))
@@ -180,16 +213,15 @@ def train_predictor(
             _refuse_divergence(float(loss), step, config)
             state = state._replace(step=step, weights=weights, optimizer=optimizer)
             if step % per_epoch == 0 or step == total:
-                trained = {"trained": eqx.combine(weights, predictor)}
-                sizes = {"sequences": config.validation_sequences, "length": length}
-                scores = evaluate(hmm, trained, key=validation_key, **sizes)["trained"]
-                _refuse_divergence(loss := scores.cross_entropy.value, step, config)
+                trained, size = eqx.combine(weights, predictor), config.validation_sequences
+                loss, kl = source.validate(trained, size, length, validation_key)
+                _refuse_divergence(loss, step, config)
                 state = state._replace(
                     best=weights if (loss < state.losses).all() else state.best,
                     losses=np.append(state.losses, loss),
-                    kls=np.append(state.kls, scores.kl.value),
+                    kls=np.append(state.kls, kl),
                 )
-                bar.set_postfix_str(f"validation KL {scores.kl.value:.2e}", refresh=False)
+                bar.set_postfix_str(f"validation loss {loss:.5g}", refresh=False)
             if checkpoints:
                 checkpoints.save(state)
             bar.update(count)
@@ -203,12 +235,19 @@ def cross_entropy(
 ) -> Float[Array, ""]:
     """The training loss: the mean of −log q(y) over each observation y after the first.
 
-    Here q is the predictor's distribution, given the observations before y.
+    Here q is the predictor's distribution, given the observations before y. Missing observations do
+    not count in the mean, so mark padding as missing too.
 
     Its matrix products have the device's default precision, which is TF32 on a GPU.
     """
     with precision("default"):
-        return -predictor.log_likelihoods(observations, actions, check=False).mean()
+        scores = predictor.log_likelihoods(observations, actions, check=False)
+    came = jnp.asarray(observations)[1:]
+    missing = came == jnp.int32(MISSING) if symbol_count(predictor.memory) else jnp.isnan(came)
+    entries = tuple(range(1, 1 + len(predictor.memory.observation_shape)))
+    seen = jnp.count_nonzero(~missing.all(entries))
+    # A missing observation has the score 0. With none missing, the factor is exactly 1.
+    return -scores.mean() * (scores.size / jnp.maximum(seen, 1)).astype(scores.dtype)
 
 
 def _dataset(hmm: HMM, sequences: int, length: int, key: PRNGKeyArray) -> tuple:
@@ -244,7 +283,7 @@ def recurrent(weights: Predictor) -> Any:
 
 
 def _batch(data: tuple, rows: Array) -> tuple:
-    """Some rows of `_dataset`, with the batch as their last axis."""
+    """Some rows of a training set, with the batch as their last axis."""
 
     def pick(array: Array) -> Array:
         steps = jnp.moveaxis(array[rows], 0, -1)

@@ -25,7 +25,8 @@ from linmem.model.environment import Environment
 from linmem.model.hmm import HMM, sample
 from linmem.train import ppo
 from linmem.train.agents import Agent, Policy, play
-from linmem.train.evaluation import Estimate, batch_size, evaluate, predictions
+from linmem.train.data import WINDOWS_AT_ONCE, Data, as_task, losses, window_scores
+from linmem.train.evaluation import Estimate, batch_size, block_mean, evaluate, predictions
 from linmem.train.loops import Resumable, learnable
 from linmem.train.next_token import TrainingConfig, cross_entropy, train_predictor
 
@@ -140,9 +141,60 @@ class PredictionTask(_TaskWithModel):
         scores = [predictions(each, *paths) for each in scored]
         if not trains:
             return scores
-        seen: Any = sample(self.hmm, length, work.batch, key=key)[1:]
-        gradient = jax.grad(lambda weights: cross_entropy(eqx.combine(weights, model), *seen))
-        return scores, gradient(learnable(model))
+        return scores, _gradient(model, sample(self.hmm, length, work.batch, key=key)[1:])
+
+
+@dataclasses.dataclass(frozen=True)
+class DataTask(Task):
+    """Predicting each next observation of plain data, which has no reference."""
+
+    data: Data
+    model_type = Predictor
+
+    @property
+    def family(self) -> Emission:
+        return self.data.family
+
+    @property
+    def n_actions(self) -> int:
+        return self.data.n_actions
+
+    def check(self, memory: Memory, name: str) -> None:
+        self.data.check(memory, name)
+
+    def complete(
+        self, memory: Memory, key: PRNGKeyArray, readout: MakeReadout = plain_readout
+    ) -> Any:
+        return Predictor(memory, readout(n_features(memory), self.family, self.n_actions, key))
+
+    def train(
+        self, models: Sequence, config: Any, keys: Sequence, length: int, checkpoints: Resumable
+    ) -> list[tuple[Any, Curve]]:
+        (model,), (key,) = models, keys
+        found = train_predictor(
+            model, self.data, config, length=length, key=key, checkpoints=checkpoints
+        )
+        return [(found.predictor, {"step": found.steps, "loss": found.losses})]
+
+    def score(self, model: Any, size: int, length: int, key: PRNGKeyArray) -> dict[str, Estimate]:
+        return {
+            "cross_entropy": block_mean(losses(model, self.data.held_out("test", size, length)))
+        }
+
+    def program(self, model: Any, work: Any, length: int, with_reference: bool) -> Any:
+        def blank_batch(size: int) -> Any:
+            window = self.data.held_out("test", 1, length)[:2]
+            return jax.tree.map(lambda x: jnp.zeros_like(x, shape=(*x.shape[1:], size)), window)
+
+        scores = window_scores(model, *blank_batch(WINDOWS_AT_ONCE))
+        if not isinstance(work, TrainingConfig):
+            return scores
+        return scores, _gradient(model, blank_batch(work.batch))
+
+
+def _gradient(model: Predictor, batch: Any) -> Predictor:
+    gradient = jax.grad(lambda weights: cross_entropy(eqx.combine(weights, model), *batch))
+    return gradient(learnable(model))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -175,7 +227,7 @@ class GameTask(_TaskWithModel):
 
 
 def adapt(task: Any, name: str = "The task") -> Task:
-    """The adapter for an HMM or a game. An adapter is returned as it is.
+    """The adapter for an HMM, a game or plain data. An adapter is returned as it is.
 
     Raises:
         InputError: The task is of no known kind.
@@ -186,4 +238,8 @@ def adapt(task: Any, name: str = "The task") -> Task:
         return GameTask(task.hmm, task)
     if isinstance(task, HMM):
         return PredictionTask(task)
-    raise InputError(f"{name} is a {type(task).__name__}. Give an HMM or game.")
+    if isinstance(data := as_task(task), Data):
+        return DataTask(data)
+    raise InputError(
+        f"{name} is a {type(task).__name__}. Give an HMM or game, or what `read_sequences` returns."
+    )
