@@ -246,9 +246,9 @@ page.figure(
 #
 # We score a predictor by its **Kullback–Leibler divergence** (KL) from the Bayes filter: the
 # log-probability that it loses on an average roll. With natural logarithms, that is measured in
-# **nats**, and 0 is perfect. In [chapter 4's](04_tables.ipynb#casino-kls) recorded runs, with six
-# loaded dice, the network's KL is several times the linearized filter's. Their memories are alike,
-# so where does this gap come from?
+# **nats**, and 0 is perfect. In [chapter 4's](04_tables.ipynb#kl-divergence) recorded runs, with
+# six loaded dice, the network's KL is several times the linearized filter's. Their memories are
+# alike, so where does this gap come from?
 #
 # They also differ in their readouts. We call the network's readout **plain**. It makes the log odds
 # between any two faces linear in the state, and the truth is not linear. While a loaded die is
