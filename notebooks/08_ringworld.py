@@ -19,8 +19,8 @@
 # An agent that cannot see where it is must act on a **memory**, a summary of what it has observed.
 # We train agents in a small game, each with a different memory. In our recorded runs, a linear
 # memory, which is a decaying average of the evidence, earns almost as much as the exact probability
-# of every position does, and far more than no memory. When the game gets noisier, the linear memory
-# keeps up, provided that it is made to forget faster.
+# of every position does, and far more than no memory. But its rate of forgetting must suit the
+# game: with a fixed rate it falls behind when the game gets much noisier or much calmer.
 #
 # The game and the linear memory are from the paper of Zhao et al. {cite}`zhao2026`, which this book
 # calls Paper B. Our numbers have three sources: **published** by that paper, **recorded** in an
@@ -153,7 +153,7 @@ page.interactive(
     ringworld.animation(game, steps, exact, alf / (delta or 1)),
     "Press play, or drag the slider. The thick circle is the true place, and the lit square is the "
     "beacon just heard. Gray bars are the Bayes filter's belief. Purple ones are ALF's, the "
-    "softmax of $w_k / \\delta$. Goals are green and traps are red.",
+    "softmax of $w_k / \\delta$. Goals are green and traps are pale orange.",
 )
 
 # %% [markdown]
@@ -182,7 +182,8 @@ for name in filters:
 # Moves miss too often here for either filter to be sure. Let $\varepsilon$ be the probability that
 # a move slips or overshoots. The paper's Theorem 5.9 says that ALF's **decoding error**, the share
 # of its guesses that are wrong in the long run, goes to 0 with $\varepsilon$, if $\delta$ goes to 0
-# more slowly. We test that with $\delta = \sqrt\varepsilon$, under random actions.
+# more slowly. It assumes that no two places give the symbols the same probabilities, which is so
+# here. We test it with $\delta = \sqrt\varepsilon$, under random actions.
 
 # %%
 errors = {}
@@ -193,7 +194,6 @@ for inverse in 100, 1_000, 10_000, 100_000:
     errors[inverse] = linmem.Estimate.of(np.array(guesses != places)[2_000:].mean(0))
     page.report(f"ringworld.inv{inverse}", "alf_sqrt", error=errors[inverse])
 
-# %% tags=["hide-input"]
 rows = [(number(inverse), plus_minus(e, 4, spread=False)) for inverse, e in errors.items()]
 page.table(
     pd.DataFrame(rows, columns=["1/ε", "ALF's decoding error"]),
@@ -269,10 +269,12 @@ page.table(
     "Returns after training, on fresh episodes, ± the standard deviation over seeds, with the "
     "standard error in brackets. The published ones are read off the paper's plots to about 0.01.",
 )
+
+# %%
 finals = {plots.label(row.method): row.summary.curves["final"] for row in recorded.itertuples()}
 page.table(
-    pd.DataFrame(finals.values(), finals).map("{:.2f}".format).rename_axis("Seed"),
-    "The recorded returns, seed by seed.",
+    pd.DataFrame(finals.values(), finals).map(number, digits=2).rename_axis("Seed"),
+    "The recorded returns, seed by seed. “Bayes filter” alone is the agent on its raw logits.",
 )
 
 # %% [markdown] tags=["finding"]
@@ -355,6 +357,12 @@ fixed = {"planner_softmax_lof": lambda game, key: linmem.Planner(game)}
 fixed["planner_alf"] = planner_on_alf(delta)
 by_slip = page.summarize(pd.concat([linmem.sweep(games, fixed, **testing), tuned]))
 
+best_rates = {slips[task]: number(rates[method], 2) for task, method in pairs}
+page.table(
+    pd.DataFrame({"Best δ": best_rates}).sort_index().rename_axis("P(slip), and P(overshoot)"),
+    "The δ with which the planner earns the most in each game.",
+)
+
 # %% [markdown]
 # A planner takes ALF's belief at face value, whereas a trained agent could learn to allow for its
 # faults. So the `long` profile also trains agents at some of these points.
@@ -372,12 +380,13 @@ for own_games, agents in (tasks, alfs), (noisier, rivals):
     both = pd.concat([page.recorded("long", own_games, agents), page.summarize(swept)])
     trained.append(both.drop_duplicates(["task", "method"]))
 
-# %% tags=["hide-input"]
 left = [
     by_delta.assign(delta=by_delta["method"].map(rates), method="planner_alf"),
     trained[0].assign(delta=trained[0]["method"].map(agent_rates), method="alf"),
 ]
 right = pd.concat([by_slip, trained[1]]).assign(slip=lambda rows: rows["task"].map(slips))
+
+# %% tags=["hide-input"]
 page.figure(
     ringworld.planners(pd.concat(left), right, yardsticks["planner"]),
     "Lines are the planner's return, with bars of two standard errors, and squares are trained "
@@ -430,4 +439,5 @@ page.verdict(
 # ## Sources and further reading
 #
 # PPO is from Schulman et al. {cite}`schulman2017`. Kaelbling et al. {cite}`kaelbling1998` is the
-# place to start on acting from beliefs. Littman et al. {cite}`littman1995` call our planner QMDP.
+# place to start on acting from beliefs. Our planner is from Littman et al. {cite}`littman1995`, who
+# named it QMDP.

@@ -308,7 +308,7 @@ page.table(
 # %% [markdown]
 # ## Did Deep ALF find the ring?
 #
-# A good return does not show *how* it was earned, so we look inside this build's first agents.
+# A good return does not show *how* it was earned, so we look inside one seed of each agent.
 #
 # (learned-probes)=
 # ### Can the place be read from the memory?
@@ -353,7 +353,7 @@ page.table(
 # ### Does the memory rotate as the ring does?
 #
 # All that a symbol says about the place is in ALF's mode of frequency 1 and its mirror image, −1
-# (see the first exercise). If Deep ALF has rediscovered ALF, one of its modes should rotate like
+# (see the exercise). If Deep ALF has rediscovered ALF, one of its modes should rotate like
 # those: by 30° and 60° for moves one way, and by the opposite angles for moves the other way.
 
 
@@ -380,6 +380,10 @@ if eigenvalues:
         "mode nearest to frequency 1, which would sit on the spokes at ±30° and ±60°.",
         alt="Eigenvalues for each action around the unit circle, before and after training.",
     )
+
+# %% [markdown] tags=["finding"]
+# The place can be read from Deep ALF's memory, yet none of its modes rotates as the ring does. An
+# agent that stays near the goals may not need its rotations to add up to a full turn.
 
 # %% [markdown]
 # (learned-protocol)=
@@ -414,8 +418,11 @@ if len(early):
 # Deep ALF is ahead of the paper's, by about the standard deviation between the paper's own seeds.
 # With one seed of each, neither gap decides anything.
 
+# %% [markdown]
+# Whole runs on the published protocol appear here, if any have been recorded.
+
 # %%
-whole = page.recorded("paper", tasks, methods)  # Whole runs, if any have been recorded.
+whole = page.recorded("paper", tasks, methods)
 
 # %% tags=["hide-input"]
 if len(whole):
@@ -485,13 +492,6 @@ if eigenvalues:
 # $\log E_{:,y}$ is a cosine of the place's angle, less a normalizer that is the same for every
 # beacon. So only frequencies 1 and −1 depend on the symbol, as `evidence.std(axis=1)` confirms.
 # They are complex conjugates, so one complex number holds all that ALF knows.
-# ```
-#
-# **2.** Why might Deep ALF earn a good return without learning the ring's rotations?
-#
-# ```{dropdown} Solution
-# A good agent stays near the goals. Its memory need only tell those few places apart, and its
-# rotations need not add up to a full turn around the ring.
 # ```
 #
 # ## Sources and further reading

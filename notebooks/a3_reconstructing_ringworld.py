@@ -63,9 +63,9 @@ sizes = page.sizes
 # ## How long is an episode?
 #
 # The best clue comes from the paper's slowest learner, which reads the raw **logits** of the Bayes
-# filter. That filter tracks the place exactly. Its logit for a place is the log of the joint
-# probability of being there and of all the symbols so far, and **raw** means that the agent reads
-# these numbers without normalizing them. (Paper B calls it the optimal logit filter, LOF.)
+# filter. That filter computes the exact probability of each place, and Paper B calls it the optimal
+# logit filter (LOF). A place's logit is the log of the joint probability of being there and of all
+# the symbols so far. **Raw** means that the agent reads these numbers without normalizing them.
 #
 # All 12 logits fall together as an episode goes on, and we suspect that this common offset delays
 # learning. If so, the delay should grow with $K$, and the paper's delay tells us its $K$. The delay
@@ -372,7 +372,7 @@ def choose_length(early, paper):
 turned_curves, turned_early = starts(gather(turned, [searched]), turned, last=45)
 complete = [k for k, x in turned_early.items() if x.seeds >= 4]
 if len(complete) < len(turned):
-    outcome = f"{len(complete) or 'None'} of the four lengths have been run from four seeds. "
+    outcome = f"We have runs from four seeds for {len(complete) or 'none'} of the four lengths. "
     outcome += "The rule needs all of them, so the book keeps 300."
 else:
     apart, length = choose_length(turned_early, paper)
