@@ -1,6 +1,7 @@
 """The returns of RingWorld's learned memories, and Deep ALF's eigenvalues."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def ranking(scores: pd.DataFrame, published: pd.DataFrame) -> Figure:
 
 def starts(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
     """A panel for each of Deep ALF's five starts, with its learning curve beside ALF's."""
-    curves = tables.curves(scores)
+    curves: Any = tables.curves(scores)
     returns = {name: curves[curves["method"] == name].groupby("step")["value"] for name in names}
     alf = curves[curves["method"] == "alf"].groupby("step")["value"].mean()
     figure, grid = plots.panels(2, 3, height=4.8, sharex=True, sharey=True)
@@ -58,7 +59,7 @@ def eigenvalues(
     figure, both = plots.panels(1, 2, height=4)
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 121))
     for axes, (stage, by_action) in zip(both, values.items(), strict=True):
-        axes.plot(circle.real, circle.imag, color=plots.GRAY, lw=0.7)
+        axes.plot(np.real(circle), np.imag(circle), color=plots.GRAY, lw=0.7)
         for spoke in circle[:-1:10]:
             axes.plot([0, spoke.real], [0, spoke.imag], color=plots.GRAY, lw=0.3)
         for action, row, marker in zip(actions, by_action, "os^v", strict=True):
