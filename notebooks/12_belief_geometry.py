@@ -249,10 +249,11 @@ page.figure(
 # and colors land in the wrong corners. The error is large at every distance, since a steep tangent
 # carries old errors forward.
 #
-# The fitted point lies near a corner, where $f$ is flatter. It keeps the colors in their places,
-# and smears the clusters into streaks. Its error does not grow with the distance from $\alpha^*$,
-# as we had expected. The fit has chosen a tangent that nearly meets $f$ again at the far corners,
-# where the belief spends much of its time. So the bound holds, but far from $\alpha^*$ it is loose.
+# The fitted point lies toward a corner, where $f$ is flatter. It keeps the colors in their places,
+# and smears the clusters into streaks. We expected its error to grow with the distance from
+# $\alpha^*$, but it does not. The fit has chosen a tangent that nearly meets $f$ again at the far
+# corners, where the belief spends much of its time. So the bound holds, but far from $\alpha^*$ it
+# is loose.
 
 # %% [markdown]
 # ## Verdict

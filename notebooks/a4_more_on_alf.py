@@ -20,10 +20,11 @@
 # observations, on models with two states. This appendix asks how far that method reaches.
 
 # %% [markdown] tags=["finding"]
-# It also finds the state in our larger models, and in one where actions move the state. Two lemmas
-# from the proof of its theorem pass a numerical check. Its scores pick the right state, but cannot
-# be read as probabilities until they are rescaled. With two states it is the same recurrence as the
-# book's other linear filter but for a constant, which helps only where one state is the likelier.
+# The method also finds the state in our larger models, and in one where actions move the state. Two
+# lemmas from the proof of its theorem pass a numerical check. The scores that it gives to the
+# states pick the right one, but must be rescaled before they are turned into probabilities. With
+# two states, the book's other linear method is this one plus a constant, which helped only in a
+# model where one state is the likelier.
 
 # %% [markdown]
 # The method is from Zhao et al. {cite}`zhao2026`, which this book calls **Paper B**.
@@ -307,7 +308,7 @@ def added(point):
 
 page.check("Linearized at 0, the filter is ALF", abs(added(0.0)).max(), 1e-9)
 c = added(best_linearized(sticky).point)
-page.check(f"At its best point, it is ALF plus {number(c[0])} at each step", np.ptp(c), 1e-9)
+page.check(f"At its best point, it is ALF plus the constant c = {number(c[0])}", np.ptp(c), 1e-9)
 
 # %% [markdown]
 # Now we tune this one recurrence in each paper's way, on the sticky model and on Paper A's

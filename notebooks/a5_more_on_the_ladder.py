@@ -20,11 +20,11 @@
 # size. Here they learn to play two games from rewards alone, and then we vary their size.
 
 # %% [markdown] tags=["finding"]
-# What a memory learns from predicting, it need not learn from rewards: the memory that predicts
-# best is last or tied for last in both games. In the first game the richer linear memories do no
-# better than one that can only choose how fast to forget. On two prediction tasks, making a simple
-# memory larger does little to close its gap to a richer one. All of this rests on three short
-# training runs of each memory.
+# A memory that learns well to predict may learn badly from rewards. The one that predicts best is
+# last or tied for last in both games. In the first game the richer linear memories do no better
+# than one that can only choose how fast to forget. On two prediction tasks, making a simple memory
+# larger does little to close its gap to a richer one. All of this rests on three short training
+# runs of each memory.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -128,10 +128,10 @@ page.table(pd.DataFrame(table), "The agents in RingWorld, from the best to the w
 
 # %% [markdown] tags=["finding"]
 # A move turns the ring, so we expected the Householder and the dense rung to lead, since they can
-# turn their units by the action. They do not. The gated rung is the best of the five, and the dense
-# rung is last. That does not make turning useless. [Chapter 9](09_learned_memories.ipynb) trains,
-# in the same game and for as long, a linear memory whose rotations the action sets. It is called
-# Deep ALF (adaptive logit filter) there, and it earns more than the gated rung.
+# turn their units by the action. They do not. The gated rung is the best of the five rungs, and the
+# dense rung is last. That does not make turning useless. [Chapter 9](09_learned_memories.ipynb)
+# trains, in the same game and for as long, a linear memory whose rotations the action sets. It is
+# called Deep ALF (adaptive logit filter) there, and it earns more than the gated rung.
 
 # %% [markdown]
 # (rungs-in-the-maze)=
@@ -225,7 +225,7 @@ page.figure(
 
 # %%
 def by_hand(kind, hmm, gates, values):
-    """A unit for each state, whose softmax is read as the probabilities of the states.
+    """A unit for each state, read as that state's log-probability up to a constant.
 
     Both lists have an entry for each symbol and one for a missing symbol, under each action in
     turn. A is the sigmoid of a gated rung's gate, or the tanh of a signed rung's. b is a multiple
