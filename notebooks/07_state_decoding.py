@@ -141,7 +141,7 @@ for method, each in filters.items():
     page.report(name, method, error=error, changes=changes)
 
 # %% tags=["hide-input"]
-title = "the model from your file" if model else "the sticky model"
+title = "the model in your file" if model else "the sticky model"
 labels = {m: f"ALF, δ = {rates[m]:.2g}" if m in rates else plots.label(m) for m in filters}
 shown = {labels[m]: ("alf" if m in rates else m, first_logits[m]) for m in list(filters)[:3]}
 recurrent = linmem.backbone(hmm).recurrent.reshape(-1, hmm.n_states).any(axis=0)
