@@ -81,3 +81,10 @@ def test_a_filter_can_start_at_its_point(x64):
     joint = np.exp([0, *point]) @ hmm.transition * hmm.emission[:, 5]
     first = run(LinearizedFilter(hmm, point, from_point=True), [5]).features[0]
     np.testing.assert_allclose(first, np.log(joint / joint[0]), atol=1e-12)
+
+
+def test_one_point_serves_every_action_when_the_filter_is_moved(make_model):
+    hmm = make_model(0, actions=2)
+    moved, built = LinearizedFilter(hmm, 0.0).at(np.array([1, -2])), LinearizedFilter(hmm, [1, -2])
+    for found, expected in zip(moved.tangent, built.tangent, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)

@@ -50,7 +50,8 @@ class ALF(Filter[ALFState]):
         super().__init__(hmm := checked(hmm))
         if not 0 <= delta <= 1 or (rescaled and delta == 0):
             raise InputError(f"delta is {delta}. Give a number from 0 to 1; above 0 to rescale.")
-        if fault := alf_fault(hmm) if strict else zero_emission_fault(hmm):
+        fault = alf_fault(hmm) if strict else zero_emission_fault(hmm)
+        if fault:
             raise NotApplicableError(f"ALF does not apply: {fault}. Use another filter.")
         found = backbone(hmm)
         self.delta = jnp.asarray(delta, float)

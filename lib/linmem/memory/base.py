@@ -62,6 +62,7 @@ class Memory(eqx.Module, Generic[State]):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        # A class's own `scan` is used only while the methods that it was written for stand.
         # A class lists in `_scan_allows` the methods that its own `scan` still goes by.
         guard(cls, "scan", Memory.scan, ["recurrent_weights", *vars(cls).get("_scan_allows", ())])
 
@@ -158,7 +159,8 @@ def run(
     """
     expect(memory, Memory, "Give a memory first, such as `BayesFilter(hmm)`.")
     if isinstance(observations, Observed):
-        _, observations, actions = observations
+        _, observations, own = observations
+        actions = own if actions is None else actions
     within = None
     if lengths is not None:
         within = _within(lengths, _time_and_batch(memory, np.shape(observations)))

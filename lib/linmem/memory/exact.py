@@ -68,7 +68,7 @@ class ExactLinearFilter(Filter[ExactState]):
         self.log_initial = jnp.asarray(host_log(hmm.initial))
         self.start = jnp.asarray(np.broadcast_to(start, hmm.n_states), float)
         depth = hmm.n_states if found.depth is None else found.depth
-        self.corrected_steps = max(1, depth + (not hmm.transition_first))
+        self.corrected_steps = max(1, depth if hmm.transition_first else depth + 1)
         self.transition_first = hmm.transition_first
 
     def init(self) -> ExactState:
@@ -84,7 +84,8 @@ class ExactLinearFilter(Filter[ExactState]):
         prior, early = self._exact_prior(state, action), state.steps < self.corrected_steps
         corrected = select(early, Compensated.of(finite(prior)), moved)
         logits = corrected.add(finite(log_likelihoods))
-        return ExactState(logits, prior + log_likelihoods > -jnp.inf, state.steps + early)
+        steps = jnp.where(early, state.steps + 1, state.steps)
+        return ExactState(logits, prior + log_likelihoods > -jnp.inf, steps)
 
     def _exact_prior(self, state: ExactState, action: Action) -> PerState:
         """log(exp(w) T): the logits after the transition, with merging paths added up."""

@@ -22,8 +22,8 @@ from linmem.model.zeros import host_log, with_slopes_at_zero
 class FilterState(NamedTuple):
     """Logits over the hidden states, and whether the next step begins with a transition.
 
-    Logits that can grow without limit keep their `whole` part aside, so that a small term which is
-    added to them is not rounded.
+    Logits that can grow without limit keep their `whole`-number part aside, so that a small term
+    which is added to them is not rounded.
     """
 
     logits: Float[Array, "states *batch"]
@@ -88,6 +88,7 @@ class LinearizedFilter(Filter[FilterState]):
 
     def at(self, point: Float[Array, "*actions states-1"]) -> "LinearizedFilter":
         """The same filter around another point, which may be traced or differentiated."""
+        point = jnp.broadcast_to(jnp.asarray(point, float), self.point.shape)
         return eqx.tree_at(lambda f: f.tangent, self, self._tangent_at(point))
 
     def _tangent_at(self, point: Array) -> Tangent:
@@ -120,6 +121,7 @@ class LinearizedFilter(Filter[FilterState]):
                 share > 0, share, 1
             )
 
+        # This is f(α*) + J (α − α*), since `slope` is J before state 0's row is subtracted.
         moved = value + (log(share) + times_slope(finite(state.logits - anchor)))
         unmoved = value if self.from_point else state.logits
         prior = jnp.where(state.moving, moved, unmoved)

@@ -166,6 +166,8 @@ class LinearReadout(FittedReadout):
         if actions is not None:
             by_action = logits.reshape(-1, self.n_symbols, len(actions))
             logits = jnp.take_along_axis(by_action, actions[None, None], axis=0)[0]
+        elif len(logits) != self.n_symbols:
+            raise InputError("This readout was built for actions. Give them, or build it without.")
         return jax.nn.log_softmax(logits, axis=0)
 
 

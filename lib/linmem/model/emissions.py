@@ -109,7 +109,9 @@ class Symbols(Emission):
         return self.evidence(observation)
 
     def sample(self, state: Int[Array, ""], key: PRNGKeyArray) -> Observation:
-        return jax.random.categorical(key, jnp.asarray(self.log_table)[..., state, :])
+        if self.log_table.ndim == 3:
+            raise NotApplicableError("These symbols depend on the action. Use `linmem.sample`.")
+        return jax.random.categorical(key, jnp.asarray(self.log_table)[state])
 
     @property
     def n_symbols(self) -> int:
@@ -161,7 +163,8 @@ class Gaussian(Emission):
         if self.covariances.ndim < 3:
             terms = -0.5 * (offsets**2 / self.covariances + jnp.log(2 * jnp.pi * self.covariances))
             return jnp.where(seen, terms, 0).reshape(len(terms), -1).sum(1)
-        # Leaving entries out needs new factors, so it is done only if the batch has such a vector.
+        # Both branches are −½ offsetᵀ Σ⁻¹ offset − ½ log det 2πΣ, over the entries that were seen.
+        # The first factors Σ anew, so it runs only if some vector of the batch has a missing entry.
         return jax.lax.cond(
             unvmap_any(~seen.all()),
             lambda: densities.marginal_normal(offsets, jnp.asarray(self.covariances), seen[0]),
@@ -215,6 +218,7 @@ class Poisson(Emission):
         self.rates = densities.poisson_rates(rates)
 
     def log_likelihood(self, observation: Observation) -> PerState:
+        # This is the formula above, rearranged to keep its digits for large counts.
         terms = densities.poisson(jnp.nan_to_num(observation)[None], jnp.asarray(self.rates))
         return jnp.where(jnp.isnan(observation)[None], 0, terms).reshape(len(terms), -1).sum(1)
 

@@ -128,6 +128,7 @@ class HMM(eqx.Module):
         """
         chain = self.transition.mean(0) if self.n_actions else self.transition
         if checks.traced(chain):
+            # π (I − T) = 0 and Σπ = 1, added together into one system with a unique solution.
             solved = jnp.linalg.solve(jnp.eye(len(chain)) - chain.T + 1, jnp.ones(len(chain)))
             # Rounding can put a transient state's zero below 0. Its slope is still wanted.
             return cast(Any, solved - jax.lax.stop_gradient(jnp.minimum(solved, 0)))
@@ -149,6 +150,7 @@ def checked(hmm: HMM) -> HMM:
     expect(hmm, HMM, _GIVE_A_MODEL)
     if checks.traced(hmm):
         return hmm
+    # The constructor leaves read-only NumPy arrays. Any others have not been checked.
     emission = hmm.emission
     is_valid = checks.frozen(emission) if hmm.has_symbols else emission.validated() is emission
     return hmm if is_valid and checks.frozen(hmm.transition, hmm.initial) else HMM(**vars(hmm))

@@ -200,14 +200,17 @@ def train_predictor(
 
     step, order, total = int(state.step), None, config.total_steps
     with progress_bar("Training", total, initial=step, unit="step") as bar:
-        while step != total and not (rule := plateau(config, state.losses))[1]:
+        while step != total:
+            rate_factor, stop = plateau(config, state.losses)
+            if stop:
+                break
             if order is None or step % per_pass == 0:
                 shuffle_key = jax.random.fold_in(order_key, step // per_pass)
                 order = jax.random.permutation(shuffle_key, config.train_sequences)
             count = min(period - step % period for period in (_STEPS_PER_CALL, per_pass, per_epoch))
             count = min(count, total - step) if total else count
             span = jnp.array([step, step + count])
-            work = data, order, span, decayed, jnp.array(rule[0]), config
+            work = data, order, span, decayed, jnp.array(rate_factor), config
             weights, optimizer, loss = _steps((state.weights, state.optimizer), predictor, *work)
             step += count
             _refuse_divergence(float(loss), step, config)

@@ -197,14 +197,16 @@ def advance(
     """Do updates until there have been `until` of them. `agent` gives what is not trained."""
 
     def update(progress: Progress) -> Progress:
-        def learn(carry: tuple, games: Array) -> tuple[tuple, None]:
-            found = gradient(carry[0], agent, minibatch(batch, games), config)
-            updates, optimizer = _adam(config).update(found, carry[1])
-            return (eqx.apply_updates(carry[0], updates), optimizer), None
-
         play_key, order_key = jax.random.split(jax.random.fold_in(key, progress.update + 1))
         current = eqx.combine(progress.weights, agent)
         position, batch = collect(current, game, progress.position, config, play_key)
+
+        def learn(carry: tuple, games: Array) -> tuple[tuple, None]:
+            weights, optimizer = carry
+            found = gradient(weights, agent, minibatch(batch, games), config)
+            updates, optimizer = _adam(config).update(found, optimizer)
+            return (eqx.apply_updates(weights, updates), optimizer), None
+
         games = jnp.tile(jnp.arange(config.environments), (config.epochs, 1))
         games = jax.random.permutation(order_key, games, axis=1, independent=True)
         games = games.reshape(config.epochs * config.minibatches, -1)
@@ -246,13 +248,13 @@ def advantages(
     the end of an unroll the critic's value V stands for the rest, so `values` has one more step.
     """
     discounts = jnp.where(ends, 0, discount)
-    surprises = rewards + discounts * values[1:] - values[:-1]
+    td_errors = rewards + discounts * values[1:] - values[:-1]
 
     def back(later: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         advantage = now[0] + now[1] * gae_lambda * later
         return advantage, advantage
 
-    return jax.lax.scan(back, jnp.zeros_like(values[0]), (surprises, discounts), reverse=True)[1]
+    return jax.lax.scan(back, jnp.zeros_like(values[0]), (td_errors, discounts), reverse=True)[1]
 
 
 def gradient(weights: Any, agent: Agent, batch: Batch, config: PPOConfig) -> Any:
@@ -276,7 +278,7 @@ def loss(
         loss = mean of  value_weight · (V − return)² / 2 − min(r A, clip(r) A)
 
     V is the critic's value and A the advantage. r is the action's probability now, over the one it
-    had when it was played.
+    had when it was played. An `entropy_bonus` times the policy's entropy is subtracted too.
 
     As in Lu et al.'s code, which Paper B follows, advantages are standardized within the minibatch
     and the value's move is clipped too.
@@ -292,8 +294,10 @@ def loss(
     standard = (advantage - among.mean()) / (among.std() + 1e-8)
     gain = jnp.minimum(ratio * standard, ratio.clip(1 - config.clip, 1 + config.clip) * standard)
     if config.entropy_bonus:
-        gain -= config.entropy_bonus * (jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(1)
+        entropy = -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(1)
+        gain += config.entropy_bonus * entropy
 
+    # The return is the old value plus the advantage, so V − return is `move - advantage`.
     move = agent.values(features) - old
     clipped = move.clip(-config.clip, config.clip)
     misses = jnp.maximum((move - advantage) ** 2, (clipped - advantage) ** 2)
