@@ -18,16 +18,16 @@
 #
 # An agent that cannot see where it is needs a **memory**, a summary of what it has observed. Our
 # recorded runs show that a memory that is linear in its own state can be learned from rewards
-# alone, and that its form matters more than its size. A small memory that is multiplied by a factor
-# for each action learns to earn as much as a memory built from the game's true probabilities. A
-# general-purpose linear memory earns less, even with far more parameters.
+# alone, and that its form matters more than its size. A small memory, whose state each action
+# rotates by learned angles, earns as much as one of the same form that is given the game's true
+# probabilities. A general-purpose linear memory earns less, even with far more parameters.
 #
 # Both memories are compared in the paper of Zhao et al. {cite}`zhao2026`, which this book calls
 # Paper B. Our numbers have three sources: **published** by that paper, **recorded** in an earlier
 # run that is saved with the book, or computed by **this build**, when this page was made.
 
 # %% tags=["parameters"]
-profile = "quick"  # How much to compute: "smoke", "quick", "long" or "paper".
+profile = "quick"  # How much to compute, from least to most: "smoke", "quick", "long" or "paper".
 slip = 0.05  # The probability that a move falls one place short.
 overshoot = 0.05  # The probability that it goes one place too far.
 episode_length = 300
@@ -54,7 +54,7 @@ from linmem_book.page import Page
 moves = {"slip": slip, "overshoot": overshoot}
 others = {"episode_length": episode_length, "beacon_turn": beacon_turn, "delta": delta}
 page = Page(profile, **moves, **others, depth=depth, seed=seed, seeds=seeds)
-sizes = page.sizes
+sizes = page.sizes  # The profile's numbers of seeds, updates and test episodes.
 seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 
 # %% [markdown]
@@ -70,7 +70,7 @@ seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 # %%
 beacons = beacon_turn + np.array([0, 90, 180, 270])
 game = linmem.ringworld(**moves, episode_length=episode_length, beacons=beacons)
-tasks, ring = {"ringworld": game}, game.hmm
+tasks, ring = {"ringworld": game}, game.hmm  # `ring` is the game's hidden Markov model.
 
 # %% [markdown]
 # ## S5, a general-purpose memory
@@ -85,9 +85,8 @@ tasks, ring = {"ringworld": game}, game.hmm
 #
 # Here $\odot$ multiplies entry by entry, and the vector $\lambda$ and the matrix $B$ are learned.
 # One more small network turns $h_k$ into the **features**, the numbers that the agent reads. S5's
-# **width** is the count of real numbers in $h_k$, and the paper tries 12 and 256. Such layers can
-# be stacked. We do not know how many the paper has, so we use one, and
-# [try four](#on-the-published-protocol) below.
+# **width** is the count of real numbers in $h_k$, and the paper tries 12 and 256. We do not know
+# how many such layers the paper stacks, so we use one, and [try four](#on-the-published-protocol).
 #
 # The action is only *added* to S5's state. It never *multiplies* the state, so it cannot rotate the
 # memory as a move rotates the agent around the ring.
@@ -120,12 +119,13 @@ _, symbols, actions = linmem.sample(ring, 100, key=key)
 frequencies, shifts = np.arange(12), np.array([1, 2, -1, -2])
 V = np.exp(2j * np.pi * np.outer(frequencies, frequencies) / 12)
 rotations = np.exp(-2j * np.pi * np.outer(shifts, frequencies) / 12)  # Λ(a)
-evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # V⁻¹ log E
+evidence = np.linalg.solve(V, np.log(ring.emission[0]))  # V⁻¹ log E. E is the same for all actions.
 
 h, rate = np.zeros(12), np.clip(delta, 0.001, 0.999)  # A learned δ cannot be 0 or 1.
 for y, a in zip(np.array(symbols), np.array(actions), strict=True):
     h = (1 - rate) * rotations[a] * h + rate * evidence[:, y]
 
+# `strict=False` lets ALF run on a game that the paper's theorems do not cover.
 for memory in linmem.ALF(ring, rate, strict=False), linmem.DeepALF(ring, rate, key=key):
     w = np.array(linmem.run(memory, symbols, actions).features)[-1]
     page.check(f"`{type(memory).__name__}` equals these lines", abs(V @ h - w).max(), 1e-4)
@@ -142,9 +142,9 @@ for memory in linmem.ALF(ring, rate, strict=False), linmem.DeepALF(ring, rate, k
 # Two small networks read the features: an **actor**, which picks the action, and a **critic**,
 # which predicts the rewards to come. They and the memory are trained together by proximal policy
 # optimization (**PPO**), whose every **update** plays for a while and then takes gradient steps.
-# The **published protocol**, the paper's settings for PPO, is followed only by the `paper` profile.
-# The recorded runs below share [a much shorter schedule](08_ringworld.ipynb#training-agents), and
-# the default profile, `quick`, shortens it again.
+# Only the `paper` profile follows the **published protocol**, the paper's settings for PPO. The
+# others follow our [**short schedule**](08_ringworld.ipynb#training-agents), of fewer and smaller
+# updates. On it, each recorded **experiment** trains one agent from eight seeds.
 #
 # To try [a memory of your own](../book/manual/adding_a_memory.md), paste its class into a new cell
 # above this one, and add a line to `methods`. It then appears in the tables and figures.
@@ -155,7 +155,8 @@ def s5(width, depth=depth):
     def build(game, key):
         memory_key, key = jax.random.split(key)
         counts = game.hmm.n_symbols, game.hmm.n_actions
-        # `reference` and `gain` follow the code of Lu et al., on which the paper builds.
+        # As in the code of Lu et al., on which the paper builds: `reference` picks their S5 layer,
+        # and `gain` scales the initial weights of the actor and the critic.
         memory = linmem.S5(*counts, width=width, depth=depth, reference=True, key=memory_key)
         return linmem.Agent(memory, gain=2, key=key)
 
@@ -187,7 +188,7 @@ short = linmem.PPOConfig.short(sizes.updates, learning_rate=2e-3)
 training = linmem.PPOConfig() if sizes.published_protocols else short
 running = {"seeds": seeds, "test_size": sizes.episodes}
 
-# The default profile shows only the recorded runs of these.
+# Only `sizes.variants` of these are trained. The default profile shows their recorded runs.
 partly_true = [f"deep_alf_{x}" for x in ("true", "random_e", "random_delta", "random_lambda")]
 optional = [*partly_true, "s5_256"]
 skipped = set(optional) - set(optional[: sizes.variants])
@@ -250,8 +251,7 @@ figure = plots.learning_curves(scores[scores["method"].isin({"alf", *methods} - 
 plots.level(figure, fullest.set_index("method")["return"]["memoryless"], "No memory")
 page.figure(
     figure,
-    "Learning from scratch, beside ALF, as in the paper's Figures 3 and 10. Shading runs from the "
-    "worst seed to the best.",
+    "Learning from scratch, beside ALF (the paper's Figures 3 and 10). Shading spans all seeds.",
     alt="The return of each learned memory, and of ALF, against PPO's updates.",
 )
 
@@ -301,8 +301,7 @@ counts = {
 table = pd.DataFrame(counts).map("{:,.0f}".format, na_action="ignore")
 page.table(
     table.rename(plots.label).rename_axis("Memory"),
-    "Numbers of parameters, of which a complex one counts twice. The actor and the critic are most "
-    "of a small agent.",
+    "Numbers of parameters, of which a complex one counts twice.",
 )
 
 # %% [markdown]
@@ -344,17 +343,17 @@ for name, run in runs.filter(["s5_12", "deep_alf_random"]).items():
 table = pd.DataFrame(probes).T.map("{:.3f}".format).rename(columns=str.capitalize)
 page.table(
     table.rename(plots.label).rename_axis("Memory"),
-    "The probes' $R^2$. A good agent stays near the goals, so the variance that is left is hard to "
-    "explain, even from the belief.",
+    "The probes' $R^2$, each row on that agent's own episodes. A good agent stays near the goals, "
+    "so the variance that is left is hard to explain, even from the belief.",
 )
 
 # %% [markdown]
 # (learned-rotations)=
 # ### Does the memory rotate as the ring does?
 #
-# All that a symbol says about the place is in ALF's mode of frequency 1 and its mirror image, −1
-# (see the exercise). If Deep ALF has rediscovered ALF, one of its modes should rotate like
-# those: by 30° and 60° for moves one way, and by the opposite angles for moves the other way.
+# All that a symbol says about the place is in ALF's mode of frequency 1 and its complex conjugate,
+# of frequency −1 (see exercise 1). If Deep ALF has rediscovered ALF, one of its modes should rotate
+# like those: by 30° and 60° for moves one way, and by the opposite angles for moves the other way.
 
 
 # %%
@@ -377,13 +376,13 @@ if eigenvalues:
     page.figure(
         learned_memories.eigenvalues(eigenvalues, best_mode, ring.actions),
         "The eigenvalues $\\Lambda(a)$ of Deep ALF, learned from scratch. Large markers are the "
-        "mode nearest to frequency 1, which would sit on the spokes at ±30° and ±60°.",
+        "mode nearest to frequency 1. A perfect match would sit on the lines at ±30° and ±60°.",
         alt="Eigenvalues for each action around the unit circle, before and after training.",
     )
 
 # %% [markdown] tags=["finding"]
-# The place can be read from Deep ALF's memory, yet none of its modes rotates as the ring does. An
-# agent that stays near the goals may not need its rotations to add up to a full turn.
+# In this one seed, the place can be partly read from Deep ALF's memory, yet no mode rotates as the
+# ring does. An agent that stays near the goals may not need 12 places to make a rotation of 360°.
 
 # %% [markdown]
 # (learned-protocol)=
@@ -412,11 +411,11 @@ if len(early):
     )
 
 # %% [markdown] tags=["finding"]
-# All three agents earn, this early, about what an agent with no memory does, so these runs cannot
-# tell one layer from four. Our S5 levels off below the paper's, which suggests that the
-# paper's [beacons stand elsewhere](a3_reconstructing_ringworld.ipynb#where-are-the-beacons). Our
-# Deep ALF is ahead of the paper's, by about the standard deviation between the paper's own seeds.
-# With one seed of each, neither gap decides anything.
+# This early, all three agents earn about what the agent with no memory does, so these runs cannot
+# tell one layer from four. That return depends on the beacons' angles, and the paper's S5 levels
+# off higher, so [its beacons may differ](a3_reconstructing_ringworld.ipynb#where-are-the-beacons).
+# Our Deep ALF is ahead of the paper's, by about the standard deviation between the paper's own
+# seeds. With one seed of each, neither gap decides anything.
 
 # %% [markdown]
 # Whole runs on the published protocol appear here, if any have been recorded.
@@ -444,7 +443,8 @@ if {"s5_12", "deep_alf_random"} <= set(finals):
         "A linear memory can be learned from rewards alone.",
         lambda x: min(x["s5_12"], x["deep_alf_random"]) > x["memoryless"] + 0.05,
         f"From scratch, the small S5 earns {finals['s5_12'].value:.3f} and Deep ALF "
-        f"{finals['deep_alf_random'].value:.3f}. No memory earns {finals['memoryless'].value:.3f}.",
+        f"{finals['deep_alf_random'].value:.3f}. The agent with no memory earns "
+        f"{finals['memoryless'].value:.3f}.",
         on=finals,
         test="The claim would fail unless both gained more than 0.05 over no memory.",
         see="[what each memory earns](#learned-returns)",
@@ -485,8 +485,8 @@ if eigenvalues:
 # %% [markdown]
 # ## Exercises
 #
-# **1.** How many of ALF's twelve modes depend on the symbols in RingWorld? A beacon is heard in
-# proportion to $e^{\cos \theta}$, where $\theta$ is its angle from the agent.
+# **1.** How many of ALF's twelve modes depend on the symbols in RingWorld? A beacon is observed
+# with probability proportional to $e^{\cos \theta}$, where $\theta$ is its angle from the agent.
 #
 # ```{dropdown} Solution
 # $\log E_{:,y}$ is a cosine of the place's angle, less a normalizer that is the same for every
