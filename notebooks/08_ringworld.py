@@ -25,9 +25,10 @@
 # The game and the linear memory are from the paper of Zhao et al. {cite}`zhao2026`, which this book
 # calls Paper B. Our numbers have three sources: **published** by that paper, **recorded** in an
 # earlier run that is saved with the book, or computed by **this build**, when this page was made.
+# The book's settings are the default values of the parameters below.
 
 # %% tags=["parameters"]
-profile = "quick"  # How much to compute: "smoke", "quick", "long" or "paper".
+profile = "quick"  # How much to compute, from least to most: "smoke", "quick", "long" or "paper".
 slip = 0.05  # The probability that a move falls one place short.
 overshoot = 0.05  # The probability that it goes one place too far.
 episode_length = 300
@@ -62,9 +63,10 @@ seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 # the name of one of four beacons, more often a near one. So the game is a hidden Markov model (HMM)
 # whose hidden state is the place.
 #
-# An **episode** is one game of $K$ steps. Arriving on a goal pays $1/K$ and arriving on a trap
-# costs $1/K$, though the memory never sees these rewards. Their sum over an episode is the
-# **return**: the share of time spent on goals, less the share spent on traps.
+# An **episode** is one game of $K$ steps. Two of the places are **goals** and three are **traps**.
+# Arriving on a goal pays $1/K$ and arriving on a trap costs $1/K$, though the memory never sees
+# these rewards. Their sum over an episode is the **return**: the share of time spent on goals, less
+# the share spent on traps.
 
 
 # %%
@@ -84,9 +86,10 @@ page.figure(
 )
 
 # %% [markdown]
-# The parts of the paper that we have give neither $K$, nor the beacons' angles, nor the start, nor
-# how far a move misses, so those are our choices. [Appendix C](a3_reconstructing_ringworld.ipynb)
-# explains $K = 300$, and finds that **the paper's beacons probably stand 30° to 60° from ours**.
+# We have only the paper's abstract, its captions, parts of its appendix, and public notes on the
+# rest. These give neither $K$, nor the beacons' angles, nor the start, nor how far a move misses,
+# so those are our choices. [Appendix C](a3_reconstructing_ringworld.ipynb) explains $K = 300$, and
+# finds that **the paper's beacons probably stand 30° to 60° from ours**.
 #
 # (ring-yardsticks)=
 # ## Yardsticks
@@ -102,6 +105,8 @@ page.figure(
 # and takes the best action.
 
 # %%
+# `sweep` scores each method on each task (here, a game), after training it if it can learn.
+# `page.report` keeps a number for the verdicts at the end of the page.
 planner = linmem.Planner(game)
 testing = {"seeds": [seed], "test_size": sizes.episodes}
 planned = page.summarize(linmem.sweep(tasks, {"planner": lambda game, key: planner}, **testing))
@@ -126,7 +131,9 @@ print(*(f"{plots.label(name)}: {value:.3f}" for name, value in yardsticks.items(
 # $$
 #
 # The **rate of forgetting** $\delta$ makes old evidence fade, so that ALF recovers from a missed
-# move. The paper takes $\delta = 0.1$. We run ALF on episodes that the planner plays.
+# move. The paper takes $\delta = 0.1$. **ALF's belief**, its estimate of the exact one, is the
+# softmax of $w_k / \delta$: dividing by $\delta$ gives the newest symbol its full weight. We run
+# ALF on episodes that the planner plays.
 
 # %%
 test_key = linmem.key_for(seed, "test")
@@ -139,8 +146,8 @@ for y, a in zip(steps.observations, steps.actions, strict=True):
     w = (1 - delta) * w @ P[a] + delta * np.log(ring.emission[a, :, y])
     history.append(w)
 
-# The library's filters run on all the episodes at once, and give logits by step, place and episode.
-# With `strict=False`, ALF also accepts a game that does not meet the paper's assumptions.
+# A filter runs on all the episodes at once. Its `features` are logits by step, place and episode.
+# With `strict=False`, ALF also accepts a game in which half of the moves or more miss.
 filters = {"lof": linmem.BayesFilter(ring), "alf": linmem.ALF(ring, delta, strict=False)}
 seen = played.observations, played.actions
 logits = {name: np.array(linmem.run(memory, *seen).features) for name, memory in filters.items()}
@@ -170,7 +177,7 @@ page.figure(
 )
 
 # %%
-for name in filters:
+for name in filters:  # An `Estimate` is a mean with its standard error.
     right = linmem.Estimate.of((logits[name].argmax(1) == np.array(played.states)).mean(0))
     page.report("ringworld", name, accuracy=right)
     print(f"{plots.label(name)}: right {right.value:.0%} of the time, over many episodes.")
@@ -182,8 +189,9 @@ for name in filters:
 # Moves miss too often here for either filter to be sure. Let $\varepsilon$ be the probability that
 # a move slips or overshoots. The paper's Theorem 5.9 says that ALF's **decoding error**, the share
 # of its guesses that are wrong in the long run, goes to 0 with $\varepsilon$, if $\delta$ goes to 0
-# more slowly. It assumes that no two places give the symbols the same probabilities, which is so
-# here. We test it with $\delta = \sqrt\varepsilon$, under random actions.
+# more slowly, so that $\varepsilon / \delta \to 0$. The theorem assumes that no two places give the
+# symbols the same probabilities, which is so here. We test it with $\delta = \sqrt\varepsilon$,
+# under random actions.
 
 # %%
 errors = {}
@@ -207,12 +215,16 @@ page.table(
 # the **critic** predicts the rewards to come. Both are trained by proximal policy optimization
 # (**PPO**). Each PPO **update** plays for a while, and then nudges the actor toward the actions
 # that turned out better than the critic expected. The paper gives the networks each filter's logits
-# either **raw** or after a **softmax**. We add an agent with **no memory** but the last symbol.
+# either **raw** or after a **softmax** (for ALF, our agents take that of $w_k$, not divided by
+# $\delta$). The Bayes filter's raw logits are not normalized: each is the log of the joint
+# probability of a place and all the symbols so far. We add an agent with **no memory** but the last
+# symbol.
 #
 # The **published protocol**, the paper's settings for PPO, plays 30 million steps a run. Only the
 # `paper` profile follows it. The others use our much shorter schedule, the same for every agent.
 # The default profile, `quick`, shortens it again. It trains only the agents on raw ALF and on the
-# Bayes filter's belief, and any other agent that has no recorded run.
+# Bayes filter's belief, and any other agent that has no recorded run. Below, an **experiment** is
+# one kind of agent trained on one game, from all of its seeds.
 
 
 # %% tags=["record"]
@@ -244,7 +256,8 @@ page.table(
     "The settings of PPO. An epoch is one pass over the steps just played. The discount is the "
     "weight of a reward that comes one step later. GAE λ (generalized advantage estimation) says "
     "how far an action is judged by actual rewards (near 1) and not by the critic (near 0). "
-    "Rescaled rewards keep the critic's predictions between −1 and 1.",
+    "Rescaled rewards are multiplied by a constant, so that the sums of them that the critic "
+    "predicts lie between −1 and 1.",
 )
 
 # %% [markdown]
@@ -289,9 +302,10 @@ page.table(
 # (ring-protocol)=
 # ## On the published protocol
 #
-# Does our game give the paper's learning curves under the paper's own settings? Its learning rate
-# is constant, so a run of 45 updates is the same as the start of a whole run. We recorded such
-# starts from three seeds. The Bayes filter's raw logits are left out, since we chose $K$ by them.
+# Does our game give the paper's learning curves under the paper's own settings? The paper's
+# learning rate is constant, so a run of 45 updates is the same as the start of a whole run. We
+# recorded such starts from three seeds. The agent on the Bayes filter's raw logits is left out: we
+# chose $K$ to make the start of its curve match the paper's, so that match would test nothing.
 
 # %% tags=["record"]
 usual = {"ringworld.k300": make_game(episode_length=300)}
@@ -331,13 +345,14 @@ if len(whole):
 # (ring-limits)=
 # ## Where does ALF stop being enough?
 #
-# The paper tries one $\delta$ and one probability of a slip. We vary both. The planner makes that
-# cheap: we hand it ALF's belief in place of the Bayes filter's, and nothing needs training.
+# We call ALF **enough** if it earns within 0.02 of what the Bayes filter's belief earns. The paper
+# tries one $\delta$ and one probability of a slip. We vary both. The planner makes that cheap: we
+# hand it ALF's belief in place of the Bayes filter's, and nothing needs training.
 
 
 # %%
 def planner_on_alf(rate):
-    options = {"rescaled": rate > 0, "strict": False}  # Rescaled logits are divided by δ.
+    options = {"rescaled": rate > 0, "strict": False}  # `rescaled` divides the logits by δ.
     return lambda game, key: linmem.Planner(game, linmem.ALF(game.hmm, rate, **options))
 
 
@@ -351,6 +366,7 @@ by_delta = page.summarize(linmem.sweep(tasks, planners, **testing))
 # Each game's best δ is chosen on other episodes than those that score it.
 trials = linmem.sweep(games, planners, seeds=[seed + 1], test_size=sizes.episodes // 4)
 best = trials.loc[trials.groupby("task")["return"].idxmax()]
+# `sweep` runs only these pairs of a game and a planner. None stands for no training settings.
 pairs = {(row.task, row.method): None for row in best.itertuples()}
 tuned = linmem.sweep(games, planners, pairs, **testing).assign(method="planner_alf_best")
 fixed = {"planner_softmax_lof": lambda game, key: linmem.Planner(game)}
@@ -365,7 +381,9 @@ page.table(
 
 # %% [markdown]
 # A planner takes ALF's belief at face value, whereas a trained agent could learn to allow for its
-# faults. So the `long` profile also trains agents at some of these points.
+# faults. So the `long` profile also trains agents at some of these points. (`sizes.variants` is how
+# many points a profile trains, with None for all, and `sizes.variant_seeds` is from how many
+# seeds.)
 
 # %% tags=["record"]
 agent_rates = {f"delta{d:g}.alf": d for d in (0.01, 0.03, 0.1, 0.3, 1.0)}
@@ -399,10 +417,11 @@ page.figure(
 # %% [markdown]
 # ## Verdict
 #
-# The paper's claims come first, and then one of our own.
+# The paper's claims come first, and then one of our own. A claim is “reproduced with a difference”
+# if we find the paper's effect, but at a clearly different size.
 
 # %%
-page.judge(8)
+page.judge(8)  # Tests the paper's claims that belong to chapter 8.
 returns = by_slip.pivot(index="task", columns="method", values="return")
 cost = returns.rsub(returns["planner_softmax_lof"], axis=0).max()
 page.verdict(
