@@ -101,19 +101,24 @@ page.check("The library's `ALF` equals this loop", abs(w - library[-1]).max(), 1
 #
 # This section runs on the sticky model, or on [a model file of your
 # own](../book/manual/your_files.md) if you build the chapter with
-# `linmem build state_decoding -p model FILE`. First we search for the $\delta$ with the fewest
-# mistakes, on sequences of 1,000 steps that we use for nothing else.
+# `linmem build state_decoding -p model FILE`. Such a file holds $T$ and $E$. It may also have
+# **actions**: known inputs, one at each step, that select which $T$ and $E$ apply. The sticky model
+# has none.
+#
+# First we search for the $\delta$ with the fewest mistakes, on sequences of 1,000 steps that we use
+# for nothing else.
 
 # %%
 hmm = linmem.read_model(model) if model else sticky
 name = "own" if model else "sticky"  # Its name in the results.
 usual = linmem.two_state(0.005, accuracy=0.8, alternating=False)
+# Warn if the parameters differ from those that the verdicts assume.
 page.note_if_changed("sticky", (name, hmm, delta), ("sticky", usual, 0.2))
 
 batch = min(sizes.decoding_sequences, 2 + 20_000 // hmm.n_states)  # Fewer for a large model.
 search = {"key": linmem.key_for(seed, "fit"), "sequences": batch, "length": 1_000}
 best = linmem.stored(linmem.best_delta)(hmm, **search, strict=False)  # `stored` caches results.
-page.report(name, "alf_best", delta=best)
+page.report(name, "alf_best", delta=best)  # Keeps a result, for the verdicts to read.
 print(f"The best δ is {best:.2g}. The probability of a slip is {linmem.backbone(hmm).epsilon:.3g}.")
 try:
     linmem.ALF(hmm, best)  # Without `strict=False`, this checks the conditions of the theorems.
@@ -196,12 +201,14 @@ page.interactive(
 #    that error is at most a constant times $\varepsilon \log(1/\varepsilon)$.
 # ```
 #
-# The limit $\xi$ is larger the more easily the two most similar states are told apart.
+# The number $\xi$, the **ceiling** on $\lambda$, depends on the backbone and $E$. It is larger the
+# more easily the two most similar states are told apart.
 #
 # ```{dropdown} The formula for ξ
 # Let $M$ be the number of steps after which the backbone has brought every recurrent state back to
 # itself. For an ordered pair of recurrent states, let $p_m(y)$ and $q_m(y)$ be the emission
-# probabilities of the two states that they reach after $m$ steps along the backbone. Then
+# probabilities of the two states that they reach after $m$ steps along the backbone. Then, with
+# $\tau$ as the variable of integration,
 #
 # $$
 # \xi = \min_{\text{pairs}}\; \frac12 \sum_{m=0}^{M-1} \int_{-1/M}^0
@@ -222,8 +229,8 @@ page.report("two_state", xi=xi)
 print(f"ξ is {xi:.4f}.")
 
 # %% [markdown]
-# It tries five choices of $\delta$, of which the first two are valid. For each $\varepsilon$ we
-# sample many sequences that start in state 0, and count each filter's mistakes at each step.
+# The paper tries five choices of $\delta$, of which the first two are valid. For each $\varepsilon$
+# we sample many sequences that start in state 0, and count each filter's mistakes at each step.
 
 # %%
 choices = {
@@ -238,6 +245,7 @@ choices = {
 def sampled_errors(inverse, runs):
     """A row for each step and a column for each filter, where ε is 1 / inverse."""
     swapping = linmem.two_state(1 / inverse)
+    # Start in state 0 with probability 1, and move once before the first symbol.
     from_0 = linmem.HMM(swapping.transition, swapping.emission, [1, 0], transition_first=True)
     filters = {"lof": linmem.BayesFilter(swapping)}
     filters |= {m: linmem.ALF(swapping, choice(1 / inverse)) for m, choice in choices.items()}
@@ -246,6 +254,7 @@ def sampled_errors(inverse, runs):
     return pd.DataFrame(errors, index=range(1, 1_001))
 
 
+# How many sequences to sample at each 1/ε. `curve_points` caps the number of values of ε.
 runs = dict.fromkeys(range(30, 251, 10)[: sizes.curve_points], sizes.curve_runs)
 runs |= dict.fromkeys([30, 100, 200, 250], sizes.decoding_runs)  # The verdicts rest on these.
 runs = pd.Series(runs).sort_index()
@@ -293,7 +302,7 @@ page.figure(
 # %%
 long_run_error = linmem.stored(linmem.long_run_error)
 best_long_run_delta = linmem.stored(linmem.best_long_run_delta)
-points, rows = sizes.long_run_points, []
+points, rows = sizes.long_run_points, []  # `points` is the grid's size. The search uses a quarter.
 for inverse in [30, 100, 250, 10**3, 10**4, 10**5, 10**6][: sizes.curve_points]:
     task, swapping = f"two_state.inv{inverse}", linmem.two_state(1 / inverse)
     deltas = {m: choices[m](1 / inverse) for m in ("alf_log", "alf_sqrt", "alf_one")}
@@ -326,7 +335,8 @@ parts = {
 }
 page.table(
     pd.concat(parts, axis=1).rename(index=number, columns=names).rename_axis("1/ε"),
-    "The same results as numbers. The theorem's δ is 0.7/log(1/ε). Coarser grids change no error "
+    "The same results as numbers: the Bayes filter's error, two values of δ, and three ratios of "
+    "errors. The theorem's δ is 0.7/log(1/ε). Coarser grids change no error "
     f"by more than {(exact['off'] / exact['error'])[valid].max(axis=None):.1%} of its value.",
 )
 
@@ -337,11 +347,12 @@ page.table(
 # 1. **If you have a model, search.** Call `linmem.best_delta` as we did above. A rough model will
 #    do for a start.
 # 2. **If you tune on a task of your own, try $\delta$ = 1, ½, ¼ and so on, down to $\varepsilon$.**
-#    Do not stop at the theorem's limit $\xi / \log(1/\varepsilon)$. The best $\delta$ can be
-#    several times that limit, as the cell below shows for the range of the sliders.
+#    The theorem's ceiling on $\lambda$ puts a ceiling of $\xi / \log(1/\varepsilon)$ on $\delta$,
+#    but try larger values too. The best $\delta$ can be several times that ceiling, as the cell
+#    below shows for the range of the sliders.
 # 3. **If the best $\delta$ is not far above $\varepsilon$, use another filter.** ALF then remembers
 #    for about as long as the time between slips. [Chapter 10](10_your_own_model.ipynb) compares the
-#    other filters on your model.
+#    book's filters on your model.
 
 
 # %%
@@ -353,18 +364,19 @@ for eps in [0.1, 0.01, 0.001][: sizes.curve_points]:
     on_slider = linmem.two_state(eps, accuracy=0.8, alternating=False)
     found = best_long_run_delta(on_slider, points=points // 4)
     times = found / (linmem.xi(on_slider) / np.log(1 / eps))
-    print(f"Sticky model, ε = {eps}: the best δ is {found:.2f}, or {times:.1f} times the limit.")
-    print(f"  The recipe tries δ from {to_try(eps).max():g} down to {to_try(eps).min():.2g}.")
+    print(f"Sticky model, ε = {eps}: the best δ is {found:.2f}, or {times:.1f} times the ceiling.")
+    print(f"  Halving tries δ from {to_try(eps).max():g} down to {to_try(eps).min():.2g}.")
 
 # %% [markdown]
-# [Appendix D](a4_more_on_alf.ipynb) tests ALF on models with more states and with actions. It also
-# shows that ALF's logits are not log-probabilities, and compares ALF with the book's other linear
-# filter.
+# This book's [Appendix D](a4_more_on_alf.ipynb) tests ALF on models with more states and with
+# actions. It also shows that ALF's logits are not log-probabilities, and compares ALF with the
+# **linearized filter** of [chapter 2](02_linearization_point.ipynb), which replaces the curved part
+# of the Bayes filter's update with a tangent.
 #
 # ## Verdict
 
 # %%
-page.judge(7)  # The paper's claims. Two of our own follow.
+page.judge(7)  # Tests the paper's claims on this chapter's results. Two of our own follow.
 apart = (abs(sampled - exact["error"]) / stderrs.clip(lower=1e-9)).stack().dropna()
 page.verdict(
     "The sampled and the sampling-free errors agree.",

@@ -182,7 +182,7 @@ def bounded_logits(ours: Evidence) -> Ruling:
 @claim(
     7,
     "The paper's Appendix D.2",
-    "On the swapping model, the theorem's limit ξ is just above 0.7.",
+    "On the swapping model, the theorem's ceiling ξ is just above 0.7.",
     span(theirs("two_state", "", "xi"), 4) + " is the paper's value of ξ",
     see="[the computation of ξ](#decoding-sampled)",
 )
@@ -204,8 +204,9 @@ def valid_deltas(ours: Evidence) -> Ruling:
     more than 40% for the Bayes filter and both valid choices of δ, and by less for the others."""
     before, after = (ours(f"two_state.inv{k}", _VALID + _INVALID, "error") for k in (30, 250))
     valid, invalid = np.split(after / before, 2)
-    text = f"The error ends at {span(valid, 2)} times its first value for the Bayes filter and a "
-    text += f"valid δ, and at {span(invalid, 2)} times for an invalid δ"
+    text = f"The error with the rarest slips is {span(valid, 2)} times the error with the most "
+    text += "frequent ones for the Bayes filter and a valid δ, "
+    text += f"and {span(invalid, 2)} times for an invalid δ"
     return passes(valid.max() < 0.6 < invalid.min()), text
 
 
