@@ -20,29 +20,34 @@
 # where the newest input sets the vector $b$. In many of today's sequence models the input sets the
 # matrix $A$ too. What does that gain? We order several kinds of matrix from simple to rich, and
 # call each kind a **rung** of a ladder. Then we train every rung on nine small tasks whose best
-# predictor is known. In each, the inputs are noisy clues to a hidden state.
+# predictor is known. In each, the inputs are noisy clues to a hidden state. In two, they also
+# include random moves that change the state, called **actions**.
 
 # %% [markdown] tags=["finding"]
-# A matrix that ignores the input comes close to the best predictor when the hidden state drifts,
-# sticks or alternates. When actions flip or shuffle the state, only matrices that the input sets
-# came close. A full matrix for each input can be exact on every task, and no other kind learned
-# better. These results are about one small layer and short training, so they show what each rung
-# [learns at that size](#what-these-runs-do-not-show), and not what it could never do.
+# A matrix that ignores the input comes close to the best predictor when the hidden state seldom
+# changes, or when it alternates. When actions flip or shuffle the state, only matrices that the
+# input sets came close. A full matrix for each input can be exact on every task, and no other kind
+# learned better. These results are about a single small recurrence and short training, so they show
+# what each rung [learns at that size](#what-these-runs-do-not-show), and not what it could never
+# do.
 
 # %% [markdown]
 # ## Which model asks for which rung?
 #
-# To put this question to a hidden Markov model of your own, run `linmem assess MODEL --train`.
+# To put this question to a hidden Markov model of your own, run `linmem assess MODEL --train`. Here
+# `linmem` is the book's library, and `MODEL` is a file, such as a JSON file, with your model's
+# probabilities. The table names the tasks behind each row. Both the [tasks](#the-tasks) and the
+# [rungs](#the-rungs) are defined below.
 
 # %% [markdown] tags=["finding"]
 # | If the hidden state… | the simplest matrix that did well… | Rung |
 # |---|---|---|
-# | drifts or sticks, under noise | ignores the input | Fixed |
-# | alternates | ignores the input, and changes a sign | Fixed |
-# | is shown only now and then | ignores the input, but richer ones do better | Fixed |
-# | is flipped by actions | is diagonal, with signs that the input sets | Signed |
-# | is shuffled by actions | is made of reflections that the input sets | Householder |
-# | counts through a repeating pattern | is a full matrix for each input | Dense |
+# | seldom changes (the casinos, `sticky`, `mess3`) | ignores the input | Fixed |
+# | alternates (`swap`) | ignores the input, and changes a sign | Fixed |
+# | is shown only now and then (`flipflop`) | ignores the input, but richer ones do better | Fixed |
+# | is flipped by actions (`parity`) | is diagonal, with signs that the input sets | Signed |
+# | is shuffled by actions (`s3`) | is made of reflections that the input sets | Householder |
+# | is a place in a repeating pattern (`rrxor`) | is a full matrix for each input | Dense |
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -71,27 +76,30 @@ seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 #
 # Each task is a hidden Markov model. Its state moves from $i$ to $j$ with probability $T_{ij}$, and
 # state $j$ then emits the **symbol** $y$ with probability $E_{j,y}$. In two tasks a random
-# **action** chooses which matrix $T$ applies at each step. A predictor sees the symbols and the
+# action chooses which matrix $T$ applies at each step. A predictor sees the symbols and the
 # actions but never the state, and must predict the next symbol.
 #
-# - `casino1` and `casino6`: a casino switches now and then between a fair die and a loaded one, of
-#   which it has one or six. The symbols are the rolls.
+# - `casino1` and `casino6`: a casino switches now and then between a fair die and a loaded one. It
+#   has one loaded die in the first task, and six in the second. The symbols are the rolls.
 # - `sticky`: there are two states, and the state stays as it is with probability 0.995. Each has a
 #   symbol of its own, which it emits with probability 0.8.
 # - `swap`: two states alternate, with probability 0.99 at each step. Each emits its own symbol with
 #   probability 0.9.
 # - `mess3`: there are three states, and the state stays as it is with probability 0.9. Each emits
 #   its own symbol with probability 0.85. This task is from Shai et al. {cite}`shai2024`.
-# - `flipflop`: a bit is drawn afresh and shown on 5% of steps, and shown again on 10%. The other
-#   steps show an unrelated coin flip, marked as such. It is modeled on Liu et al. {cite}`liu2023`.
+# - `flipflop`: on 5% of steps a hidden bit is drawn afresh and shown. On 10% it is shown unchanged.
+#   The other steps show an unrelated coin flip. Each of these three kinds of step has its own two
+#   symbols. The task is modeled on Liu et al. {cite}`liu2023`.
 # - `parity`: the action flips a bit or keeps it. The symbol equals that bit with probability 0.75.
 # - `s3`: three things stand in a row. The action shuffles them, by swapping the first two or by
-#   rotating all three. The symbol names the first thing with probability 0.6.
-# - `rrxor`: two random bits are followed by their exclusive or (XOR), over and over, with no mark
-#   where a triple begins. This task too is from Shai et al.
+#   rotating all three. The symbol names the first thing with probability 0.6. Mathematicians call
+#   the six possible shuffles $S_3$.
+# - `rrxor` (random, random, XOR): two random bits are followed by their exclusive or (XOR), over
+#   and over, with no mark where a triple begins. This task too is from Shai et al.
 #
-# In the last four tasks we also put a random state or symbol in place of the right one on a few
-# percent of steps, so that no predictor can stay certain.
+# The last four tasks have a little more noise, so that no predictor can stay certain. On a few
+# percent of steps at most, we put a random symbol in place of the right one (`flipflop`), or a
+# random state (`parity` and `s3`), or either (`rrxor`).
 
 # %%
 suite = linmem.suite()
@@ -143,7 +151,7 @@ page.check("On every task, the two beliefs are equal", max(gaps.values()), 1e-10
 # $$
 #
 # - In the **fixed** rung, $A$ ignores the input. It shrinks and rotates each pair of units, as
-#   multiplying by a complex number does, and a half turn changes their signs. Orvieto et al.
+#   multiplying by a complex number does, and a rotation by 180° changes their signs. Orvieto et al.
 #   {cite}`orvieto2023` build a sequence model on such a matrix.
 # - In the **gated** rung, $A$ is diagonal. The input sets each entry, called a **gate**, between 0
 #   (forget) and 1 (keep). The sequence models Mamba {cite}`gu2023` and minGRU {cite}`feng2024` do
@@ -152,8 +160,9 @@ page.check("On every task, the two beliefs are equal", max(gaps.values()), 1e-10
 #   {cite}`grazzi2025`.
 # - In the **Householder** rung, $A$ acts on each group of four units by two factors
 #   $I - \beta k k^\top$. The input sets each factor's vector $k$, of length 1, and its number
-#   $\beta$, between 0 and 2. At $\beta = 2$ a factor is a reflection. The sequence models DeltaNet
-#   {cite}`yang2024` and DeltaProduct {cite}`siems2025` use such factors.
+#   $\beta$, between 0 and 2. At $\beta = 2$ a factor is a reflection, of the kind named after
+#   Householder. The sequence models DeltaNet {cite}`yang2024` and DeltaProduct {cite}`siems2025`
+#   use such factors.
 # - In the **dense** rung, $A$ is a full matrix of positive numbers for each input, and $b = 0$, as
 #   in the Bayes filter. This rung outputs $\log(h_t / \operatorname{mean}(h_t))$, where the others
 #   output $h_t$.
@@ -162,15 +171,17 @@ page.check("On every task, the two beliefs are equal", max(gaps.values()), 1e-10
 # rung cannot. Three more memories serve as references.
 #
 # - **No memory** applies Bayes' rule to the newest input alone.
-# - The **Kalman filter** is the best estimate of the belief that is linear in the symbols. It is
-#   worked out from the task's $T$ and $E$, and not trained.
+# - The **Kalman filter** is the best estimate of the belief that is linear in the symbols, each
+#   coded as a one-hot vector. Its matrix depends on the action, but not on the symbol. It is worked
+#   out from the task's $T$ and $E$, and not trained.
 # - The **GRU** (gated recurrent unit) is a standard recurrent network that is not linear.
 #
-# A **readout** turns a memory's output into a prediction. All trained memories get the same one,
-# which is shaped like a belief. A linear map and a softmax (exponentiate, then divide by the sum)
-# give weights to 16 or more learned distributions of the next symbol, and the prediction is their
-# mixture. To try [a memory of your own](../book/manual/adding_a_memory.md#put-it-on-the-ladder),
-# add it to `methods`.
+# A **readout** turns a memory's output into a prediction. All trained memories get the same kind. A
+# linear map and a softmax (exponentiate, then divide by the sum) give weights to 16 learned
+# distributions of the next symbol, or to one for each unit if there are more than 16 units. The
+# prediction is their mixture, just as the Bayes filter's is a mixture weighted by the belief. To
+# try [a memory of your own](../book/manual/adding_a_memory.md#put-it-on-the-ladder), add it to
+# `methods`.
 
 # %%
 methods = {
@@ -195,8 +206,9 @@ methods = {
 #
 # Training everything would make this page slow to build, so we did that earlier and saved the
 # results with the book. In these **recorded** runs, every memory was trained on every task from
-# three seeds, for 2,000 steps. A short trial first chose its learning rate, 0.04 or 0.12. By
-# default, the cell below repeats that on `mess3` alone, more briefly.
+# three seeds, for 2,000 gradient steps. One memory on one task counts as one experiment. A short
+# trial first chose the learning rate, 0.04 or 0.12. By default, the cell below repeats the training
+# on `mess3` alone, more briefly.
 
 # %% tags=["record"]
 rates = [0.04, 0.12] if sizes.searches else [0.04]
@@ -223,7 +235,7 @@ results = linmem.sweep(  # Trains and scores each method on each task, from each
 #
 # The KL of a predictor with no memory is the most that any memory can gain. So we also give each
 # memory's **share kept** of that gain, which is 1 minus its KL divided by the KL of no memory. The
-# Bayes filter keeps 100%.
+# Bayes filter keeps 100%. As a guide to “doing well”, several of our tests ask for at least 90%.
 
 # %%
 recorded = page.recorded("long", tasks, methods, length=256)
@@ -243,7 +255,7 @@ page.figure(
     draw.by_task(scores, list(suite), labels),
     f"Each memory's KL on each task, with {units} units. In brackets is the number of its trained "
     f"parameters on `{names[0]}`, without the readout's. This build trained on "
-    f"`{'`, `'.join(names)}` for {sizes.ladder_steps:,} steps.",
+    f"`{'`, `'.join(names)}` for {sizes.ladder_steps:,} gradient steps.",
     alt="For nine tasks, each memory's KL on a log scale, with a dot for each seed.",
     name="ladder",
 )
@@ -284,8 +296,8 @@ page.figure(
 
 # %% [markdown] tags=["finding"]
 # Only the Householder rung suffers, a little on `sticky` and badly on `swap`. Each of its factors
-# shrinks the units only along its vector $k$, so they can keep growing in another direction. That
-# is the likely cause, but we have not tested it.
+# shrinks the units only along its vector $k$, so in another direction they can keep growing as each
+# step adds its $b$. That is the likely cause, but we have not tested it.
 
 # %% [markdown]
 # ## What these runs do not show
@@ -294,9 +306,10 @@ page.figure(
 #   says about the next one. A memory that just stored those symbols, under a rich enough readout,
 #   could do well on any of them. So the score on 4,096 symbols tests stability, and not how far
 #   back a memory reaches.
-# - **That a rung cannot do a task.** We trained one layer of 16 units in one way. More layers,
-#   longer training or a higher learning rate might do better, and most recorded runs did choose the
-#   higher of the two rates. Most rows of our advice rest on one task and three seeds.
+# - **That a rung cannot do a task.** We trained one recurrence of 16 units in one way. More layers
+#   (recurrences that each read the output of the one before), longer training or a higher learning
+#   rate might do better, and most recorded runs did choose the higher of the two rates. Most rows
+#   of the table at the top of this page rest on one task and three seeds.
 # - **Why the dense rung wins.** It differs from the other rungs in its full matrix, in dividing by
 #   the mean, and in taking logarithms. It also has many more parameters. These runs do not separate
 #   those causes, so its lead cannot be credited to the matrix alone.
@@ -306,8 +319,9 @@ page.figure(
 # - **That the comparison is even.** Each rung has separate weights for every pair of a symbol and
 #   an action, but the GRU gets the two as separate inputs. We chose the initial weights and the
 #   learning rates in trials on other seeds, mostly of the dense rung, which may favor it. We also
-#   changed from keeping the weights with the best validation loss to keeping the last ones, for all
-#   rungs, after the first way left the dense rung just outside one test below, on `casino6`.
+#   changed from keeping the weights with the lowest loss on held-out sequences to keeping the last
+#   ones, for all rungs. We did so after the first way left the dense rung's KL on `casino6` just
+#   over the limit in the second claim below.
 #
 # The ladder also lacks a rung like the fixed one, but with angles of rotation that the input sets.
 # The best learned memory of [chapter 9](09_learned_memories.ipynb) is of that kind. [Appendix
@@ -316,7 +330,9 @@ page.figure(
 #
 # ## Verdict
 #
-# We fixed these tests before the recorded runs.
+# We fixed these tests before the recorded runs. A claim is “our own” if it comes from no paper. It
+# is “undecided” if its test often changes outcome when we redraw the measured numbers within their
+# standard errors. That can happen even when the numbers shown pass the test.
 
 # %%
 page.judge(11)
