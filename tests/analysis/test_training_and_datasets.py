@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import linmem
+from linmem import files
 from linmem.analysis import ladder
 from linmem.analysis.advice import Comparison
 from linmem.analysis.scoring import Samples
@@ -140,3 +141,18 @@ def test_a_large_seed_never_stands_for_another():
     assert len(drawn) == len(seeds)
     with pytest.raises(linmem.InputError, match="from 0 to 4,294,967,295"):
         linmem.assess(hmm, seed=2**32)
+
+
+@pytest.mark.slow
+def test_counts_are_assessed_and_trained_on_as_symbols_are(monkeypatch):
+    monkeypatch.setattr(ladder, "LEARNED", {"gated": ladder.LEARNED["gated"]})
+    monkeypatch.setattr(ladder, "STEPS", 300)
+    examples = files.sources() / "book" / "examples"
+    hmm = linmem.read_model(examples / "earthquakes.yaml")
+    found = linmem.assess(hmm, linmem.read_sequences(examples / "earthquakes.csv", hmm), train=True)
+    assert found.on_sequences["bayes"].log_likelihood == pytest.approx(-329.4603, abs=1e-3)
+    assert found.rivals["memoryless"].lead.value == pytest.approx(-0.051, abs=1e-3)
+    assert found.memories["memoryless"].kl.value == pytest.approx(0.071, abs=0.003)
+    assert found.ladder.kept["gated"] > 0
+    assert "Gated recurrence" in linmem.report(found)
+    json.dumps(linmem.report_data(found), allow_nan=False)
