@@ -20,13 +20,16 @@
 # probability for each state. A belief is a point in a triangle, and the beliefs that an ideal
 # observer passes through can form a fractal. Shai et al. {cite}`shai2024` found that fractal inside
 # a transformer, the kind of network in large language models, that was trained only to predict. Is
-# it inside simpler networks too?
+# the fractal inside simpler networks too?
+#
+# The book's settings are the default values of the parameters below.
 
 # %% [markdown] tags=["finding"]
 # A fractal is easy to find, and that is the trouble: a simple network shows one before it has been
-# trained at all. In our one training run of each, the two most flexible of six networks bring it
-# closest to the true shape. A linear approximation of the ideal observer distorts the fractal too.
-# We expected it to err most far from the point at which we approximate, and it does not.
+# trained at all. We train six networks, once each. The two that are freest in how they update what
+# they remember bring the fractal closest to the true shape. A linear approximation of the ideal
+# observer distorts the fractal too. We expected it to err most far from the point at which we
+# approximate, and it does not.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -89,7 +92,8 @@ known_beliefs, beliefs = np.exp(outputs(bayes, known)), np.exp(outputs(bayes, fr
 # %% tags=["hide-input"]
 page.figure(
     draw.fractal(beliefs),
-    "The Bayes filter's belief at each step. At a corner, it is sure of that state. Each step "
+    "The Bayes filter's belief at each step. At a corner, the filter is sure of that state. A "
+    "dot's color mixes the three corners' colors in the proportions of this belief. Each step "
     "keeps its color in the figures below, so a color out of place there is an error.",
     alt="A triangle with a dot for each belief. The dots form clusters within clusters.",
 )
@@ -100,7 +104,8 @@ page.figure(
 #
 # Our networks are the six trained **memories** of [chapter 11](11_ladder.ipynb). Each summarizes
 # the symbols so far in a vector $h_t$, whose numbers are its **units**. Five of them are linear,
-# $h_t = A(y_t)\, h_{t-1} + b(y_t)$ for the symbol $y_t$, and differ in the matrix $A$.
+# $h_t = A(y_t)\, h_{t-1} + b(y_t)$ for the symbol $y_t$, where $b$ is a learned vector for each
+# symbol. The five differ in the matrix $A$.
 #
 # - **Fixed:** $A$ ignores the symbol. It shrinks and rotates each pair of units.
 # - **Gated:** $A$ is diagonal. The symbol sets each entry, called a gate, between 0 (forget) and 1
@@ -114,13 +119,16 @@ page.figure(
 # - **GRU:** the gated recurrent unit is a standard recurrent network. It is the one that is not
 #   linear.
 #
-# A **readout** turns the units into a prediction of the next symbol. We train each memory and its
-# readout on that prediction, and tell them nothing of states or beliefs. Their score is the **KL
-# divergence** (Kullback–Leibler, or just KL) from the Bayes filter's prediction: the log-likelihood
-# that they lose on each symbol. It is in **nats**, which means that the logarithms are natural.
+# A **readout** turns the units into a prediction of the next symbol. In ours, a linear map of the
+# units and a softmax give the weights in a mixture of learned distributions of that symbol. We
+# train each memory and its readout on that prediction, and tell them nothing of states or beliefs.
+# Their score is the **KL divergence** (Kullback–Leibler, or just KL) from the Bayes filter's
+# prediction: the log-likelihood that they lose on each symbol. It is in **nats**, which means that
+# the logarithms are natural.
 
 # %%
-methods = {  # `rung` puts a memory under chapter 11's readout.
+# Chapter 11 calls its series of memories a ladder, and each of them a rung.
+methods = {  # `rung` joins a memory to the readout.
     "fixed": linmem.rung(linmem.FixedRecurrence, units),
     "gated": linmem.rung(linmem.GatedRecurrence, units),
     "signed": linmem.rung(linmem.SignedRecurrence, units),
@@ -146,13 +154,13 @@ def units_of(memory, symbols):
     return np.exp(found) if isinstance(memory, linmem.DenseRecurrence) else found
 
 
-guesses, r2 = {}, {}
+guesses, r2 = {}, {}  # `page.report` keeps each score for the verdict at the end of the page.
 for name, run in zip(results["method"], results["run"], strict=True):
     for stage, model in ("untrained", run.untrained), ("trained", run.trained):
         examples = units_of(model.memory, known), known_beliefs
         new = units_of(model.memory, fresh)
-        guesses[name, stage] = probed(examples, new)
-        r2[name, stage] = probe(examples, (new, beliefs))
+        guesses[name, stage] = probed(examples, new)  # The beliefs that the probe reads.
+        r2[name, stage] = probe(examples, (new, beliefs))  # Their R².
         page.report("mess3", name, trained_seeds=1, **{f"{stage}_probe_r2": r2[name, stage]})
 
 # %% tags=["hide-input"]
@@ -171,14 +179,16 @@ page.table(
 
 # %% [markdown] tags=["finding"]
 # The fixed memory draws the cleanest fractal, and it is the wrong one. Its units are fading sums of
-# the symbols, so a probe can only place *unbent* copies of the triangle side by side. It does that
-# before training too, and its $R^2$ hardly moves. The true maps squeeze the copies into the
-# corners. The dense memory and the GRU learn that squeeze. For the dense memory we cannot say how
-# much is due to its full matrix, and how much to the division by the mean.
+# the symbols, so a probe can only place *unbent* copies of the triangle side by side: all have the
+# same shape, and each is shrunk as much in one part as in another. The probe does that before
+# training too, and its $R^2$ hardly moves. The Bayes filter's maps bend each copy, by squeezing it
+# most near its corner. The dense memory and the GRU learn that squeeze. For the dense memory we
+# cannot say how much is due to its full matrix, and how much to the division by the mean.
 #
 # So a fractal in a probe shows little, and a high $R^2$ without a comparison shows little more. Nor
-# does a lower $R^2$ prove a memory bad. The readout exponentiates what it reads, so a memory may
-# hold the *logarithms* of the belief, and a linear probe for the belief would miss that.
+# does a lower $R^2$ prove a memory bad. The readout's softmax exponentiates a linear map of the
+# units, so a memory may hold the *logarithms* of the belief, and a linear probe for the belief
+# would miss that.
 
 # %% [markdown]
 # (bending-the-fractal)=
@@ -187,26 +197,29 @@ page.table(
 # A linear memory can also be derived with no training. Write a belief $p$ as its two **log
 # ratios**, $\alpha = (\log(p_1/p_0), \log(p_2/p_0))$. The Bayes filter's update is then
 # $\alpha_t = f(\alpha_{t-1}) + \ell(y_t)$. Here $\ell(y_t)$ holds the same log ratios of the new
-# symbol's likelihoods, and the curve $f$ accounts for the state's move. That curve levels off,
-# since the state may just have moved, however sure we were.
+# symbol's likelihoods, and $f$ accounts for the state's move: it turns the log ratios of $p$ into
+# those of $pT$, where $T$ is the matrix of transition probabilities. The function $f$ levels off as
+# the log ratios grow, since the state may just have moved, however sure we were.
 #
 # The **linearized filter** of [chapter 2](02_linearization_point.ipynb) replaces $f$ with its
-# tangent at a point $\alpha^*$, and a tangent does not level off. The paper that proposes this
-# filter {cite}`paper_a` bounds the resulting error in its Theorem C.1:
+# tangent at a point $\alpha^*$, that is, its first-order Taylor expansion there. A tangent does not
+# level off. The paper that proposes this filter {cite}`paper_a` bounds the resulting error in its
+# Theorem C.1:
 #
 # $$
 # e_t^2 \le 2\|J\|^2 e_{t-1}^2 + C\, d_{t-1}^4.
 # $$
 #
-# Here $e_t$ is the distance between the two filters' log ratios, and $d_t$ is the distance from the
-# Bayes filter's log ratios to $\alpha^*$. The matrix $J$ is the Jacobian of $f$ at $\alpha^*$,
-# $\|J\|$ is its largest singular value, and [the constant](03_error_bound.ipynb) $C$ is ¼ for three
-# states. The first term carries old error forward. The second lets new error in, and grows with the
-# distance from $\alpha^*$.
+# Here $e_t$ is the Euclidean distance between the two filters' log ratios, and $d_t$ is the
+# distance from the Bayes filter's log ratios to $\alpha^*$. The matrix $J$ is the Jacobian of $f$
+# at $\alpha^*$, $\|J\|$ is its largest singular value (how steep the tangent is), and
+# [the constant](03_error_bound.ipynb) $C$ is ¼ for three states. The first term carries old error
+# forward. The second lets new error in, and grows with the distance from $\alpha^*$.
 #
-# We try two points: the center of the triangle, and the **fitted** point, at which the filter's KL
-# is least. The bound suggests that the error should be largest when the belief is far from
-# $\alpha^*$, so we compare the farthest quarter of the steps with the nearest quarter.
+# We try two points: the center of the triangle, and the **fitted** point, at which the KL from the
+# Bayes filter's prediction to the linearized filter's is least. The bound suggests that the error
+# should be largest when the belief is far from $\alpha^*$, so we compare the farthest quarter of
+# the steps with the nearest quarter.
 
 # %%
 fit = linmem.stored(linmem.fit_linearization)  # `stored` caches a function's results.
@@ -218,9 +231,10 @@ for name, point in {"α* at the center": np.zeros(2), "α* fitted": np.array(fit
     tangents[name] = {
         "point": point,
         "beliefs": softmax(outputs(linmem.LinearizedFilter(mess3, point), fresh), axis=1),
-        "bounds": linmem.error_bounds(mess3, point, fresh),  # `printed` is the paper's bound.
+        "bounds": linmem.error_bounds(mess3, point, fresh),
         "distance": np.linalg.norm(log_ratios - point, axis=1).reshape(shape)[:-1],
     }
+# `error` is e_t, and `printed` is the bound on it from the theorem as the paper prints it.
 excess = max((each["bounds"].error - each["bounds"].printed).max() for each in tangents.values())
 page.check("The theorem holds at every step", excess, 1e-9)
 
@@ -249,14 +263,17 @@ page.figure(
 # and colors land in the wrong corners. The error is large at every distance, since a steep tangent
 # carries old errors forward.
 #
-# The fitted point lies toward a corner, where $f$ is flatter. It keeps the colors in their places,
-# and smears the clusters into streaks. We expected its error to grow with the distance from
-# $\alpha^*$, but it does not. The fit has chosen a tangent that nearly meets $f$ again at the far
-# corners, where the belief spends much of its time. So the bound holds, but far from $\alpha^*$ it
-# is loose.
+# The fitted point lies toward a corner, where $f$ is flatter. Its linearized filter keeps the
+# colors in their places, and smears the clusters into streaks. We expected the error to grow with
+# the distance from $\alpha^*$, but it does not. The fit has chosen a tangent that nearly meets $f$
+# again toward the other two corners, where the belief spends much of its time. So the bound holds,
+# but far from $\alpha^*$ it is much larger than the error.
 
 # %% [markdown]
 # ## Verdict
+#
+# Another training run could give other numbers. So a claim that rests on one run is called
+# undecided, even if its numbers pass the test.
 
 # %%
 page.judge(12)
