@@ -109,6 +109,7 @@ def test_search_finds_a_phrase_in_the_text(visit):
     first.wait_for()  # The page builds its index when it opens.
     expect(first.locator("mark")).to_have_text("Theorem 2.2")
     first.locator("a").click()
+    page.wait_for_url("**#*")
     expect(page.locator("section:target")).to_contain_text("Theorem 2.2")
 
 
