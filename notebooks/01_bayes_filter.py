@@ -19,13 +19,13 @@
 # To predict a sequence that is driven by a hidden state, it is enough to remember how probable each
 # state is now. The **Bayes filter** is the rule that keeps those probabilities exactly up to date.
 # We show that, on a logarithmic scale, each of its steps applies one fixed curved function and then
-# adds a term for the new observation. In our example of a casino that switches dice, with the
-# book's settings, that function is nearly a straight line over the values that the filter takes.
+# adds a term for the new observation. In our example of a casino that switches between a fair die
+# and a loaded one, that function is nearly a straight line over the values that the filter takes.
 
 # %% [markdown]
-# You can skip the code and still follow the text. In it, `linmem` is the book's library, and `page`
-# shows figures, tables and checks. A line that begins with ✓ is a check that passed when this page
-# was made.
+# You can skip the code and still follow the text. In the code, `linmem` is the book's library, and
+# `page` shows figures, tables and checks. A line that begins with ✓ is a check that passed when
+# this page was made.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -119,17 +119,19 @@ beliefs = bayes_filter(rolls)
 # %% tags=["remove-input"]
 page.figure(
     draw.rolls_and_belief(dice[:300], rolls[:300], beliefs[:300]),
-    "The first 300 rolls (top), and the filter's belief that the die is loaded (bottom). The "
-    "filter sees the dots and never the shading. Its belief jumps at each face that a loaded die "
-    "favors, and falls at the others. Even this exact filter is often unsure.",
+    "The first 300 rolls (top), and the filter's belief that the die is loaded (bottom). "
+    "Shading marks where a loaded die really is in use, but the filter sees only the rolls. Its "
+    "belief jumps at each face that a loaded die favors, and falls at the others. Even this exact "
+    "filter is often unsure.",
     alt="Dice rolls above the filter's belief that a loaded die is in use. The belief tends to be "
     "high in the shaded stretches where one is.",
 )
 
 # %% [markdown]
 # The belief holds all that the past can tell us about the future. Given the rolls so far, the next
-# roll has the distribution $b_t T E$, and no other prediction does better on average. That is why
-# this book measures every other **memory**, meaning any summary of the past, against this filter.
+# roll has the distribution $b_t T E$, and on average no other prediction gives a higher log
+# probability to the roll that comes. That is why this book measures every other **memory**, meaning
+# any summary of the past, against the Bayes filter.
 #
 # Is the loop right? By definition, the belief is a sum over every sequence of dice that could have
 # produced the rolls. For five rolls we can afford that sum. We also check the library's filter,
@@ -208,7 +210,8 @@ for x in rolls:
 alphas, outputs = np.array(alphas), np.array(outputs)
 
 gap = abs(alphas - logratio(beliefs.T).T).max()
-page.report(f"casino.n{n_loaded}", "log_ratios", largest_difference=gap)  # Kept for the verdict.
+# Save the number under a name, by which the verdict below finds it.
+page.report(f"casino.n{n_loaded}", "log_ratios", largest_difference=gap)
 print(f"The two forms of the filter differ by at most {number(gap, 2)}.")
 
 # %% [markdown]
@@ -224,6 +227,7 @@ print(f"The two forms of the filter differ by at most {number(gap, 2)}.")
 inputs = np.column_stack([alphas, np.ones(len(alphas))])  # The ones give the line an intercept.
 residuals = outputs - inputs @ np.linalg.lstsq(inputs, outputs)[0]
 unexplained = (residuals**2).sum(axis=1) / outputs.var(axis=0).sum()
+# An Estimate holds the mean of the ten shares, and its standard error.
 explained = linmem.Estimate.of([1 - part.mean() for part in np.array_split(unexplained, 10)])
 page.report(f"casino.n{n_loaded}", "f", variance_explained=explained.value)
 
@@ -235,8 +239,9 @@ page.report(f"casino.n{n_loaded}", "f", variance_explained=explained.value)
 page.figure(
     draw.curve_and_line(lambda alpha: f(np.full(n_loaded, alpha))[0], alphas),
     "Top: the function $f$, and a line fitted to it where the filter goes. Bottom: how often the "
-    "filter takes each value of $\\alpha$. The curve flattens at both ends, because however sure "
-    "we were of a die, it may just have been switched.",
+    "filter takes each value of $\\alpha$. The shaded range holds the middle 90% of those values. "
+    "The curve flattens at both ends, because however sure we were of a die, it may just have been "
+    "switched.",
     finding="But the filter is seldom that sure, and in the shaded range $f$ is close to the line.",
     alt="An S-shaped curve f and a straight line that nearly coincide over the range of log ratios "
     "that the filter visits, shown by a histogram below.",
@@ -249,17 +254,18 @@ page.figure(
 # ## Verdict
 #
 # A verdict compares a claim with what we measured. The first claim is Paper A's, and the second is
-# our own.
+# our own. The second rests on random rolls, so we would call it undecided if noise of the size of
+# the share's standard error could change the outcome.
 
 # %%
-page.judge(1)  # The paper's claims that belong to chapter 1.
+page.judge(1)  # Test the paper's claims for chapter 1 on the numbers saved by page.report.
 page.verdict(
     "Over the values that the casino's filter takes, the function $f$ is nearly linear.",
     lambda measured: measured["explained"] > 0.95,
     f"A straight line explains {explained.value:.1%} of its variance along {len(rolls):,} rolls.",
     test="The claim would fail if the line explained 95% or less.",
     see="[the curve and the line](#curve-and-line)",
-    on={"explained": noise.Result(explained.value, explained.stderr)},
+    on={"explained": noise.Result(explained.value, explained.stderr)},  # What the test is given.
 )
 
 # %% [markdown]
