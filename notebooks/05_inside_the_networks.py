@@ -237,9 +237,9 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# So the network has found a recurrence of the linearized filter's size. Its eigenvalues are lower
-# than the filter's, which means that it forgets faster. On some casinos, one of its modes forgets
-# far faster.
+# So the network has found a recurrence of the linearized filter's size. Most of its eigenvalues are
+# a little lower than the filter's, which means that it forgets faster. On some casinos, one of its
+# modes forgets far faster.
 
 # %% [markdown]
 # ## Where the gap comes from
@@ -297,7 +297,7 @@ crossed_results = linmem.sweep(chosen, crossed, training, **testing)
 #
 # The results have two sources. Those of **this build** were computed when this page was made.
 # **Recorded** ones come from runs that we made earlier under the `long` profile, on every casino.
-# By default this build trains for fewer steps than those, which holds back the mixtures most.
+# By default this build trains for fewer steps, which most holds back the network with a mixture.
 
 # %%
 own_readout = {"linear_filter": linearized}
@@ -344,7 +344,7 @@ page.figure(
     f"The linear RNN under each readout, with {n} loaded dice. A perfect predictor's dots would "
     "lie on the diagonal.",
     finding="The plain readout makes too much of weak evidence and too little of strong evidence. "
-    "The mixture follows the diagonal.",
+    "The mixture stays closer to the diagonal.",
     alt="Predicted against true probability of a six, under each readout, with the diagonal.",
     name="readouts",
 )

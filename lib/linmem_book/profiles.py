@@ -67,7 +67,6 @@ _SMOKE = Profile(
     casinos=(1, 2),
     trained_casinos=(1, 2),
     draws=1,
-    trained_draws=1,
     variants=1,
     curve_points=2,
     fit_sequences=8,
