@@ -84,7 +84,7 @@ page.figure(
     alt="For the linear RNN and the LSTM, the pilots' KL against the weight decay on six casinos.",
 )
 
-# %% tags=["hide-input"]
+# %%
 page.table(
     networks.pilot_table(pilots, "N"),
     "Our stand-in for the paper's Table 1: the weight decay that we chose, and each pilot's KL.",
@@ -112,7 +112,7 @@ page.table(
 # %%
 on_the_first_model = recorded_pilots("long", ["random.h1"], ["linear_rnn"]).assign(Model=1)
 
-# %% tags=["hide-input"]
+# %%
 page.table(
     networks.pilot_table(on_the_first_model, "Model"),
     "The weight decay that we chose for all the random models, and each recorded pilot's KL.",
