@@ -19,11 +19,12 @@
 # A casino secretly switches between fair and loaded dice, and we want to predict its rolls. The
 # exact way to do so contains one curved function, and this chapter replaces that function with its
 # tangent at one point. In our recorded runs (long runs that are saved with the book), the linear
-# update that results predicts almost as well as the exact one, and gives the published figures.
-# But the point must be found by optimization, because the two obvious choices are much worse.
+# update that results predicts almost as well as the exact one, and matches the scores in the paper
+# that proposed it. But the point must be found by optimization, because the two obvious choices are
+# much worse.
 
 # %% [markdown]
-# The method and the published figures come from **Paper A** {cite}`paper_a`, the first of the two
+# The method and the published scores come from **Paper A** {cite}`paper_a`, the first of the two
 # papers whose results this book tests. We have only that paper's abstract and appendix.
 #
 # In the code, `linmem` is the book's library, and `page` shows figures, tables and checks. A line
@@ -56,14 +57,16 @@ key = linmem.key_for(seed, "illustration")  # A JAX random key, made from the se
 # ## A filter without the curve
 #
 # The casino of [chapter 1](01_bayes_filter.ipynb) has a fair die, numbered 0, and $N$ loaded dice.
-# It is a **hidden Markov model** (HMM): die $i$ is followed by die $j$ with probability $T_{ij}$,
-# and shows the face $x$ with probability $E_{ix}$. We see only the rolls $x_1, x_2, \dots$.
+# Each loaded die shows its own favorite face half of the time, and the casino usually keeps the
+# same die for the next roll. The casino is a **hidden Markov model** (HMM): die $i$ is followed by
+# die $j$ with probability $T_{ij}$, and shows the face $x$ with probability $E_{ix}$. We see only
+# the rolls $x_1, x_2, \dots$.
 #
 # The **belief** is the probability of each die, given the rolls so far. We write it as a vector
 # $\alpha_t$ of $N$ **log ratios**: the logarithm of each loaded die's probability over the fair
 # die's. As a row vector of probabilities, the belief is $\operatorname{softmax}([0, \alpha_t])$,
-# which means that we put a 0 in front, take exponentials, and divide by their sum. The **Bayes
-# filter** updates the belief exactly:
+# which means that we put a 0 in front, take exponentials, and divide by their sum. A **filter** is
+# a rule that updates the belief after each roll. The **Bayes filter** does so exactly:
 #
 # $$
 # \alpha_t = f(\alpha_{t-1}) + \ell(x_t).
@@ -82,8 +85,8 @@ key = linmem.key_for(seed, "illustration")  # A JAX random key, made from the se
 # This is a **linear recurrence**: it multiplies its last value by a fixed matrix, and adds a vector
 # that depends only on the new roll. It starts at $\tilde\alpha_0 = \alpha^*$. To predict the next
 # roll, we treat $\tilde\alpha_t$ as a belief, and take
-# $\operatorname{softmax}([0, \tilde\alpha_t])\, T E$. Our copy of the paper states neither this
-# start nor this prediction, so both are our own reading.
+# $\operatorname{softmax}([0, \tilde\alpha_t])\, T E$. The paper's abstract and appendix state
+# neither this start nor this prediction, so both are our own reading.
 
 
 # %%
@@ -107,14 +110,14 @@ def linearized_filter(hmm, point, rolls):
 one, two = (linmem.casino(n, uniform_start=True) for n in (1, 2))
 
 with jax.enable_x64():  # Compute with 64-bit numbers.
-    paths = {  # Sequences of 512 dice and rolls, by the number of loaded dice.
+    paths = {  # A path is a sequence of 512 dice and rolls. Keyed by the number of loaded dice.
         n: linmem.sample(hmm, 512, sizes.fit_sequences, key=key) for n, hmm in [(1, one), (2, two)]
     }
     rolls = np.array(paths[2].observations)[:, 0]  # The first sequence.
     point = np.array([-1.0, -2.0])
     alphas = np.array(jax.jit(linearized_filter)(two, point, rolls))
-    library = linmem.LinearizedFilter(two, point, from_point=True)  # It starts at its point.
-    outputs = np.array(linmem.run(library, rolls).features)  # Each row is [0, α].
+    library = linmem.LinearizedFilter(two, point, from_point=True)  # Start the filter at α*.
+    outputs = np.array(linmem.run(library, rolls).features)  # [0, α] after each roll.
 page.check("The library's filter equals this one", abs(outputs[:, 1:] - alphas).max(), 1e-10)
 
 
@@ -134,8 +137,9 @@ page.check("The library's filter equals this one", abs(outputs[:, 1:] - alphas).
 # gradients downhill, on sequences of 512 rolls. We call the result the **fitted point**.
 #
 # Two guesses might save us the trouble. One is $\alpha^* = 0$, where all dice are equally likely.
-# The other is the **stationary point**, the log ratios of the dice's long-run frequencies. With one
-# loaded die, $\alpha^*$ is a single number, and we can simply try every value.
+# The other is the **stationary point**, the log ratios of the dice's long-run frequencies. (The
+# name comes from the stationary distribution of $T$, not from a zero gradient.) With one loaded
+# die, $\alpha^*$ is a single number, and we can simply try every value.
 
 
 # %%
@@ -234,7 +238,7 @@ page.figure(
     "point, one at 0, and two at random.",
     finding="The deepest valley treats the two dice alike. A run can also end in a shallower "
     "valley, which favors one die.",
-    alt="A contour map of the KL over two coordinates, with four paths of the optimizer. The best "
+    alt="A contour map of the KL over two coordinates, with four runs of the optimizer. The best "
     "ends on the diagonal, at negative values of both coordinates.",
 )
 
@@ -243,7 +247,8 @@ page.figure(
 # ## The experiment
 #
 # We now take the casinos from $N = 1$ loaded die to $N = 6$. For each, we fit $\alpha^*$ with one
-# run of the optimizer from the stationary point. We score the filter on other sequences, and score
+# run of the optimizer. The run starts near the stationary point, at the log ratios of the dice's
+# frequencies in the sequences used for fitting. We score the filter on other sequences, and score
 # the two guesses too. For scale we add a filter with **no memory**, which applies Bayes' rule to
 # the last roll alone.
 #
@@ -254,15 +259,17 @@ page.figure(
 # {glue:text}`test_sequences` for testing.
 #
 # `linmem.sweep` scores every method on every task. Here a task is a casino, and a method is a
-# function that builds a filter for it.
+# function that builds a filter for it. One method on one task is an **experiment**, and its saved
+# result is a **record**.
 
 # %% tags=["record"]
+# `sizes.casinos` lists every N, and `sizes.trained_casinos` those that this build fits and scores.
 tasks = {f"casino.n{n}": linmem.casino(n, uniform_start=True) for n in sizes.casinos}
-scored = {f"casino.n{n}": tasks[f"casino.n{n}"] for n in sizes.trained_casinos}  # By this build.
+scored = {f"casino.n{n}": tasks[f"casino.n{n}"] for n in sizes.trained_casinos}
 
 
 def fitted_point(hmm):
-    """A casino that this build does not score needs no fit, since its record has its own point."""
+    """A casino that this build does not score needs no fit: its record holds a fitted point."""
     return fitted(hmm, starts=1).point if hmm.n_states - 1 in sizes.trained_casinos else 0.0
 
 
@@ -281,6 +288,7 @@ results = linmem.sweep(scored, methods, seeds=[seed], test_size=sizes.test_seque
 
 # %%
 this_build = page.summarize(results)
+# Load the records. For the methods in `fitted`, the point comes from the record too.
 recorded = page.recorded("long", tasks, methods, fitted=["linear_filter"])
 scores = pd.concat([this_build, recorded, tables.published(tasks, methods)])
 scores["N"] = [tasks[task].n_states - 1 for task in scores["task"]]
@@ -325,16 +333,17 @@ page.table(
 page.table(
     tables.beside_published(shown.query("method != 'bayes'"), "N", "kl", 2, 1e-4),
     "**The paper's Table 3.** KL in multiples of 10⁻⁴ nats, ± its standard deviation over rolls. "
-    "The paper does not say what its ± signs mean, so we took the meanings that match their sizes.",
+    "In both tables, a blank marks a casino that this build did not score. The paper does not say "
+    "what its ± signs mean, so we took the meanings that match their sizes.",
 )
 
 # %% [markdown]
 # ## What the paper leaves unsaid
 #
-# The paper does not say how the casino chooses its first die, where the filter starts, or where the
-# optimizer starts. **We made these three choices by comparing with the paper's Table 3.** So our
-# agreement with that table is evidence for the choices, and is not an independent test.
-# [Appendix F](a6_casino_starts.ipynb) compares the options for the first two.
+# The paper's abstract and appendix do not say how the casino chooses its first die, where the
+# filter starts, or where the optimizer starts. **We made these three choices by comparing with the
+# paper's Table 3.** So our agreement with that table is evidence for the choices, and is not an
+# independent test. [Appendix F](a6_casino_starts.ipynb) compares the options for the first two.
 #
 # The optimizer's start matters with one loaded die. To see how much, we also score the best of the
 # four runs that we drew above.
@@ -346,7 +355,7 @@ found = linmem.sweep({"casino.n1": one}, best_of_four, seeds=[seed], test_size=s
 deepest_kl = page.summarize(found)["kl"].item()
 
 # %% tags=["remove-input"]
-rows = [(len(each.point), "The stationary point", each) for each in fits.values()]
+rows = [(len(each.point), "Near the stationary point", each) for each in fits.values()]
 table = pd.DataFrame([(1, "The best of four", fit), *rows], columns=["N", "Start", "fit"])
 table["Fitted α*"] = [number(each.point.mean()) for each in table["fit"]]
 own_kls = this_build.query("method == 'linear_filter'")["kl"]
@@ -356,26 +365,29 @@ page.table(
     table,
     "Where the optimizer started and ended in this build. With several loaded dice, α* is given as "
     "the mean of its coordinates. The KL is in multiples of 10⁻⁴ nats. A run has converged if it "
-    "stopped because the loss was level.",
+    "stopped because the loss's gradient was almost zero.",
 )
 
 # %% [markdown] tags=["finding"]
-# The run from the stationary point ends in the left valley, and gives the published KL. The right
-# valley is deeper. So the paper's figure for $N = 1$ seems to be a local minimum, and not the best
-# that this filter can do.
+# The run from near the stationary point ends in the left valley, and gives the published KL. The
+# right valley is deeper. So the published KL for $N = 1$ seems to be a local minimum, and not the
+# best that this filter can do.
 
 # %% [markdown]
 # ## Verdict
 #
 # Each verdict compares a claim with what we measured. The first three claims are Paper A's, and the
-# last is our own. A gap from a published number is **within chance** if it is below three of its
-# own standard errors, after allowing for that number's rounding.
+# last is our own. A gap from a published number is **within chance** if it is below three standard
+# errors of the gap itself, after allowing for the published number's rounding. A **difference from
+# the paper** is an outcome between success and failure: our results support the claim, but our
+# numbers do not match. A verdict on Paper A needs all six casinos, and a build that scores fewer
+# has “too few cases”.
 
 # %%
 page.judge(2)  # The paper's claims that belong to chapter 2.
 
 guesses = ["linear_filter_zero", "linear_filter_stationary"]
-ratios = kl[guesses].min(axis=1) / kl["linear_filter"]
+ratios = kl[guesses].min(axis=1) / kl["linear_filter"]  # `span` below prints their range.
 page.verdict(
     "The linearization point is worth optimizing.",
     lambda kl: all(
@@ -387,7 +399,7 @@ page.verdict(
     "fitted point's KL.",
     test="The claim would fail if that ratio were 1.25 or less on any casino.",
     see="[the figure of KLs](#filter-scores)",
-    on=noise.results(fullest, "kl"),
+    on=noise.results(fullest, "kl"),  # The verdict must survive the sampling error of these KLs.
 )
 
 # %% [markdown]
