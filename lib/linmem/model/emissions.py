@@ -159,9 +159,10 @@ class Gaussian(Emission):
 
     def log_likelihood(self, observation: Observation) -> PerState:
         seen = ~jnp.isnan(observation)[None]
-        offsets = jnp.where(seen, jnp.nan_to_num(observation)[None] - self.means, 0)
+        offsets = jnp.where(seen, jnp.asarray(observation)[None] - self.means, 0)
         if self.covariances.ndim < 3:
-            terms = -0.5 * (offsets**2 / self.covariances + jnp.log(2 * jnp.pi * self.covariances))
+            precisions, log_scales = 1 / self.covariances, jnp.log(2 * jnp.pi * self.covariances)
+            terms = -0.5 * (offsets**2 * precisions + log_scales)
             return jnp.where(seen, terms, 0).reshape(len(terms), -1).sum(1)
         # Both branches are −½ offsetᵀ Σ⁻¹ offset − ½ log det 2πΣ, over the entries that were seen.
         # The first factors Σ anew, so it runs only if some vector of the batch has a missing entry.

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 # One long sequence is cut into pieces of about this length, each with this many steps to warm up.
 _PIECE, _OVERLAP = 2_048, 256
-# So many pieces run side by side: enough to fill the vector units, and few enough to stay in cache.
-_LEAST_PIECES, _MOST_PIECES = 16, 128
+# Enough pieces run side by side to fill the vector units, and few enough for their weights (one for
+# each state and piece) to stay in cache.
+_LEAST_PIECES, _MOST_WEIGHTS = 16, 800
 
 
 @jax.custom_jvp
@@ -45,7 +46,8 @@ def _replaced_if(condition: Bool[Array, ""], usual: Output, other: Callable[[], 
 def _in_pieces(bayes: "BayesFilter", state: "BayesState", inputs: Inputs) -> Output:
     """One long sequence, in stretches that follow one another and are each cut into pieces."""
     length = len(inputs.observations)
-    pieces = min(_MOST_PIECES, length // _PIECE // _LEAST_PIECES * _LEAST_PIECES)
+    most = min(length // _PIECE, _MOST_WEIGHTS // len(bayes.log_initial))
+    pieces = max(1, most // _LEAST_PIECES) * _LEAST_PIECES
     stretches = round(length / (pieces * _PIECE))
     size = length // (stretches * pieces) * pieces
     head = length - stretches * size  # The few steps that are left over come first.
