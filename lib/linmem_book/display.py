@@ -12,7 +12,7 @@ import pandas as pd
 RESULTS_TYPE = "application/vnd.linmem.results+json"  # Outputs that are meant for the build.
 _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 # Any edit to a cell can change how a model is trained. So a typed finding says which runs it means.
-USUAL_SETTINGS = "In our own runs, with the book's settings:"
+USUAL_SETTINGS = "What we saw when we ran this chapter with its code and parameters unchanged:"
 
 
 def has_training(rows: Iterable[Mapping[str, str]]) -> bool:

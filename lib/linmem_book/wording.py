@@ -87,8 +87,8 @@ def _described(profile: Profile) -> str:
     if profile.published_protocols:
         return "which trains for as long as the papers do"
     if profile.short_runs:
-        return "which keeps samples small and training short, so that it takes minutes"
-    return "which takes hours, for more cases and larger samples"
+        return "the default, which keeps samples small and any training short"
+    return "which has more cases and larger samples than the default one"
 
 
 def _sentence(text: str) -> str:

@@ -19,7 +19,7 @@ from linmem_book.build.render import render
 from linmem_book.profiles import get_profile
 from linmem_book.records import files as records
 
-_SLOWEST = "04_tables", "08_ringworld", "11_ladder", "09_learned_memories", "05_inside_the_networks"
+_SLOWEST = "09_learned_memories", "04_tables", "11_ladder", "05_inside_the_networks", "08_ringworld"
 
 
 def build(

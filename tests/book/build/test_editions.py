@@ -48,7 +48,7 @@ def test_a_finding_says_which_runs_it_is_about_if_the_build_trained_something():
     rows = {RESULTS_TYPE: {"rows": [{"origin": "live", "seeds": "1"}]}}
     cells = [finding, code("1", outputs=[nbformat.v4.new_output("display_data", rows)])]
     text = editions.for_print(nbformat.v4.new_notebook(cells=cells)).cells[0].source
-    assert text.index("# Title") < text.index("the book's settings") < text.index("It wins.")
+    assert text.index("# Title") < text.index("parameters unchanged") < text.index("It wins.")
 
 
 def code(source, *tags, outputs=()):
