@@ -20,7 +20,7 @@
 # where it started. Then a linear update of the states' log-probabilities tracks the state exactly
 # as Bayes' rule does. This remains true when two states lead to the same one, once we repair a
 # formula that subtracts infinities. It stops being true if the state ever moves at random, or if
-# outside actions can keep leading two states to the same one.
+# someone's choice of a rule at each step can keep leading two states to the same one.
 
 # %% [markdown]
 # These claims come from **Paper B** {cite}`zhao2026`, the second of the two papers whose results
@@ -44,7 +44,7 @@ from linmem_book.page import Page
 from linmem_book.prose import number
 
 page = Page(profile, seed=seed)
-key = linmem.key_for(seed, "test")  # A JAX random key, made from the seed.
+key = linmem.key_for(seed, "test")  # The seed's JAX random key for drawing test data.
 _ = np.seterr(divide="ignore", invalid="ignore")  # We take the logarithm of 0 on purpose.
 
 
@@ -83,6 +83,7 @@ def model(successors, initial=None, slip=0.0, zeros=False):
     if zeros:
         emission[0] = 0.5, 0.5, 0  # State 0 never shows the last symbol.
     initial = np.ones(n) / n if initial is None else initial
+    # `transition_first` makes the state move once before it shows its first symbol.
     return linmem.HMM(transition, emission, initial, transition_first=True)
 
 
@@ -93,11 +94,12 @@ def sample(hmm, key=key, actions=None):
 
 def logits(make_filter, hmm, symbols, actions=None, **options):
     """A filter's logits in 64-bit numbers. The axes are steps, states and then any sequences."""
-    with jax.enable_x64():
+    with jax.enable_x64():  # A run's `features` are the filter's outputs at every step.
         return np.array(linmem.run(make_filter(hmm, **options), symbols, actions).features)
 
 
 def bayes(hmm, symbols, actions=None):
+    """The logits wₖ above. `normalized=False` means that no constant is subtracted from them."""
     return logits(linmem.BayesFilter, hmm, symbols, actions, normalized=False)
 
 
@@ -118,7 +120,8 @@ def largest_difference(a, b):
 #
 # Suppose that $T$ is a **permutation**: the model is deterministic, and exactly one state leads to
 # each state. Then the sum has one term, and the logarithm undoes the exponential. Each logit simply
-# moves to its state's successor. We write that move as $P \cdot w$, which is the product $w T$.
+# moves to its state's successor. We call that move $P$, and write $P \cdot w$ for the moved logits,
+# so $P \cdot w = w T$. Throughout this page, the dot means "applied to".
 #
 # ```{admonition} Paper B's Theorem 4.4
 # If $T$ is a permutation, then $\;w_k = P \cdot w_{k-1} + \log E_{:,y_k}\;$ gives exactly the Bayes
@@ -169,9 +172,10 @@ page.figure(
 # Every deterministic model is like this (the paper's Lemma 4.2). Its transient states are empty
 # after some number $L$ of steps, and it permutes the other states, which are called **recurrent**.
 #
-# So the paper uses a matrix $A$ that moves the recurrent states' logits to their successors, and
-# leaves the transient states' logits where they are. During the first $L$ steps, it adds a
-# **correction** $c_k$ that makes up the difference from the Bayes filter:
+# The paper builds an exact filter on this lemma. In place of $P$ it uses a linear map $A$, which
+# moves the recurrent states' logits to their successors, and leaves the transient states' logits
+# where they are. During the first $L$ steps, the filter adds a **correction** $c_k$ that makes up
+# the difference from the Bayes filter:
 #
 # $$
 # \begin{aligned}
@@ -182,7 +186,7 @@ page.figure(
 #
 # The correction depends only on the first $L$ symbols. After them $c_k = 0$, and the filter is a
 # linear recurrence. We know this passage only from the public notes, so we wrote the formula from
-# their description. We try it on our chain, where $L = 2$ and $A$ is the identity matrix.
+# their description. We try it on our chain, where $L = 2$ and $A$ moves nothing.
 
 # %%
 chain, symbols = model(successors=[1, 2, 2]), [0, 1, 2, 0]
@@ -194,7 +198,8 @@ for k, y in enumerate(symbols, start=1):
     as_described.append(w)
 
 undefined_steps = np.isnan(as_described).any(axis=1).sum()
-page.report("exact", "as_reported", undefined_steps=undefined_steps)  # Kept for the verdict.
+# `report` keeps a number for the verdicts below, filed under an experiment's name and a case's.
+page.report("exact", "as_reported", undefined_steps=undefined_steps)
 
 # %% [markdown]
 # The formula has a flaw. After one step state 0 is empty, so its logit is $-\infty$. At the second
@@ -272,8 +277,9 @@ page.table(
 # ## How fast exactness is lost
 #
 # Now let the ring **slip**: at each step, with a small probability $\varepsilon$, the state moves
-# to one of the four states that are not its successor. We run the exact linear filter as if there
-# were no slips, and compare its belief with that of the Bayes filter, which knows $\varepsilon$.
+# to one of the four states that are not its successor. The exact linear filter keeps its name here,
+# but is no longer exact: it still moves each logit to its state's successor, as if there were no
+# slips. We compare its belief with that of the Bayes filter, which knows $\varepsilon$.
 # Our **distance** between two beliefs is half the sum of the absolute differences between their
 # probabilities. This "total variation distance" is 0 for equal beliefs, and at most 1.
 
@@ -288,6 +294,7 @@ def distances(hmm, paths):
     return abs(beliefs[0] - beliefs[1]).sum(axis=1) / 2
 
 
+# `exact_runs` is the number of sequences that the profile asks for. Each key draws 100 of them.
 after_slips, keys = {}, jax.random.split(key, max(1, page.sizes.exact_runs // 100))
 for epsilon in 1e-4, 1e-3, 1e-2:
     hmm = model([1, 2, 3, 4, 0], slip=epsilon)
@@ -323,9 +330,9 @@ page.figure(
 # and sends state 0 to state 2. So under "merge", state 0 is transient, and its path merges with
 # that of state 1.
 #
-# The library refuses this model unless we pass `strict=False`, and then it corrects the first five
-# steps, one for each state. We take "turn" at every step but one. That one "merge" comes either
-# early, at step 2, or late, at step 20.
+# The library refuses this model unless we pass `strict=False`, and then the filter corrects the
+# first five steps, one for each state. We take "turn" at every step but one. That one "merge" comes
+# either early, at step 2, or late, at step 20.
 
 # %%
 turn, merge = [1, 2, 3, 4, 0], [2, 2, 3, 4, 1]
@@ -343,7 +350,8 @@ page.figure(
     draw.after_merges(after_merges),
     "The mean distance between the two beliefs, with a band of two standard errors. The early "
     "merge falls among the corrected steps, and is handled exactly. At the late one, the exact "
-    "linear filter drops the probability of state 0, instead of adding it to that of state 1.",
+    "linear filter strikes state 0 off its list of possible states. That state's probability is "
+    "lost, when it should join state 1's in moving to state 2.",
     alt="The distance between beliefs stays at zero when the merging action comes at step 2, and "
     "jumps up at step 20 when it comes then.",
 )

@@ -54,8 +54,8 @@ def exact_with_actions(ours: Evidence) -> Ruling:
 @claim(
     6,
     "The paper's Lemma 4.2",
-    "With its first steps corrected, a linear recurrence gives the Bayes filter's logits on any "
-    "deterministic model.",
+    "Any deterministic model's transient states empty. So with its first steps corrected, a linear "
+    "recurrence gives the Bayes filter's logits on any such model.",
     _EQUAL,
     see=f"[the repair](#merging-paths) and {_CASES}",
 )
