@@ -24,15 +24,19 @@
 
 # %% [markdown]
 # The theorem comes from **Paper A** {cite}`paper_a`, the first of the two papers whose results this
-# book tests. Our example is a casino that secretly switches between a fair die and $N$ loaded ones.
-# To use [a model of your own](../book/manual/your_files.md) in its place, give that model's file:
+# book tests. It studies linear approximations to the exact update. Our example is its casino, which
+# now and then secretly switches between a fair die and $N$ loaded ones. Each loaded die has its own
+# favorite face, which it shows half of the time.
+#
+# To use [a model of your own](../book/manual/your_files.md) instead, give that model's file:
 #
 # ```sh
 # linmem build error_bound -p model book/examples/machine.yaml
 # ```
 #
 # In the code, `linmem` is the book's library, and `page` shows figures, tables and checks. A line
-# that begins with ✓ is a check that passed when this page was made.
+# that begins with ✓ is a check that passed when this page was made. `page.report` saves a number to
+# the book's file of results, from which the paper's claims are judged.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -59,12 +63,13 @@ page = Page(profile, **settings, seed=seed)
 sizes = page.sizes  # The profile's sample sizes.
 SLACK = 1e-9  # What a check allows for rounding. We compute with 64-bit numbers.
 
+# With `uniform_start`, every die is equally likely to be the first.
 hmm = linmem.read_model(model) if model else linmem.casino(n_loaded, uniform_start=True)
 task = "own" if model else f"casino.n{n_loaded}"  # The name under which results are reported.
 title = "your model" if model else f"the casino with N = {n_loaded}"
 if model:
     linmem.error_bounds(hmm, 0.0, [0, 0])  # Stops, and says why, if the theorem does not apply.
-    page.note_if_changed("bounds", hmm, None)
+    page.note_if_changed("bounds", hmm, None)  # Warns that this is not the book's usual model.
 
 
 # %% [markdown]
@@ -98,18 +103,21 @@ if model:
 # ```
 #
 # We check each step of the proof along {glue:text}`steps` symbols from {glue:text}`title`. We take
-# the $\alpha^*$ that an optimizer finds to predict best. For the casinos, chapter 2 has found it
-# already, and we read it from that chapter's **recorded runs**, which are saved with the book.
+# the $\alpha^*$ at which the linearized filter predicts the next symbol best, by cross-entropy.
+# Chapter 2 has already fitted that point, in one experiment for each casino. We read the points
+# from that chapter's **recorded runs**, which are saved with the book.
 
 # %%
 models, points = {task: hmm}, {}
 if not model:
     models = {f"casino.n{k}": linmem.casino(k, uniform_start=True) for k in sizes.casinos} | models
-    # The records are found by this method's name, and each has its own point in place of the 0.
+    # This names the filter whose records we want. The 0.0 is a placeholder for each record's
+    # fitted α*, and `from_point` means that the recorded filter started at α*.
     method = {"linear_filter": lambda hmm, key: linmem.LinearizedFilter(hmm, 0.0, from_point=True)}
     recorded = page.recorded("long", models, method, fitted=["linear_filter"])
     points = {row.task: np.array(row.summary.curves["point"]) for row in recorded.itertuples()}
 for name in models.keys() - points.keys():  # A model without a record is fitted now.
+    # `key_for` makes a separate JAX key for each purpose. `sequences` is how many to fit on.
     options = {"key": linmem.key_for(seed, "fit"), "sequences": sizes.fit_sequences}
     points[name] = linmem.fit_linearization(models[name], **options).point
 
@@ -125,7 +133,7 @@ def f(alpha):
 
 
 n, point, symbols = hmm.n_states, points[task], sample_from(hmm)
-with jax.enable_x64():  # Each filter gives log-probabilities, up to a common constant.
+with jax.enable_x64():  # `features` holds each step's log-probabilities, up to a constant.
     exact = np.array(linmem.run(linmem.BayesFilter(hmm), symbols).features)
     linear = np.array(linmem.run(linmem.LinearizedFilter(hmm, point), symbols).features)
     J = np.array(jax.jit(jax.jacobian(f))(point))
@@ -215,7 +223,7 @@ page.check("The theorem holds at every step", (e[1:] - papers_bound(C)).max(), S
 # ### The fourth power
 #
 # The term $d^4$ is the reason that linearizing works. If the distance from $\alpha^*$ is halved,
-# the bound on the new squared error falls sixteenfold. On logarithmic axes, that is a slope of 4.
+# that term falls sixteenfold. On logarithmic axes, that is a slope of 4.
 
 # %%
 radii = np.geomspace(1e-3, 30, 120)  # Distances along the line on which all log ratios grow alike.
@@ -228,9 +236,11 @@ if along[near].min() > 1e-28:  # Otherwise f is straight here, and R is only rou
 # %% tags=["remove-input"]
 page.figure(
     draw.remainder(radii, C * radii**4 / 2, along, (d[:-1][:2000], norm(R[:2000], axis=1) ** 2)),
-    f"The squared remainder for {title}, along a straight line from $\\alpha^*$ and at the Bayes "
-    f"filter's first steps. Near $\\alpha^*$, the black curve's slope is {number(slope)}.",
-    finding="Far away it is lower, because $f$ flattens. A dip is where the tangent crosses $f$.",
+    f"The squared remainder for {title}, along a straight line from $\\alpha^*$ (black curve) "
+    "and at the Bayes filter's first beliefs (blue dots). Near $\\alpha^*$, the black curve's "
+    f"slope is {number(slope)}.",
+    finding="Far away the slope is lower, because $f$ flattens. A dip is where the tangent "
+    "crosses $f$.",
     alt="Squared remainder against distance on logarithmic axes, under its fourth-power bound.",
 )
 page.glue(steps=sizes.bound_steps, title=title, norm_J=norm_J, factor=2 * norm_J**2)
@@ -249,7 +259,7 @@ page.glue(steps=sizes.bound_steps, title=title, norm_J=norm_J, factor=2 * norm_J
 sharper = norm_J * e[:-1] + np.sqrt(n - 1) / 4 * d[:-1] ** 2
 page.check("The sharper bound holds at every step", (e[1:] - sharper).max(), SLACK)
 
-bounds = linmem.error_bounds(hmm, point, symbols)  # Its `printed` is the paper's bound.
+bounds = linmem.error_bounds(hmm, point, symbols)  # `printed` is the bound as the paper prints it.
 own = np.array([papers_bound(C), sharper])
 gap = (abs(own - [bounds.printed, bounds.sharper]) / (1 + own)).max()
 page.check("The library's `error_bounds` gives the same two bounds", gap, SLACK)
@@ -258,7 +268,7 @@ page.check("The library's `error_bounds` gives the same two bounds", gap, SLACK)
 page.figure(
     draw.error_and_bounds(bounds.error, bounds.printed, bounds.sharper),
     f"The error for {title}, and both bounds. Each is given the true error of the step before.",
-    finding="They come closest to the error when the Bayes filter passes near $\\alpha^*$.",
+    finding="The bounds are closest to the error when the Bayes filter passes near $\\alpha^*$.",
     alt="The error over 150 steps on a logarithmic axis, always below the sharper bound, which is "
     "always below the paper's.",
 )
@@ -270,7 +280,8 @@ page.figure(
 # anything about step 1,000, we must **unroll** each bound: feed it its own last value in place of
 # the true error. The paper's bound then multiplies the old squared error by $2\|J\|^2$ at every
 # step, and grows without limit if that factor is above 1. The sharper bound multiplies the old
-# error by $\|J\|$, and stays level if that is below 1. For {glue:text}`title`, $2\|J\|^2$ is
+# error by $\|J\|$, and **stays level**, meaning below a fixed ceiling, if $\|J\|$ is below 1 and
+# $d_t$ is bounded. That ceiling can be far above the error. For {glue:text}`title`, $2\|J\|^2$ is
 # {glue:text}`factor` and $\|J\|$ is {glue:text}`norm_J`.
 
 # %% tags=["remove-input"]
@@ -287,7 +298,7 @@ page.figure(
 # is twice that probability, less 1. Move the slider to change the probability.
 
 # %%
-by_stay = {}
+by_stay = {}  # The dice are the casino's: `emission` holds each one's probabilities of the faces.
 for stay in 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.84, 0.86, 0.88, 0.9, 0.95, 0.99:
     two_dice = linmem.HMM([[stay, 1 - stay], [1 - stay, stay]], linmem.casino(1).emission)
     path = linmem.sample(two_dice, 151, key=linmem.key_for(seed, "illustration"))
@@ -348,7 +359,7 @@ surveyed = title
 if randoms:
     table.loc["Random, worst"] = pd.DataFrame(randoms).max()
     surveyed = f"each casino, and on {len(randoms)} random HMMs with 10 states and 15 symbols"
-    surveyed += ", whose rows of probabilities are drawn uniformly at random"
+    surveyed += ", with each row of probabilities drawn uniformly from all possible distributions"
 table = table.rename({"own": "Your model"}).drop(columns="violations").map(number)
 table.columns = pd.MultiIndex.from_tuples(
     [("", "‖J‖"), ("Largest", "error")]
@@ -357,7 +368,7 @@ table.columns = pd.MultiIndex.from_tuples(
 )
 caption = f"The bounds over {sizes.bound_steps:,} steps. An error ÷ bound above 1 would be a "
 caption += "violation. “Powers” is the bound by powers, and ∞ is a number too large to hold."
-caption += " The last row takes the largest value among the random HMMs." if randoms else ""
+caption += " The last row has each column's largest value among the random HMMs." if randoms else ""
 page.table(table.rename_axis("Model"), caption)
 page.glue(surveyed=surveyed)
 
@@ -381,7 +392,8 @@ page.table(pd.DataFrame(table), f"The paper's bound with a smaller $C$, for {tit
 # ## Verdict
 #
 # Each verdict compares a claim with what we measured. The first claim is Paper A's, and the second
-# is our own. For a model of your own, a summary takes their place.
+# is our own. A claim that passes its test is marked “Reproduced” if it is a paper's, and “Holds” if
+# it is ours. For a model of your own, a summary takes the place of the verdicts.
 
 # %%
 norms, by_powers = np.array([row["norm_J"] for row in named.values()]), surveys["powers"].max()
