@@ -24,10 +24,14 @@
 # both, though we trained it too briefly to judge the paper's figures for it.
 
 # %% [markdown]
-# That paper is **Paper A** {cite}`paper_a`, the first of two that this book reproduces. We have
-# only an incomplete copy of it. Two settings recur in this chapter. The **profile** says how much
-# to compute: `quick` takes minutes, `long` takes hours, and `paper` trains exactly as the paper
-# does. The **seed** fixes every random draw, such as a network's first weights and its data.
+# That paper is **Paper A** {cite}`paper_a`, the first of two that this book reproduces. It claims
+# that a linear summary of the past, whether built by hand or trained, can predict such sequences
+# almost as well as possible. Our copy has only its abstract and appendix, with no title or authors.
+#
+# Two settings recur in this chapter. The **profile** says how much to compute: `quick` takes
+# minutes, `long` takes hours, and `paper` trains exactly as the paper does. The **seed** fixes
+# every random draw, such as a network's first weights and its data. "The book's settings" are the
+# values in the next cell, as we left them.
 #
 # In the code, `linmem` is the book's library. `page` shows tables, figures and verdicts, and
 # `sizes` holds the profile's budgets, such as how many steps to train for.
@@ -80,8 +84,10 @@ sizes = page.sizes
 #   expected loss in excess of the Bayes filter's, so 0 is perfect.
 
 # %%
+# The profile lists the casinos to report on (`casinos`) and to train on now (`trained_casinos`).
 n_loaded = np.atleast_1d(sizes.trained_casinos if n_loaded is None else n_loaded).tolist()
 dice = {f"casino.n{n}": n for n in sorted({*sizes.casinos, *n_loaded})}
+# In the code, a `task` is the name of one casino, such as "casino.n1".
 # With a uniform start, the first roll is equally likely to come from any die.
 casinos = {task: linmem.casino(n, uniform_start=True) for task, n in dice.items()}
 
@@ -162,7 +168,7 @@ for key in jax.random.split(keys[2], min(sizes.linear_steps, 500)):
 
 both, key = {"before": rnn, "after": model}, linmem.key_for(seed, "test")
 found = linmem.evaluate(casino, both, sequences=min(sizes.test_sequences, 512), length=512, key=key)
-before, after = (found[when].kl.value for when in both)
+before, after = (found[when].kl.value for when in both)  # `value` omits the standard error.
 print(f"Training takes the KL from {before:.4f} to {after:.4f} nats.")
 
 # %% [markdown]
@@ -186,17 +192,20 @@ costly = ["lstm"]  # These train slowly, so they get fewer steps and fewer casin
 # We compare the networks with two filters that are given the casino's probabilities. One is the
 # Bayes filter. The other is the **linearized filter** of [chapter 2](02_linearization_point.ipynb).
 # It has $N$ units: for each loaded die, the logarithm of its odds against the fair die. It replaces
-# the Bayes filter's update of those numbers by the first-order Taylor expansion around one point,
-# so its memory is linear too. Only that point is fitted, by minimizing the KL from one first guess.
-# Its readout turns the odds into a belief, and averages what each die predicts.
+# the Bayes filter's update of those numbers by its first-order Taylor expansion, so its memory is
+# linear too. The expansion is around one **point**, a vector of $N$ such log odds, which is also
+# the memory's value before the first roll. Only the point is fitted: an optimizer minimizes the KL,
+# starting from the log odds of how often each die is used. The filter's readout turns the odds into
+# a belief, and averages what each die predicts.
 
 
 # %%
 def linearized(hmm, key):
     fit = linmem.stored(linmem.fit_linearization)  # `stored` keeps the result on disk for reuse.
+    # `starts` counts the optimizer's first guesses. `from_point` starts the memory at the point.
     options = {"sequences": sizes.fit_sequences, "starts": 1, "from_point": True}
     point = fit(hmm, key=linmem.key_for(seed, "fit"), **options).point
-    return linmem.LinearizedFilter(hmm, point, from_point=True)  # It starts at that point.
+    return linmem.LinearizedFilter(hmm, point, from_point=True)
 
 
 filters = {"bayes": lambda hmm, key: linmem.BayesFilter(hmm), "linear_filter": linearized}
@@ -223,10 +232,11 @@ testing = {"seeds": range(seed, seed + (seeds or 1)), "test_size": sizes.test_se
 
 # %% tags=["record"]
 def protocol(steps):
-    if sizes.published_protocols:
+    if sizes.published_protocols:  # True under the `paper` profile.
         return linmem.TrainingConfig(weight_decay=1e-7)
     short = linmem.TrainingConfig.short(steps, learning_rate=1e-2)
     decays = [1e-7, 1e-5, 1e-3, 1e-2] if sizes.searches else [0.0]
+    # A `Search` trains once with each strength, and keeps the best on the validation sequences.
     return linmem.Search([replace(short, weight_decay=decay) for decay in decays])
 
 
@@ -240,14 +250,16 @@ results = linmem.sweep(casinos, methods, plan, **testing)  # Trains and scores e
 
 # %% [markdown]
 # The numbers below have three sources. **Published** ones are the paper's. **Recorded** ones come
-# from runs that we made earlier under the `long` profile, on every casino. Those of **this build**
-# were computed when this page was made, by default on a few casinos and with fewer steps. If you
-# change a casino or a method, its recorded runs no longer apply, and the page leaves them out.
+# from runs that we made earlier and saved, on every casino and under the `long` profile unless we
+# name another. (A **run**, or experiment, is one method trained or fitted on one casino, and then
+# scored.) Those of **this build** were computed when this page was made, by default on a few
+# casinos and with fewer steps. If you change a casino or a method, its recorded runs no longer
+# apply, and the page leaves them out.
 
 # %%
 trained_on = {task: hmm for task, hmm in casinos.items() if dice[task] in n_loaded}
 baselines = linmem.sweep(trained_on, filters, **testing)
-this_build = page.summarize(pd.concat([baselines, results]))
+this_build = page.summarize(pd.concat([baselines, results]))  # Averages over the seeds.
 page.note_if_changed("methods", "linear_rnn" in methods, True)  # Warns if you removed it.
 # `fitted` names the methods whose fitted point may differ from the recorded one.
 recorded = page.recorded("long", casinos, filters | methods, fitted=["linear_filter"])
@@ -278,8 +290,8 @@ page.figure(
 page.table(
     tables.beside_published(scores, "N", "perplexity", 3, places=4),
     "**The paper's Table 2**: the mean perplexity ± its standard deviation between sequences, with "
-    "$N$ loaded dice. The ratio is our mean over the published one. This build has fewer test "
-    "sequences, so its means are noisier than the recorded ones.",
+    "$N$ loaded dice. The ratio is the recorded mean (or this build's, if none is recorded) over "
+    "the published one. This build has fewer test sequences, so its means are noisier.",
 )
 
 # %% [markdown]
@@ -294,7 +306,7 @@ compared = scores[scores["method"] != "bayes"]
 page.table(
     tables.beside_published(compared, "N", "kl", 2, 1e-4),
     "**The paper's Table 3**: the mean KL ± its standard deviation between rolls, in 10⁻⁴ nats. "
-    "The ratio is our mean over the published one. Each recorded network is from one seed.",
+    "The ratio is formed as for the perplexities. Each recorded network is from one seed.",
 )
 
 # %% tags=["hide-input"]
@@ -337,24 +349,36 @@ page.table(
 #
 # The paper's Table 4 repeats the comparison on five HMMs with random probabilities, and there its
 # linear RNN beats its linearized filter every time. Our recorded runs do not reproduce that table.
-# The paper does not give the five models, and its perplexities do not fit the sizes that it states.
-# [Appendix A](a1_random_models.ipynb) tries other sizes, and gives the verdicts on Table 4.
+# The paper does not give the five models, and its perplexities do not fit the numbers of hidden
+# states and symbols that it states. [Appendix A](a1_random_models.ipynb) tries other numbers, and
+# gives the verdicts on Table 4.
 #
 # ## Verdict
 #
 # Each box states a claim, the evidence, and the test that decides it. Where a casino has a recorded
-# run on the paper's protocol, the tests use it in place of the short run. Two numbers **match
-# within chance** if they differ by no more than three standard errors of their difference, plus the
-# paper's rounding. For a network's KL, that standard error includes the variation between seeds. A
-# verdict is **undecided** if it would change without one of the runs, or within their noise.
+# run on the paper's protocol, the tests use it in place of the short run. A verdict needs all of
+# its claim's **cases**, which here are the six casinos.
+#
+# Two numbers **match within chance** if they differ by no more than three standard errors of their
+# difference, plus the paper's rounding. For a network's KL, that standard error includes the
+# variation between seeds, so it is larger than those in the table above. We measured that variation
+# separately, by training the linear RNN from several seeds on the casino with one loaded die.
+#
+# A claim is **reproduced with a difference** if some number does not match within chance, but stays
+# inside a wider limit that the test states. A verdict is **undecided** if leaving out one run would
+# change it. It is also undecided if it changes in more than one in twenty trials in which we shift
+# our results at random, on the scale of their standard errors. If these two checks can only turn
+# "with a difference" into a plain "reproduced", the box says that the difference may be due to
+# chance.
 
 # %%
-page.judge(4)  # The paper's claims.
+page.judge(4)  # The paper's claims that this chapter, number 4, tests.
 
 # %%
 short, full = noise.results(recorded, "kl"), noise.results(on_protocol, "kl")
 # A `Result` is a number with what is known of its noise. Both runs start from the same seed, so
 # each ratio counts as one run. `page.verdict` applies its test to the results given as `on`.
+# `noise.results` collects them by casino and method, and `span` writes a range as "a to b".
 ratios = {
     pair: noise.Result(short[pair].value / full[pair].value, seeds=1)
     for pair in full
@@ -409,5 +433,6 @@ print(f"The log-probabilities of the next roll move by up to {moved[100]:.2f}.")
 # ## Sources and further reading
 #
 # Orvieto et al. {cite}`orvieto2023` show how to initialize linear RNNs and keep them stable, so
-# that networks with many such layers train well. Feng et al. {cite}`feng2024` simplify the LSTM
-# until its memory is linear too.
+# that networks with many such layers train well. Feng et al. {cite}`feng2024` simplify the LSTM so
+# that how much of each unit it keeps depends only on the current input. Its update is then linear
+# in the memory too.
