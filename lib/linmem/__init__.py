@@ -6,6 +6,7 @@ last, and matrices have one row per state.
 
 from linmem.analysis.assessment import assess
 from linmem.analysis.coefficients import coefficients
+from linmem.analysis.data_assessment import assess_data
 from linmem.analysis.datasets import Dataset
 from linmem.analysis.filtering import filter_sequences
 from linmem.analysis.json_report import report_data
@@ -67,7 +68,8 @@ __all__ = [  # noqa: RUF022
     # Models, and users' files
     "HMM", "MISSING", "Environment", "sample", "casino", "random_hmm", "two_state", "ringworld",
     "Observed", "read_model", "convert_model", "read_environment", "read_sequences", "save", "load",
-    "read_task", "assess", "report", "report_data", "coefficients", "filter_sequences",
+    "read_task", "assess", "assess_data",
+    "report", "report_data", "coefficients", "filter_sequences",
     # What is observed
     "Emission", "Gaussian", "Poisson", "LogLikelihoods",
     # Layers

@@ -5,7 +5,8 @@ import pytest
 from scipy import signal, stats
 
 from linmem import MISSING, InputError, Observed
-from linmem.analysis.baselines import block_mean, first_steps, fit_autoregression, fit_ngram
+from linmem.analysis.baselines import first_steps, fit_autoregression, fit_ngram
+from linmem.train.evaluation import block_mean
 
 
 def one(values, actions=None):

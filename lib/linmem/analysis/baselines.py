@@ -1,4 +1,4 @@
-"""Simple predictors that need no model, and a standard error for a mean along a sequence.
+"""Simple predictors that need no model.
 
 Each predictor is fitted to some sequences, and then gives the log-probability of every observation
 of others, from the steps before it. To hold out the end of one long sequence, fit to its
@@ -10,13 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float64, Int
+from jaxtyping import Bool, Float64, Int
 from scipy.special import gammaln
 
 from linmem.errors import InputError
 from linmem.model.checks import MISSING
 from linmem.model.observed import Observed
-from linmem.train.evaluation import Estimate
 
 # One number for each step of some sequences that are laid end to end. NaN is a missing observation.
 BySteps = Float64[np.ndarray, " steps"]
@@ -38,21 +37,6 @@ def first_steps(sequences: Sequence[Observed], count: int) -> list[Observed]:
             kept.append(Observed(name, observations[:count], actions))
         count -= len(observations)
     return kept
-
-
-def block_mean(values: ArrayLike, blocks: int = 20) -> Estimate:
-    """The mean of a value at each step, leaving out NaNs, with its standard error.
-
-    Neighboring steps are alike, so they are not independent samples. The steps are cut into
-    consecutive blocks, and the error comes from the spread of the blocks' means. It is too small if
-    the values stay alike for longer than a block lasts.
-    """
-    values = np.asarray(values, float)
-    values = values[~np.isnan(values)]
-    if not len(values):
-        raise InputError("Every observation is missing. Give sequences that hold some.")
-    means = [block.mean() for block in np.array_split(values, min(blocks, len(values)))]
-    return Estimate(float(values.mean()), Estimate.of(np.array(means)).stderr)
 
 
 class _Tally(NamedTuple):

@@ -93,11 +93,11 @@ class HeldOut(NamedTuple):
         keeps = f"keeps {percent(self.keep)} of that gain"
         if _lowest(self.surplus(choice, self.test)) < 0:
             return self._too_few(reason, f"it really {keeps}")
-        question = doubts and f"{titles[doubts[0]]}, which is simpler, {keeps}"
+        question = f"{titles[doubts[0]]}, which is simpler, {keeps}" if doubts else ""
         if choice not in NOT_RECURRENCES:
             found = Answer("trained", choice, f"A trained linear memory is enough: {reason}.")
             return found.adding(f"The data cannot tell whether {question}.") if doubts else found
-        if question and doubts[0] not in NOT_RECURRENCES:
+        if doubts and doubts[0] not in NOT_RECURRENCES:
             return self._too_few(reason, question)
         missed = f"No linear recurrence that was trained {keeps}."
         if choice == "baseline":

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -245,7 +245,7 @@ def _fit_all(
     weights_key, data_key = jax.random.split(key)
     with progress_bar("Memories", len(kinds), unit="memory") as bar:
         for name, kind in kinds.items():
-            start = rung(kind, UNITS)(data, weights_key)
+            start: Any = rung(kind, UNITS)(data, weights_key)
             try:
                 trained = train_predictor(start, data, config, length=length, key=data_key)
                 found[name] = functools.partial(losses, trained.predictor)

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+from linmem.analysis import data_report
 from linmem.analysis.assessment import Assessment
 from linmem.analysis.coefficients import coefficients
 from linmem.analysis.costs import rung_cost
+from linmem.analysis.data_assessment import DataAssessment
 from linmem.analysis.ladder import UNITS, Ladder
 from linmem.errors import NotApplicableError, expect
 from linmem.memory.base import Memory
@@ -14,9 +16,11 @@ from linmem.train.rungs import LEARNED
 _MOST_COEFFICIENTS = 1_000_000
 
 
-def report_data(found: Assessment) -> dict[str, Any]:
+def report_data(found: Assessment | DataAssessment) -> dict[str, Any]:
     """What `linmem assess --json` prints. A number that is infinite or was not measured is None."""
-    expect(found, Assessment, "Give what `assess` returns.")
+    if isinstance(found, DataAssessment):
+        return data_report.as_json(found)
+    expect(found, Assessment, "Give what `assess` or `assess_data` returns.")
     hmm, fit = found.hmm, found.linearization
     entries = {name: _filter(found, name) for name in found.filters}
     entries["linearized"] |= {

@@ -17,7 +17,6 @@ from linmem.analysis.baselines import (
     Autoregression,
     BySteps,
     NGram,
-    block_mean,
     first_steps,
     fit_autoregression,
     fit_ngram,
@@ -28,7 +27,7 @@ from linmem.model.checks import MISSING, unmasked
 from linmem.model.emissions import Gaussian, Poisson
 from linmem.model.hmm import HMM
 from linmem.model.observed import Observed
-from linmem.train.evaluation import Estimate
+from linmem.train.evaluation import Estimate, block_mean
 
 ODDS = 1_000
 _FEWEST_STEPS, _MOST_STEPS = 20, 500_000  # For fitting the baseline, and as many for scoring it.

@@ -4,48 +4,51 @@ The parts of the report are functions of their own, so that a notebook can lay t
 """
 
 import math
-import textwrap
 
 import numpy as np
 
+from linmem.analysis import data_report
 from linmem.analysis.assessment import Assessment
 from linmem.analysis.costs import rung_cost
+from linmem.analysis.data_assessment import DataAssessment
 from linmem.analysis.ladder import STEPS, UNITS, UPDATES, Ladder
+from linmem.analysis.layout import Rows, bullets, capitalized, heading, table, wrapped
 from linmem.analysis.misfit import ODDS
 from linmem.analysis.words import MEANINGS, TITLES, percent
 from linmem.errors import expect
 from linmem.train.evaluation import Estimate
 from linmem.train.rungs import LEARNED
 
-Rows = list[dict[str, str]]
 _SHORT_TITLES = {"possible_states": "Record alone", "linearized_alone": "Linearized, no record"}
 _SMALL_EPSILON = 0.05  # ALF's theorem is about the limit ε → 0, and says little far from it.
 
 
-def report(found: Assessment) -> str:
+def report(found: Assessment | DataAssessment) -> str:
     """The text that `linmem assess` prints."""
-    expect(found, Assessment, "Give what `assess` returns.")
-    parts = [_wrapped(found.recommendation)]
+    if isinstance(found, DataAssessment):
+        return data_report.text(found)
+    expect(found, Assessment, "Give what `assess` or `assess_data` returns.")
+    parts = [wrapped(found.recommendation)]
     if found.answer.kind == "misfit":
-        parts.append(_wrapped(f"For data that did follow the model: {found.for_model.text}"))
-    parts += [_heading("How to read this"), _wrapped(terms(found)), _wrapped(summary(found))]
+        parts.append(wrapped(f"For data that did follow the model: {found.for_model.text}"))
+    parts += [heading("How to read this"), wrapped(terms(found)), wrapped(summary(found))]
     if found.on_sequences:
-        parts.append(_heading("Your sequences"))
+        parts.append(heading("Your sequences"))
         if found.rivals:
-            parts += [_wrapped(rival_caption(found)), _table(rival_rows(found))]
-        parts += [_wrapped(_SEQUENCE_CAPTION), _table(sequence_rows(found))]
-    parts.append(_heading("Filters that are built from the model"))
+            parts += [wrapped(rival_caption(found)), table(rival_rows(found))]
+        parts += [wrapped(_SEQUENCE_CAPTION), table(sequence_rows(found))]
+    parts.append(heading("Filters that are built from the model"))
     if found.returns:
-        parts += [_wrapped(return_caption(found)), _table(return_rows(found))]
-    parts += [_wrapped(score_caption(found)), _table(score_rows(found))]
-    parts.append(_bullets(tuning_lines(found)))
+        parts += [wrapped(return_caption(found)), table(return_rows(found))]
+    parts += [wrapped(score_caption(found)), table(score_rows(found))]
+    parts.append(bullets(tuning_lines(found)))
     if ladder := found.ladder:
-        parts += [_heading("Trained memories"), _wrapped(_ladder_caption(ladder))]
-        parts.append(_table(_ladder_rows(ladder)))
-        parts.append(_bullets([MEANINGS[name] for name in ladder.scores if name in LEARNED]))
-    parts += [_heading("What each memory costs"), _wrapped(_COST_CAPTION), _table(cost_rows(found))]
+        parts += [heading("Trained memories"), wrapped(_ladder_caption(ladder))]
+        parts.append(table(_ladder_rows(ladder)))
+        parts.append(bullets([MEANINGS[name] for name in ladder.scores if name in LEARNED]))
+    parts += [heading("What each memory costs"), wrapped(_COST_CAPTION), table(cost_rows(found))]
     if lines := theorem_lines(found):
-        parts += [_heading("What the theorems add"), _bullets(lines)]
+        parts += [heading("What the theorems add"), bullets(lines)]
     return "\n\n".join(parts)
 
 
@@ -111,7 +114,7 @@ def rival_rows(found: Assessment) -> Rows:
     """A row for each rival of the Bayes filter, on the user's sequences."""
     return [
         {
-            "Rival": _capitalized(rival.title),
+            "Rival": capitalized(rival.title),
             "Observations": f"{rival.observations:,}",
             "Lead": _estimate(rival.lead),
             "Wins": "yes" if rival.wins else "no",
@@ -205,7 +208,7 @@ def tuning_lines(found: Assessment) -> list[str]:
         if entry.filter and name in MEANINGS:
             lines.append(MEANINGS[name] + tuned.get(name, ""))
         elif not entry.filter and name != "exact":  # Few models are deterministic.
-            lines.append(f"{_capitalized(TITLES[name])} was not tried: {entry.reason}.")
+            lines.append(f"{capitalized(TITLES[name])} was not tried: {entry.reason}.")
     return lines
 
 
@@ -283,12 +286,8 @@ def _counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _capitalized(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
 def _title(name: str) -> str:
-    return _SHORT_TITLES.get(name) or _capitalized(TITLES[name].removeprefix("the "))
+    return _SHORT_TITLES.get(name) or capitalized(TITLES[name].removeprefix("the "))
 
 
 def _kept(found: Assessment, name: str, metric: str) -> str:
@@ -304,21 +303,3 @@ def _estimate(estimate: Estimate) -> str:
     digits = ",.0f" if abs(estimate.value) >= 100 else ".3g"
     error = estimate.stderr and np.format_float_positional(estimate.stderr, 1, False, False, "-")
     return f"{estimate.value:{digits}}" + (f" ± {error}" if error else "")
-
-
-def _heading(text: str) -> str:
-    return f"{text}\n{'-' * len(text)}"
-
-
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 88, break_on_hyphens=False, subsequent_indent=indent)
-
-
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(_wrapped(f"- {line}", "  ") for line in lines)
-
-
-def _table(rows: Rows) -> str:
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -20,7 +20,10 @@ from linmem.model.emissions import (
     draw_observations,
 )
 
-FIT_ONE = 'If you have only sequences, fit a model first: see "No model yet?" in chapter 10.'
+FIT_ONE = (
+    "If you have only sequences, use `linmem assess --data SEQUENCES` (in Python, `assess_data`), "
+    'or fit a model first: see "No model yet?" in chapter 10.'
+)
 _GIVE_A_MODEL = (
     "Give a linmem.HMM: from `read_model(path)`, from `convert_model(other)` for hmmlearn's or "
     f"dynamax's, or a game's `.hmm`. {FIT_ONE}"

@@ -14,7 +14,7 @@ from typing import Any
 import jax
 from tqdm import tqdm
 
-from linmem import assess, read_model, read_sequences, read_task, report, report_data
+from linmem import assess, assess_data, read_model, read_sequences, read_task, report, report_data
 from linmem.analysis.filtering import (
     MEMORIES,
     Observed,
@@ -34,12 +34,13 @@ from linmem_book.compilation import compile_quickly, keep_compiled_programs
 def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) -> None:
     """Declare these commands and their options."""
     filter_ = command(_filter, "print beliefs, decoded states and log-likelihoods")
-    assess_ = command(_assess, "say whether a linear memory is enough for a model")
+    assess_ = command(_assess, "say whether a linear memory is enough for a model or for data")
 
     filter_.epilog = assess_.epilog = FIT_ONE
     for add, needed in (filter_.add_argument, None), (assess_.add_argument, "?"):
         add(
             "model",
+            nargs=needed,
             metavar="MODEL",
             help="JSON, YAML, .npz, .mat, .POMDP, or a folder of CSV files",
         )
@@ -63,13 +64,14 @@ def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) ->
         add("--blank-lines", choices=BLANK_LINES, help="what they mean in a single column")
         add("--decimal", choices=DECIMALS, help="the mark that begins a number's fraction")
         add("--json", action="store_true", help="print JSON")
+    assess_.add_argument("--data", metavar="SEQUENCES", help="assess these alone, with no model")
     assess_.add_argument("--kind", choices=KINDS, help="what the data holds, if no model says")
     devices = ["auto", "cpu", "gpu"]
     filter_.add_argument("--device", choices=devices, default="auto", help="auto is the CPU")
     assess_.add_argument("--device", choices=devices, default="auto", help="auto prefers a GPU")
     filter_.add_argument("--memory", choices=MEMORIES, default="bayes", help="default: bayes")
     add = assess_.add_argument
-    add("--length", type=int, help="of a sampled sequence (default: like those given)")
+    add("--length", type=int, help="of a sampled sequence or, with --data, of a window")
     add("--episode-length", type=int, default=128, metavar="K", help="of a game (default: 128)")
     add("--seed", type=int, default=0, help="decides the samples (default: 0)")
     add("--train", action="store_true", help="train the ladder's rungs too; takes minutes")
@@ -134,8 +136,18 @@ def _filter(options: argparse.Namespace) -> None:
 
 
 def _assess(options: argparse.Namespace) -> None:
+    if options.model is None and options.data is None:
+        raise InputError("Give a MODEL or, if you have none, --data SEQUENCES.")
+    if options.model is not None and options.data is not None:
+        raise InputError(
+            "Give a MODEL or --data, not both. To check a model against data, leave out the word "
+            "--data: linmem assess MODEL SEQUENCES."
+        )
     _use_device(options.device)
-    task, sequences = _read(options, lambda path: read_task(path, options.episode_length))
-    settings = {name: getattr(options, name) for name in ("length", "seed", "train", "keep")}
-    found = assess(task, sequences, **settings)
+    settings = {name: getattr(options, name) for name in ("length", "seed", "keep")}
+    if options.data is not None:
+        found = assess_data(_read_sequences(options, options.data), **settings)
+    else:
+        task, sequences = _read(options, lambda path: read_task(path, options.episode_length))
+        found = assess(task, sequences, train=options.train, **settings)
     print(json.dumps(report_data(found), indent=2) if options.json else report(found))
