@@ -189,7 +189,7 @@ page.glue(valleys=valleys, deepest=f"{fit.point[0]:.2f}".replace("-", "−"))
 # %% [markdown]
 # Drag $\alpha^*$ in the figure below, and look for the lowest KL on each side.
 
-# %% tags=["remove-input"]
+# %%
 data = {"T": one.transition.tolist(), "E": one.emission.tolist(), "rolls": rolls[:200].tolist()}
 data |= {"points": grid.tolist(), "losses": losses.tolist(), "color": plots.color("linear_filter")}
 page.interactive(
@@ -323,7 +323,7 @@ page.glue(scored=", ".join(map(str, sizes.trained_casinos)), kept=span(kept))
 # over a sequence. Guessing among six faces at random scores 6, and lower is better. (The paper's
 # formula omits the logarithm, but its numbers were computed with it.) Its Table 3 gives the KL.
 
-# %% tags=["remove-input"]
+# %%
 shown = scores.query("method in ['bayes', 'linear_filter']")
 page.table(
     tables.beside_published(shown, "N", "perplexity", 3, places=4),

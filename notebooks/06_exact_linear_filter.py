@@ -217,8 +217,6 @@ versions = {
     "As described": as_described,
     "Repaired": logits(linmem.ExactLinearFilter, chain, symbols),
 }
-
-# %% tags=["remove-input"]
 steps = pd.Index([1, 2, 3, 4], name="Step")
 table = pd.concat({name: pd.DataFrame(w, steps) for name, w in versions.items()}, axis=1)
 page.table(
