@@ -60,6 +60,7 @@ class Page:
         if cluster.address() not in ("", "local"):
             text += f" Its training ran on workers with {' and '.join(cluster.device_kinds())}."
         self.text([text], "run-note")
+        _unfolding("The names that recur in the code, explained.", _defined(wording.COMMON_CALLS))
         if self._reseeded:
             hand_over({RESULTS_TYPE: {"reseeded": [parameters["seed"]]}})
             text = "This is not the book's own seed, so its remarks on the results are left out."
@@ -240,9 +241,7 @@ class Page:
         rows = pd.json_normalize([each.provenance for each in found])
         rows = rows[["command", "commit", "date", "versions.python", "versions.jax"]]
         rows.columns = ["Command", "Commit", "Date", "Python", "JAX"]
-        table = display.table(rows.assign(Time=[duration(each.seconds) for each in found]))
-        details = f'<details class="run-note"><summary>{escape(text)}</summary>{table}</details>'
-        show({"text/html": details}, text)
+        _unfolding(text, display.table(rows.assign(Time=[duration(r.seconds) for r in found])))
 
     def _warn(self, text: str) -> None:
         text += " So its recorded results, its verdicts and our remarks on them are left out."
@@ -256,6 +255,18 @@ class Page:
     def _verdict(self, word: str, claim: str, lines: Mapping[str, str], see: str) -> None:
         word = word if self.sizes.earns_verdicts else wording.NO_VERDICT
         block(f"verdict {word.replace(' ', '-')}", wording.verdict(word, claim, lines, see))
+
+
+def _unfolding(text: str, inside: str) -> None:
+    """Show a line of text that unfolds into some HTML."""
+    summary = f"<summary>{escape(text)}</summary>"
+    show({"text/html": f'<details class="run-note">{summary}{inside}</details>'}, text)
+
+
+def _defined(meanings: Mapping[str, str]) -> str:
+    """Names in code and their meanings, as HTML."""
+    items = (f"<dt><code>{name}</code></dt><dd>{text}</dd>" for name, text in meanings.items())
+    return f"<dl>{''.join(items)}</dl>"
 
 
 def _png(figure: Figure) -> bytes:

@@ -23,6 +23,43 @@ _MEANINGS = {
     NO_VERDICT: "This profile computes too little to test a claim.",
 }
 
+# The calls that recur in every chapter's code, so that no chapter has to explain them again.
+COMMON_CALLS = {
+    "linmem": "The book's library. Its arrays have time on the first axis, and the batch last.",
+    "linmem.key_for(seed, purpose)": (
+        "A random key. Each purpose, such as “fit” or “test”, gets independent random numbers."
+    ),
+    "linmem.sample": "Draws hidden states and observations from a model.",
+    "linmem.run": (
+        "Runs a memory over observations. The result's “features” are what the memory holds after "
+        "each step: for a filter, the log of each state's probability, up to a constant."
+    ),
+    "linmem.sweep": (
+        "Trains and scores each method on each task from each seed, and returns a table. One "
+        "method on one task, with all its seeds, is an experiment."
+    ),
+    "linmem.stored": "Makes a function save its result on disk, so that it is computed only once.",
+    "linmem.Estimate": "A mean with its standard error. “Estimate.of” computes both from samples.",
+    "sizes": "The profile's budgets: how many sequences, steps, seeds and cases to use.",
+    "page": "Shows this page's figures and tables. “plots” and “tables” help to lay them out.",
+    "page.check": "Stops the chapter unless two computations agree to within a tolerance.",
+    "page.report, page.summarize": (
+        "Add numbers, or a sweep's means over seeds, to the book's table of results, under the "
+        "names of a task, a method and a quantity."
+    ),
+    "page.recorded": "Reads the results of longer runs that were saved with the book.",
+    "page.note_if_changed": "Warns if a value is not the usual one, since verdicts then lapse.",
+    "page.judge": (
+        "Tests the papers' claims for this chapter on the reported numbers, by the tests in "
+        "“rules”. A paper's claim that passes is “reproduced”."
+    ),
+    "page.verdict": "Shows the test of a claim of our own. One that passes “holds”.",
+    "noise.Result, noise.results": (
+        "Numbers with their standard errors. A verdict that is given them as “on” is “undecided” "
+        "if chance could have changed it, or if it rests on one seed."
+    ),
+}
+
 
 def how_it_was_computed(profile: Profile, device: str, parameters: Mapping[str, Any]) -> str:
     """The remark at the top of a chapter."""

@@ -33,8 +33,8 @@ class ExactLinearFilter(Filter[ExactState]):
     is never reached again. P moves each logit of w along its cycle, and leaves the others.
 
     In the first few steps, paths from transient states merge into the cycles, which is not linear.
-    The theorem adds a correction to the input at those steps. As printed it can take −∞ from −∞, so
-    we keep the logits finite and track the possible states beside them.
+    The paper adds a correction to the input at those steps. As we know it, it can take −∞ from −∞,
+    so we keep the logits finite and track the possible states beside them.
 
     Actions need not be permutations, as they are in Corollary 4.5, so long as no sequence of them
     keeps a transient state occupied.

@@ -235,8 +235,9 @@ def smoothness(ours: Evidence) -> Ruling:
     see="[the sampled errors](#decoding-sampled)",
 )
 def settling(ours: Evidence) -> Ruling:
-    """The claim would fail if the error of the Bayes filter or of a valid δ moved by 10% between
-    steps 500 and 1,000, or ended above that of any invalid δ."""
+    """The claim would fail if the error of the Bayes filter or of a valid δ moved by 10% from
+    its mean over steps 401 to 500 to its mean over steps 901 to 1,000, or ended above that of any
+    invalid δ."""
     drift = ours("two_state.inv200", _VALID, "drift").max()
     valid, invalid = np.split(ours("two_state.inv200", _VALID + _INVALID, "error"), 2)
     text = f"The error ends at {span(valid, 2)} for the Bayes filter and a valid δ, "
