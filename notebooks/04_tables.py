@@ -30,8 +30,7 @@
 #
 # Two settings recur in this chapter. The **profile** says how much to compute: `quick` takes
 # minutes, `long` takes hours, and `paper` trains exactly as the paper does. The **seed** fixes
-# every random draw, such as a network's first weights and its data. "The book's settings" are the
-# values in the next cell, as we left them.
+# every random draw, such as a network's first weights and its data.
 #
 # In the code, `linmem` is the book's library. `page` shows tables, figures and verdicts, and
 # `sizes` holds the profile's budgets, such as how many steps to train for.
