@@ -17,11 +17,12 @@
 # # 5. Inside the networks
 #
 # We train a network to predict a casino's rolls from a summary of the past, which it updates
-# linearly, and we never tell it that the casino switches between dice. In our own runs, with the
-# book's settings, the network finds the dice anyway: a few directions in its summary hold the
-# logarithms of their odds. With several loaded dice it still predicts poorly, and the fault lies in
-# the last step, which turns the summary into a prediction. In our recorded runs (longer runs that
-# are saved with the book), changing that step alone removes most of the error.
+# linearly, and we never tell it that the casino switches between dice. When we run the code below
+# unchanged, the network finds the dice anyway: a few directions in its summary hold the logarithm
+# of each loaded die's odds against the fair one. With several loaded dice it still predicts poorly,
+# and the fault lies in the last step, which turns the summary into a prediction. In our recorded
+# runs (longer runs that are saved with the book), changing that step alone removes most of the
+# error.
 
 # %% [markdown]
 # That the network finds the dice is a claim of **Paper A** {cite}`paper_a`, the first of two papers
@@ -30,7 +31,8 @@
 # hours). The **seed** fixes every random draw, such as a network's first weights.
 #
 # In the code, `linmem` is the book's library. `page` shows tables, figures and verdicts, and
-# `sizes` holds the profile's budgets, such as how many steps to train for.
+# `sizes` holds the profile's budgets, such as how many steps to train for. Equinox (`eqx`) is a
+# library for neural networks in JAX.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -80,11 +82,13 @@ sizes = page.sizes
 #
 # Here $x_t$ is the roll at step $t$, which picks a row of $W_\text{in}$. The softmax exponentiates
 # a vector and scales it to sum to 1. We train the three matrices to give the next roll a high
-# probability, on [chapter 4's short schedule](04_tables.ipynb#training): one pass over sequences of
-# 512 rolls. There is one network for each $N$.
+# probability, on [chapter 4's short schedule](04_tables.ipynb#training): each gradient step uses
+# new sequences of 512 rolls, and the learning rate falls as training goes on. There is one network
+# for each $N$.
 
 # %% tags=["record"]
 dice = {f"casino.n{n}": n for n in sizes.casinos}
+# With `uniform_start`, each die is equally likely to be the first.
 casinos = {task: linmem.casino(n, uniform_start=True) for task, n in dice.items()}
 training = linmem.TrainingConfig.short(sizes.readout_steps)
 testing = {"seeds": [seed], "test_size": sizes.test_sequences}
@@ -107,13 +111,14 @@ networks = linmem.sweep(casinos, plain, training, **testing)  # Trains and score
 # perpendicular directions along which they vary most.
 
 # %%
+# A run holds a network before and after training, and its casino (`task`).
 runs = dict(zip(networks["task"].map(dice), networks["run"], strict=True))  # By N.
 
 
 def states_and_beliefs(network, hmm, purpose):
     key = linmem.key_for(seed, purpose)  # The purposes "fit" and "test" get different rolls.
     rolls = linmem.sample(hmm, 512, sizes.probe_sequences, key=key).observations
-    states = linmem.run(network.memory, rolls).features
+    states = linmem.run(network.memory, rolls).features  # What the readout sees at each step.
     log_beliefs = linmem.run(linmem.BayesFilter(hmm), rolls).features
     # Neighboring steps are much alike, so we keep every fourth. Each becomes a row.
     return rows(states[::4]), np.exp(rows(log_beliefs[::4]))
@@ -191,30 +196,34 @@ page.table(
 #
 # There is a linear memory of the log ratios that needs no training: the **linearized filter** of
 # [chapter 2](02_linearization_point.ipynb). It replaces the Bayes filter's update of the $N$ log
-# ratios by its first-order Taylor expansion around one fitted point. The expansion's matrix of
-# derivatives, the Jacobian $J$, then plays the part of $W_\text{rec}$. Did training find the same
-# recurrence?
+# ratios by its first-order Taylor expansion around one **point**, a fixed value of the log ratios.
+# We fit that point to bring the predictions closest to the Bayes filter's. The expansion's matrix
+# of derivatives, the Jacobian $J$, then plays the part of $W_\text{rec}$. Did training find the
+# same recurrence?
 
 
 # %%
 def linearized(hmm, key=None):
     fit = linmem.stored(linmem.fit_linearization)  # `stored` keeps the result on disk for reuse.
+    # Search from one first guess (`starts`). With `from_point`, the memory begins at the point.
     options = {"sequences": sizes.fit_sequences, "starts": 1, "from_point": True}
     point = fit(hmm, key=linmem.key_for(seed, "fit"), **options).point
-    return linmem.LinearizedFilter(hmm, point, from_point=True)  # It starts at that point.
+    return linmem.LinearizedFilter(hmm, point, from_point=True)
 
 
 # %% [markdown]
 # We compare their **modes**. A mode is an eigenvector of the recurrence's matrix, and its
 # eigenvalue is the share of the state along it that survives each step. $W_\text{rec}$ has a mode
 # for each unit, but most of them barely affect the prediction. To find those that do, we take the
-# effect of a roll on the softmax's input $k$ steps later, $W_\text{out} W_\text{rec}^k
-# W_\text{in}[x]$. The Ho–Kalman method {cite}`ho1966` then finds a small linear recurrence that has
-# nearly the same effects. It also gives the **Hankel singular values**, which say how much the
-# first, second and each further unit of the small recurrence contributes.
+# effect of a roll on the softmax's input $k$ steps later,
+# $W_\text{out} W_\text{rec}^k W_\text{in}[x]$. The Ho–Kalman method {cite}`ho1966` then finds a
+# small linear recurrence that has nearly the same effects. It also gives the **Hankel singular
+# values**, one for each unit of the small recurrence, which say how much of those effects the unit
+# carries. The small recurrence has as many modes as units, and these are the modes that we compare.
 #
-# We ask for $N$ units, and for five if $N = 6$. With six loaded dice, every face favors one of them
-# equally, so every roll adds the same to the sum of the log ratios, and that mode cannot be seen.
+# We ask for $N$ units, and for five if $N = 6$. With six loaded dice, each face is the favorite of
+# exactly one, so every roll adds the same amount to the sum of the log ratios. That sum is a mode,
+# but it does not depend on which faces came up, so the method cannot find it.
 
 # %%
 learned, derived, mismatches = {}, {}, {}
@@ -265,8 +274,9 @@ page.figure(
 #
 # To tell whether the memory or the readout causes the gap, we give each memory each readout, and
 # train all four on the same rolls. The network trains along with its readout, and its $M$ has 8
-# rows that start at random. The linearized filter stays **frozen**: only its readout trains, and
-# its $M$ starts from the true distribution of the next roll after each die.
+# rows that start at random. The **frozen filter** is the linearized filter with its memory fixed
+# and only its readout trained. Each row of its $M$ starts as the true distribution of the next roll
+# given the current die, allowing for a swap.
 
 
 # %% tags=["record"]
@@ -276,6 +286,7 @@ def filter_plain(hmm, key):  # It gets a constant term, which a network can make
 
 
 def filter_mixture(hmm, key):
+    # Here `components` counts the rows of M. `BeliefReadout` holds the true M.
     readout = linmem.MixtureReadout(hmm.n_states, hmm.n_symbols, components=hmm.n_states, key=key)
     start = jnp.eye(hmm.n_states), jnp.log(linmem.BeliefReadout(hmm).next_symbol)  # W and log M.
     readout = eqx.tree_at(lambda r: (r.weights, r.emission_logits), readout, start)  # Sets them.
@@ -297,7 +308,8 @@ crossed_results = linmem.sweep(chosen, crossed, training, **testing)
 #
 # The results have two sources. Those of **this build** were computed when this page was made.
 # **Recorded** ones come from runs that we made earlier under the `long` profile, on every casino.
-# By default this build trains for fewer steps, which most holds back the network with a mixture.
+# Each predictor on each casino counts as one **experiment**. By default this build trains for fewer
+# steps, which most holds back the network with a mixture.
 
 # %%
 own_readout = {"linear_filter": linearized}
@@ -313,8 +325,9 @@ scores = scores.assign(N=scores["task"].map(dice)).sort_values(["source", "N"], 
 table = tables.pivot(scores, ["source", "N"], "method", "kl", 2, 1e-4, spread=False)
 page.table(
     table[[plots.label(name) for name in methods]],
-    "The KL in 10⁻⁴ nats on new sequences, with standard errors in brackets. The last column is "
-    "the linearized filter with its own mixture readout, untrained.",
+    "The KL in 10⁻⁴ nats on new sequences, with standard errors over those sequences in brackets. "
+    "The last column has the same memory as the frozen filter, and an untrained mixture readout "
+    "that is built from the casino's true probabilities.",
 )
 
 # %% [markdown]
@@ -360,7 +373,7 @@ unit_counts = {f"linear_rnn_{u}_units": u for u in (1, 2, 3, 4, 5, 6, 8, 16, 32)
 narrow = {name: partial(linear_rnn, units=u) for name, u in unit_counts.items()}
 last = {task: casinos[task] for task in list(casinos)[-1:]}
 plan = {(task, name): training for task in last for name in list(narrow)[: sizes.variants]}
-narrow_results = linmem.sweep(last, narrow, plan, **testing)  # By default, the plan is empty.
+narrow_results = linmem.sweep(last, narrow, plan, **testing)  # Under `quick`, this trains none.
 
 # %%
 by_units = pd.concat([page.summarize(narrow_results), page.recorded("long", last, narrow)])
@@ -374,23 +387,25 @@ page.figure(
 )
 
 # %% [markdown]
-# The star is the frozen filter with the plain readout, so it is in effect a linear RNN of six
-# units. In the recorded runs it is about as good as the largest network. Yet small networks that
-# are trained from a random start fall well short of it. A likely reason, which we have not tested,
-# is that our schedule moves each entry of $W_\text{rec}$ only a little. A large matrix can build a
-# long memory from many small changes, and a small matrix cannot.
+# The star in the figure marks the frozen filter with the plain readout, which is in effect a linear
+# RNN of six units. In the recorded runs it is about as good as the largest network. Yet small
+# networks that are trained from a random start fall well short of it. A likely reason, which we
+# have not tested, is that training moves each entry of $W_\text{rec}$ only a little, since we give
+# that matrix a low learning rate. A large matrix can build a long memory from many small changes,
+# and a small matrix cannot.
 #
 # ## Verdict
 #
 # Each box states a claim, the evidence, and the test that decides it. The first claim is the
-# paper's, and the other two are our own. Each network was trained from one seed, so a verdict
-# stands only if it stays the same when any one casino is left out. `page.verdict` checks that on
-# the results given as `on`, each of which is a number with a count of the seeds behind it.
+# paper's, and the other two are our own. Each network was trained from one seed, so one result
+# could be luck. A verdict therefore stands only if it stays the same when any one casino is left
+# out. To check this, `page.verdict` takes each casino's result in its argument `on`.
 
 # %%
 page.judge(5)
 
 # %%
+# `page.judge` gave the verdict on the paper's claim. `page.verdict` gives one on a claim of ours.
 listed = ", ".join(f"{gap:.3f} for $N = {n}$" for n, gap in mismatches.items())
 page.verdict(
     "The trained network forgets at nearly the same rates as the linearized filter.",
