@@ -9,22 +9,31 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from linmem.model.checks import traced
 
 _RARE = 9e-6  # Above this, a float32 uniform number gives a rate to about 1% or better.
 
 
 def uniforms(key: PRNGKeyArray, shape: tuple[int, ...], tables: Any) -> Float[Array, "..."]:
     """Uniform numbers that are fine enough for some arrays of probabilities, such as a model."""
-    coarse = jax.random.uniform(key, shape)
+    tables, coarse = jax.tree.leaves(tables), jax.random.uniform(key, shape)
+    if traced(tables):
+        rare = [((table > 0) & (table < _RARE)).any() for table in tables]
+        return jax.lax.cond(jnp.any(jnp.array(rare)), _fine, lambda _, same: same, key, coarse)
+    # Known tables decide here, so that most models never compile the finer numbers.
+    rounded = [np.asarray(table, jnp.result_type(float)) for table in tables]
+    has_rare = any(((table > 0) & (table < _RARE)).any() for table in rounded)
+    return _fine(key, coarse) if has_rare else coarse
 
-    def fine() -> Array:
-        digits = jax.random.uniform(jax.random.fold_in(key, 1), shape)
-        # Only small numbers have room for more digits, and none may be rounded up to 1.
-        return jnp.where(coarse < 0.5, coarse + digits * jnp.finfo(coarse.dtype).eps, coarse)
 
-    rare = [((table > 0) & (table < _RARE)).any() for table in jax.tree.leaves(tables)]
-    return jax.lax.cond(jnp.any(jnp.array(rare)), fine, lambda: coarse)
+@jax.jit
+def _fine(key: PRNGKeyArray, coarse: Float[Array, "..."]) -> Float[Array, "..."]:
+    digits = jax.random.uniform(jax.random.fold_in(key, 1), coarse.shape)
+    # Only small numbers have room for more digits, and none may be rounded up to 1.
+    return jnp.where(coarse < 0.5, coarse + digits * jnp.finfo(coarse.dtype).eps, coarse)
 
 
 def thresholds(probabilities: ArrayLike) -> Float[Array, "*rows 2*outcomes"]:

@@ -251,33 +251,38 @@ def sample(
         raise InputError(f"The length and the batch must be positive whole numbers, not {shape}.")
     if actions is not None:
         actions = checks.action_indices(actions, hmm.n_actions, shape)
-    if not hmm.has_symbols:
-        hmm = eqx.tree_at(lambda it: it.emission, hmm, hmm.emission.prepared())
-    return _sample(hmm, shape, actions, key)
-
-
-@eqx.filter_jit
-def _sample(hmm: HMM, shape: tuple, actions: Array | None, key: PRNGKeyArray) -> Trajectories:
+    # The random numbers are drawn first, by programs that models of every size can share.
     start_key, move_key, emit_key, action_key = jax.random.split(key, 4)
     if hmm.n_actions and actions is None:
         actions = jax.random.randint(action_key, shape, 0, hmm.n_actions, jnp.int32)
-    moves = thresholds(hmm.transition)
+    noise = uniforms(start_key, shape[1:], hmm.initial), uniforms(move_key, shape, hmm.transition)
+    states = _states(hmm.initial, hmm.transition, hmm.transition_first, actions, *noise)
+    if hmm.has_symbols:
+        noise = uniforms(emit_key, shape, hmm.emission)
+        return Trajectories(states, _symbols(hmm.emission, states, actions, noise), actions)
+    observations = draw_observations(hmm.emission.prepared(), states.ravel(), emit_key)
+    observations = observations.reshape(shape + observations.shape[1:])
+    if batch is not None:
+        observations = jnp.moveaxis(observations, 1, -1)
+    return Trajectories(states, observations, actions)
+
+
+@jax.jit
+def _states(
+    initial: Any, transition: Any, moves_first: Any, actions: Any, first_noise: Array, noise: Array
+) -> Int[Array, "time *batch"]:
+    """Paths of hidden states, from a uniform number for each start and for each move."""
+    moves = thresholds(transition)
 
     def step(state: Array, inputs: tuple) -> tuple[Array, Array]:
         uniform, action, moving = inputs
-        moved = draw(moves, uniform, state, action)
-        state = jnp.where(moving, moved, state)
+        state = jnp.where(moving, draw(moves, uniform, state, action), state)
         return state, state
 
-    start = draw(thresholds(hmm.initial), uniforms(start_key, shape[1:], hmm.initial))
-    moving = hmm.transition_first | (jnp.arange(shape[0]) > 0)
-    noise = uniforms(move_key, shape, hmm.transition)
-    _, states = jax.lax.scan(step, start, (noise, actions, moving))
-    if hmm.has_symbols:
-        noise = uniforms(emit_key, shape, hmm.emission)
-        observations = draw(thresholds(hmm.emission), noise, states, actions)
-    else:
-        observations = draw_observations(hmm.emission, states.ravel(), emit_key)
-        observations = observations.reshape(shape + observations.shape[1:])
-        observations = observations if len(shape) == 1 else jnp.moveaxis(observations, 1, -1)
-    return Trajectories(states, observations, actions)
+    moving = moves_first | (jnp.arange(len(noise)) > 0)
+    return jax.lax.scan(step, draw(thresholds(initial), first_noise), (noise, actions, moving))[1]
+
+
+@jax.jit
+def _symbols(emission: Any, states: Array, actions: Any, noise: Array) -> Int[Array, "time *batch"]:
+    return draw(thresholds(emission), noise, states, actions)
