@@ -16,22 +16,31 @@
 # %% [markdown]
 # # 13. What decides the cost of linearity?
 #
-# We measure what a linear memory loses on many models with two states, and find that one number
-# accounts for it. From that we predict what it will lose on other models.
+# A linear recurrence is a memory of past observations that is updated by a linear map. It tracks a
+# hidden state less well than exact inference does, and this chapter asks what decides the loss. For
+# two states that are left equally often, and observations that each say little, one number does:
+# the evidence gathered during a stay in one state. The loss then lies on one curve for coins,
+# measurements and counts, and is largest at middling evidence. We predicted that the curve would
+# also serve for states that are left at unequal rates, and for more states. That prediction failed.
 
 # %% tags=["parameters"]
 profile = "quick"
 seed = 0
 
 # %%
+import itertools
+import time
+import warnings
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-import scipy.optimize
-import scipy.special
+from scipy.optimize import brentq, minimize
+from scipy.special import softmax
 
 import linmem
+from linmem import HMM, Estimate, Gaussian, Poisson, evidence_per_stay, evidence_per_step, files
 from linmem_book.figures import evidence
 from linmem_book.page import Page
 
@@ -46,86 +55,82 @@ sizes = page.sizes
 # every step, so that a **stay** in one state lasts $1/\varepsilon$ steps on average.
 #
 # The Kullback–Leibler (KL) divergence from one state's distribution of $y$ to the other's is the
-# mean log-likelihood ratio by which an observation favors the true state. It is measured in
-# **nats**, which means that the logarithm is natural. We call the sum of the divergences in both
-# directions $d$, the **evidence in a step**. The **evidence during a stay** is $\rho=d/\varepsilon$.
+# mean log-likelihood ratio by which an observation favors the true state. It is in **nats**, which
+# means that the logarithm is natural. We call the sum of the divergences in both directions $d$,
+# the **evidence in a step**. The **evidence during a stay** is $\rho = d/\varepsilon$.
 #
-# We try four families of observations: a coin whose bias depends on the state, a Gaussian whose
-# mean does, a Gaussian whose variance does, and a Poisson count whose rate does. The function
-# `model` moves the states apart until $\rho$ has the value that we ask for.
+# We try four families of observations, in which the state sets a Gaussian's mean, a Gaussian's
+# variance, a coin's bias or a Poisson count's rate. The function `model` moves the states'
+# parameters apart until $\rho$ has the value that we ask for. Stays last 32, 256 or 1,024 steps.
 
 # %%
 families = {
-    "coin": lambda x: scipy.special.softmax(np.outer(x - x.mean(), [0, 1]), axis=1),
-    "mean": lambda x: linmem.Gaussian(x, 1),
-    "variance": lambda x: linmem.Gaussian(0 * x, np.exp(x)),
-    "count": lambda x: linmem.Poisson(5 * np.exp(x)),
+    "mean": lambda x: Gaussian(x, 1),
+    "variance": lambda x: Gaussian(0 * x, np.exp(x)),
+    "coin": lambda x: softmax(np.outer(x - x.mean(), [0, 1]), axis=1),
+    "count": lambda x: Poisson(5 * np.exp(x)),
 }
 
 
-def model(transition, family, rho):
-    def with_gap(gap):
-        return linmem.HMM(transition, family(gap * np.arange(len(transition))))
+def model(moves, family, rho):
+    """`moves[i][j]` is the probability of a switch from state i to another state j."""
+    transition, levels = moves + np.diag(1 - np.sum(moves, 1)), np.arange(len(moves))
 
-    gap = scipy.optimize.brentq(lambda gap: linmem.evidence_per_stay(with_gap(gap)) - rho, 0, 10)
-    return with_gap(gap)
+    def excess(gap):  # The square roots make this nearly straight, and its zero quick to find.
+        return evidence_per_stay(HMM(transition, family(gap * levels))) ** 0.5 - rho**0.5
 
-
-def two_states(leave_first, leave_second):
-    return np.array([[1 - leave_first, leave_first], [leave_second, 1 - leave_second]])
+    return HMM(transition, family(brentq(excess, 0, 10, xtol=1e-6) * levels))
 
 
-rhos_by_stay = {256: [1, 4, 16, 64, 256, 1024], 1024: [256, 1024], 32: [4, 16, 64, 256]}
-even = {
-    f"even.stay{stay}.rho{rho}.{name}": model(two_states(1 / stay, 1 / stay), family, rho)
-    for stay, rhos in rhos_by_stay.items()
-    for rho in rhos
-    for name, family in families.items()
-}
+def even_models():
+    """For each model: its id in the book's results, its kind, its name, and the HMM."""
+    rhos_by_stay = {256: [1, 4, 16, 64, 256, 1024], 1024: [256, 1024], 32: [4, 16, 64, 256]}
+    for stay, rhos in rhos_by_stay.items():
+        for name, rho in itertools.product(families, rhos):
+            hmm = model((1 - np.eye(2)) / stay, families[name], rho)
+            yield f"even.stay{stay}.rho{rho}.{name}", name.title(), f"{name} {stay}", hmm
+
 
 # %% [markdown]
 # ## Three linear memories, and their cost
 #
-# The **Bayes filter** computes the **belief**, which is each state's probability given the
+# The exact **Bayes filter** computes the **belief**, which is each state's probability given the
 # observations so far. Let $\alpha$ hold the log of each state's probability over that of state 0,
 # and $\ell(y)$ the same log ratios of the likelihoods of $y$. The filter is then
 # $\alpha \leftarrow f(\alpha) + \ell(y)$, where the nonlinear function $f$ moves the belief by $T$.
 # A **linear memory** instead updates $\alpha \leftarrow A\alpha + g\,\ell(y) + c$, with a fixed
-# matrix $A$, scale $g$ and bias $c$. We compare three ways to choose them.
+# matrix $A$, scale $g$ and bias $c$. This book reproduces two papers, which choose them so:
 #
-# - The **linearized filter** of Paper A {cite}`paper_a` replaces $f$ by its tangent at one point.
-#   We fit that point. A tangent is accurate if the belief moves little, as it does for small $\rho$.
-# - The **adaptive logit filter (ALF)** of Paper B {cite}`zhao2026` multiplies $\alpha$ by a decay
-#   below 1, with $g = 1$ and $c = 0$. We fit the decay. ALF was made for rare switches, which means
-#   large $\rho$. (The paper's version differs by a constant factor, which we undo to get a belief.)
-# - **Fitted ALF** has its scale and its bias fitted as well.
+# - The **linearized filter** of Paper A {cite}`paper_a` replaces $f$ by its tangent at one point,
+#   which we fit. A tangent is accurate if the belief moves little, as it does for small $\rho$.
+# - The **adaptive logit filter (ALF)** of Paper B {cite}`zhao2026` multiplies $\alpha$ by a fitted
+#   decay below 1, with $g = 1$ and $c = 0$. (A logit is a log-probability up to a constant.) ALF is
+#   meant for rare switches, and so for large $\rho$. We rescale its output to get a belief.
+# - **Fitted ALF** is our variant, in which the scale and the bias are fitted as well.
 
 
 # %%
-def log_ratios(logs):
-    return logs[1:] - logs[:1]
-
-
 def belief(alpha):
     return jax.nn.softmax(jnp.insert(alpha, 0, 0, axis=0), axis=0)
 
 
-def f(alpha, transition):
-    return log_ratios(jnp.log(transition.T @ belief(alpha)))
+def f(alpha, T):
+    logs = jnp.log(T.T @ belief(alpha))
+    return logs[1:] - logs[:1]
 
 
-def linearized(point, transition):
-    slope = jax.jacobian(f)(point, transition)
-    return slope, 1, f(point, transition) - slope @ point
+def linearized(point, T):  # Each memory gives A, g and c, from the numbers that we fit.
+    slope = jax.jacobian(f)(point, T)
+    return slope, 1, f(point, T) - slope @ point
 
 
-def fitted_alf(x, transition):
+def fitted_alf(x, T):
     decay = jax.nn.sigmoid(x[0])
-    return decay * jnp.eye(len(transition) - 1), x[1], (1 - decay) * x[2:]
+    return decay * jnp.eye(len(T) - 1), x[1], (1 - decay) * x[2:]
 
 
-def alf(x, transition):
-    return fitted_alf(jnp.r_[x, 1, jnp.zeros(len(transition) - 1)], transition)
+def alf(x, T):
+    return fitted_alf(jnp.r_[x, 1, jnp.zeros(len(T) - 1)], T)
 
 
 # %% [markdown]
@@ -137,182 +142,327 @@ def alf(x, transition):
 
 # %%
 def beliefs(step, prior, ells):
-    """Run α ← step(α, ℓ) on a batch of sequences. The first 256 steps only warm up."""
+    """Run α ← step(α, ℓ) on a batch. After a warm-up, give the belief at every eighth step."""
     start = prior[:, None] + jnp.zeros_like(ells[0])
     _, alphas = jax.lax.scan(lambda alpha, ell: (step(alpha, ell),) * 2, start, ells)
-    return jax.vmap(belief)(alphas[256:])
+    return jax.vmap(belief)(alphas[256::8])
 
 
 @jax.jit
-def yardsticks(transition, prior, ells):
+def yardsticks(T, prior, ells):
     """The Bayes filter's beliefs, and the error of no memory on each sequence."""
-    bayes = beliefs(lambda alpha, ell: f(alpha, transition) + ell, prior, ells)
+    bayes = beliefs(lambda alpha, ell: f(alpha, T) + ell, prior, ells)
     forgetful = beliefs(lambda alpha, ell: prior[:, None] + ell, prior, ells)
     return bayes, ((forgetful - bayes) ** 2).sum(1).mean(0)
 
 
-def errors(x, memory, transition, prior, ells, bayes):
-    """The error on each sequence of a memory with the parameters x."""
-    A, g, c = memory(x, transition)
+def errors(x, memory, T, prior, ells, bayes):
+    A, g, c = memory(x, T)
     found = beliefs(lambda alpha, ell: A @ alpha + g * ell + c[:, None], prior, ells)
     return ((found - bayes) ** 2).sum(1).mean(0)
 
 
 # %% [markdown]
 # We fit each memory by minimizing its error on a few sampled sequences, and measure its cost on
-# four times as many others. The best point of a tangent can lie on either side of the prior, so
-# we start that search twice.
+# four times as many others. We search for the tangent's point from both sides of the prior. All the
+# models start from their long-run frequencies, so that prior is `hmm.initial`.
 
 # %%
 score = jax.jit(errors, static_argnums=1)
 loss = jax.jit(jax.value_and_grad(lambda *args: jnp.log(errors(*args).mean())), static_argnums=1)
-ell_of = jax.jit(jax.vmap(lambda emission, y: log_ratios(emission.evidence(y)), (None, 0)))
+log_likelihoods = jax.jit(jax.vmap(lambda emission, y: emission.log_likelihood(y), (None, 0)))
 
 
 def sample_ells(hmm, batch, rng):
     """ℓ(y) on new sequences, with the axes time, log ratio and sequence."""
-    chain = linmem.HMM(hmm.transition, np.eye(hmm.n_states))
-    states = np.asarray(
-        linmem.sample(chain, 2304, batch, key=jax.random.key(rng.integers(2**31)))[0]
-    )
+    chain, key = HMM(hmm.transition, np.eye(hmm.n_states)), jax.random.key(rng.integers(2**31))
+    states = np.ravel(linmem.sample(chain, 2304, batch, key=key).states)
     if hmm.has_symbols:
-        y = (rng.random((*states.shape, 1)) > hmm.emission.cumsum(1)[states, :-1]).sum(-1)
-    elif isinstance(hmm.emission, linmem.Poisson):
+        y = (rng.random((len(states), 1)) > hmm.emission.cumsum(1)[states, :-1]).sum(1)
+    elif isinstance(hmm.emission, Poisson):
         y = rng.poisson(hmm.emission.rates[states])
     else:
         y = rng.normal(hmm.emission.means[states], hmm.emission.covariances[states] ** 0.5)
-    return np.reshape(ell_of(hmm.family.prepared(), y.ravel()), (2304, batch, -1)).mT
+    logs = np.asarray(log_likelihoods(hmm.family.prepared(), y))
+    return (logs[:, 1:] - logs[:, :1]).reshape(2304, batch, -1).mT
 
 
-def measure(task, hmm):
-    """Fit the three memories to a model, and yield a row for each."""
+def fit(memory, starts, train):
+    ends = [minimize(loss, x, (memory, *train), "L-BFGS-B", jac=True, tol=1e-4) for x in starts]
+    return min(ends, key=lambda end: end.fun).x
+
+
+def measure(task, kind, name, hmm, memories):
+    """Fit each memory to a model, report its cost, and yield that as a row of a table."""
     few, rng = sizes.evidence_sequences // 4, np.random.default_rng([seed, *task.encode()])
-    ells, prior = sample_ells(hmm, 5 * few, rng), log_ratios(np.log(hmm.stationary()))
+    ells, prior = sample_ells(hmm, 5 * few, rng), np.log(hmm.initial[1:] / hmm.initial[0])
     bayes, forgetful = map(np.asarray, yardsticks(hmm.transition, prior, ells))
     train = jax.device_put((hmm.transition, prior, ells[..., :few], bayes[..., :few]))
     test = jax.device_put((hmm.transition, prior, ells[..., few:], bayes[..., few:]))
-    aside, forgetful = 2 * (-1) ** np.arange(len(prior)), forgetful[few:]
-    about = {"rho": linmem.evidence_per_stay(hmm), "d": linmem.evidence_per_step(hmm)}
-    for method, memory, starts in [
-        ("linear_filter", linearized, [prior + aside, prior - aside]),
-        ("alf", alf, [[3]]),
-        ("alf_fitted", fitted_alf, [[3, 1, *prior]]),
-    ]:
-        search = {"args": (memory, *train), "method": "L-BFGS-B", "jac": True, "tol": 1e-4}
-        x = min((scipy.optimize.minimize(loss, x, **search) for x in starts), key=lambda r: r.fun).x
-        own = np.asarray(score(x, memory, *test))
-        cost = own.mean() / forgetful.mean()
-        stderr = linmem.Estimate.of((own - cost * forgetful) / forgetful.mean()).stderr
-        yield {"task": task, "method": method, "cost": cost, "stderr": stderr, "x": x, **about}
+    starts = {linearized: [prior + 2, prior - 2], alf: [[3]], fitted_alf: [[3, 1, *prior]]}
+    row = {"task": task, "kind": kind, "model": name, "rho": evidence_per_stay(hmm)}
+    row |= {"d": (d := evidence_per_step(hmm)), "weak": round(d, 2) <= 1}
+    for method, memory in memories.items():
+        x = fit(memory, starts[memory], train)
+        own, baseline = np.asarray(score(x, memory, *test)), forgetful[few:]
+        cost = own.mean() / baseline.mean()
+        stderr = Estimate.of((own - cost * baseline) / baseline.mean()).stderr
+        page.report(task, method, cost=Estimate(cost, stderr))
+        yield row | {"method": method, "cost": cost, "stderr": stderr, "x": x}
 
 
-def costs_of(models):
-    chosen = list(models.items())[: sizes.curve_points]  # All of them, except in a smoke test.
-    rows = pd.DataFrame([row for task, hmm in chosen for row in measure(task, hmm)])
-    return rows.assign(weak=rows["d"].round(2) <= 1)
+def costs_of(models, **memories):
+    chosen = itertools.islice(models, sizes.evidence_models)  # By default, all of them.
+    return pd.DataFrame([row for each in chosen for row in measure(*each, memories)])
 
 
 # %% [markdown]
 # (evidence-curves)=
 # ## One curve
 #
-# We call observations **weak** if $d$ is at most 1 nat. A memory's **curve** is the geometric mean
-# of its costs on the models with weak observations at each $\rho$, joined by straight lines on
-# logarithmic axes.
+# We call observations **weak** if $d$ is at most 1 nat. A memory's **curve** joins, on logarithmic
+# axes, the geometric means of its costs on the models with weak observations at each $\rho$.
 
 # %%
-costs, curves = costs_of(even), {}
+costs = costs_of(even_models(), linear_filter=linearized, alf=alf, alf_fitted=fitted_alf)
+curves = {}
 for method, rows in costs[costs["weak"]].groupby("method", sort=False):
     at = rows["rho"].round().astype(int)
     middle = np.exp(np.log(rows["cost"]).groupby(at).mean())
     noise = ((rows["stderr"] / rows["cost"]) ** 2).groupby(at).sum() ** 0.5 / at.value_counts()
     curves[method] = pd.DataFrame({"cost": middle, "stderr": middle * noise})
     for rho, point in curves[method].iterrows():
-        page.report(f"even.rho{rho}", method, curve=linmem.Estimate(*point))
+        page.report(f"even.rho{rho}", method, curve=Estimate(*point))
 
 
-def curve_at(method, rho):
-    logs = np.log(curves[method])
-    return linmem.Estimate(
-        *(np.exp(np.interp(np.log(rho), np.log(logs.index), logs[c])) for c in logs)
-    )
-
-
-def report_costs(costs):
+def with_curve(costs):
+    """Add, and report, the curve's value at each model's ρ."""
+    values = []
     for row in costs.itertuples():
-        cost = linmem.Estimate(row.cost, row.stderr)
-        page.report(row.task, row.method, cost=cost, curve=curve_at(row.method, row.rho))
+        logs = np.log(curves[row.method])
+        found = [np.interp(np.log(row.rho), np.log(logs.index), logs[name]) for name in logs]
+        values.append(Estimate(*np.exp(found)))
+        page.report(row.task, row.method, curve=values[-1])
+    return costs.assign(curve=values)
 
 
-report_costs(costs)
+costs = with_curve(costs)
+page.glue(**{f"peak_{method}": f"{curve['cost'].max():.1%}" for method, curve in curves.items()})
 
 # %% tags=["remove-input"]
 page.figure(
-    evidence.against_evidence(costs.assign(by=costs["task"].str.split(".").str[-1]), curves, "by"),
+    evidence.against_evidence(costs, curves),
     "Each memory's cost on each model, with bars of two standard errors. The line is the curve, "
     "and the band reaches from half of it to twice it. Hollow points have $d$ above 1.",
-    alt="Three panels of cost against the evidence during a stay, one for each linear memory.",
+    alt="Cost against the evidence during a stay, for three linear memories. Each curve rises and "
+    "then falls. Models with weak observations lie near it, and many others lie far above it.",
     name="cost_of_linearity",
+)
+
+# %% [markdown] tags=["finding"]
+# With weak observations, the family and the length of a stay hardly matter to the linearized
+# filter. For small $\rho$ the belief stays near the prior, where $f$ is nearly straight. For large
+# $\rho$ the state is obvious except just after a switch. In between, the belief is often uncertain
+# and also travels far, and there linearity costs most. At their peaks, the linearized filter's
+# curve is at {glue:text}`peak_linear_filter` and ALF's at {glue:text}`peak_alf`. The models leave
+# the curve when one observation says a lot. For both kinds of ALF they leave it sooner if the
+# states differ in variance.
+
+# %% tags=["remove-input"]
+page.interactive(
+    "evidence",
+    evidence.slider(costs[costs["model"] == "mean 256"], stay=256),
+    "Drag $\\rho$ from weak evidence to strong. Two Gaussian means move apart, and a stay lasts "
+    "256 steps on average. Each panel shows the probability of state 1, from 0 to 1, over 1,200 "
+    "steps: the Bayes filter's in black, and the linear memory's in color. The steps spent in "
+    "state 1 are shaded.",
 )
 
 # %% [markdown]
 # ## A prediction for other models
 #
-# All of those models have two states that are left equally often. Does the curve reach further?
-# We first need $\rho$ for any model. A switch from state $i$ to state $j$ has its own $d_{ij}$, and
-# the two states have their probabilities of being left, $\varepsilon_i$ and $\varepsilon_j$. We
-# define $\rho$ as the mean of $d_{ij} \big/ \tfrac12(\varepsilon_i + \varepsilon_j)$ over the
-# switches of a long run. That is what `linmem.evidence_per_stay` computes.
+# To go further we need $\rho$ for any model. A switch from state $i$ to state $j$ has its own
+# evidence $d_{ij}$, and the states have probabilities $\varepsilon_i$ and $\varepsilon_j$ of being
+# left. We define $d$ as the mean of $d_{ij}$ over the switches of a long run, and $\rho$ as the
+# mean of $2d_{ij}/(\varepsilon_i + \varepsilon_j)$. `linmem.evidence_per_stay` computes it.
 #
-# We predicted that on each of the models below, all with weak observations, the costs of the
-# linearized filter and of fitted ALF would lie between half and twice their curves. (Plain ALF has
-# no bias, so it cannot know that a state is rare.) We fixed the definition, the models and this
-# rule before we measured any of these costs.
+# We predicted that on each model below, all with weak observations, the costs of the linearized
+# filter and of fitted ALF would lie between half and twice their curves. (Plain ALF has no bias, so
+# it cannot know that a state is rare.) We fixed the definition, the models and this rule before we
+# measured any of these costs. Afterwards we changed the starts of the search for the tangent's
+# point, which had got stuck on several models, and saved time by scoring only every eighth step.
+# That changed none of the verdicts at the end of this page.
 #
 # - **Unequal rates.** One of two states is left 3 or 9 times as often as the other.
 # - **Casinos.** Paper A's casino switches between a fair die and 1, 2 or 6 loaded ones.
 # - **More states.** Three or seven states stand in a **row**, have rising Gaussian means, and move
-#   only to a neighbor. Or **any** state can follow any other, and each favors its own face of a die.
+#   only to a neighbor. Or **any** state can follow any other, and each favors one face of a die.
 
 
 # %%
 def own_face(x):
-    return scipy.special.softmax(x[1] * np.eye(len(x)), axis=1)
+    return softmax(x[1] * np.eye(len(x)), axis=1)
 
 
-def staying(moves):
-    return moves + np.diag(1 - moves.sum(1))
+def new_models():
+    for x, family, rho in itertools.product([3, 9], ["coin", "variance"], [2, 8, 48]):
+        hmm = model(np.array([[0, 1], [x, 0]]) * 0.02 / (1 + x), families[family], rho)
+        yield f"unequal.x{x}.{family}.rho{rho}", "Unequal rates", f"{x} times, {family}", hmm
+    for n in 1, 2, 6:
+        yield f"dice.n{n}", "Casinos", f"{n} loaded", linmem.casino(n)
+    for n in 3, 7:
+        layouts = {
+            "row": (0.005 * (np.eye(n, k=1) + np.eye(n, k=-1)), families["mean"]),
+            "any": (0.01 * (1 - np.eye(n)) / (n - 1), own_face),
+        }
+        for layout, rho in itertools.product(layouts, [2, 8, 48]):
+            hmm = model(*layouts[layout], rho)
+            yield f"states.n{n}.{layout}.rho{rho}", "More states", f"{n}, {layout}", hmm
 
 
-kinds = {}
-for x in 3, 9:
-    for name in "coin", "variance":
-        kinds[f"unequal.x{x}.{name}"] = (
-            two_states(0.02 / (1 + x), 0.02 * x / (1 + x)),
-            families[name],
-        )
-for n in 3, 7:
-    kinds[f"states.n{n}.row"] = (
-        staying(0.005 * (np.eye(n, k=1) + np.eye(n, k=-1))),
-        families["mean"],
-    )
-    kinds[f"states.n{n}.any"] = staying(0.01 * (1 - np.eye(n)) / (n - 1)), own_face
-unseen = {f"{kind}.rho{rho}": model(*kinds[kind], rho) for kind in kinds for rho in (2, 8, 48)}
-unseen |= {f"dice.n{n}": linmem.casino(n) for n in (1, 2, 6)}
+new = with_curve(costs_of(new_models(), linear_filter=linearized, alf_fitted=fitted_alf))
+
+# %% [markdown]
+# We also place two published models of real series on the curve. In one, the quarterly US federal
+# funds rate, an interest rate, has two Gaussian means. In the other, the yearly count of major
+# earthquakes has three Poisson rates. Their files in `book/examples` name the sources. Their
+# observations are not weak, so we predicted nothing for them.
 
 # %%
-predictions = {
-    task: {"ρ": (rho := linmem.evidence_per_stay(hmm)), "d": linmem.evidence_per_step(hmm)}
-    | {method: 100 * curve_at(method, rho).value for method in ("linear_filter", "alf_fitted")}
-    for task, hmm in unseen.items()
-}
-page.table(
-    pd.DataFrame(predictions).T.round(2).rename_axis("Model"), "Predicted costs, in percent."
-)
+examples, series = files.sources() / "book/examples", []
+for task, name in ("funds_rate", "Federal funds rate"), ("earthquakes", "Earthquakes"):
+    with warnings.catch_warnings(action="ignore"):  # It notes that the start is the long-run one.
+        series.append((task, name, name, linmem.read_model(examples / f"{task}.yaml")))
+real = with_curve(costs_of(series, linear_filter=linearized, alf_fitted=fitted_alf))
 
 # %% [markdown]
 # (evidence-test)=
+# ### What happened
+
+# %% tags=["remove-input"]
+page.figure(
+    evidence.against_evidence(pd.concat([new, real]), curves),
+    "The new models, on sequences sampled from them, beside the same curves and bands.",
+    alt="The new models beside the curves of the linearized filter and fitted ALF. Most lie above "
+    "the curve, and many lie above the band, above all where the evidence during a stay is small.",
+)
+
+# %% tags=["remove-input"]
+page.table(
+    evidence.beside_the_curves(pd.concat([new, real.assign(kind="Published models")])),
+    "The same costs in percent, with standard errors in brackets.",
+)
+
+# %% [markdown] tags=["finding"]
+# The prediction failed. Most of the new models lie in the band, but each of the three kinds has
+# some above it, and none has any below. So outside the models that it came from, the curve is an
+# optimistic guess. It misses most often for small $\rho$, where equal rates are a special case (see
+# the exercise). The largest miss is the linearized filter's on seven states in a row. Its error has
+# many local minima there, so a better point than ours may exist. The two published models also
+# cost far more than the curve says. For your own model, measure the loss with the command
+# `linmem assess`, as [chapter 10](10_your_own_model.ipynb) does.
+
+# %% [markdown]
+# ## On the real series
+#
+# So far each model has produced its own data. On the real series we do not know the true belief,
+# so we score each filter by the log-likelihood that it gives to the next observation.
+
+# %%
+
+
+def gains(hmm, point, y):
+    """What the Bayes filter and the linearized filter gain over no memory, in nats a step."""
+    filters = [linmem.MemorylessFilter(hmm), linmem.BayesFilter(hmm)]
+    filters.append(linmem.LinearizedFilter(hmm, point))
+    predictors = [linmem.Predictor(each, linmem.BeliefReadout(hmm)) for each in filters]
+    scores = jax.jit(lambda y: [each.log_likelihoods(y, check=False).mean() for each in predictors])
+    none, *others = np.array(scores(y))
+    return [f"{other - none:.3f}" for other in others]
+
+
+found, points = {}, real.query("method == 'linear_filter'")["x"]
+for (task, name, _, hmm), point in zip(series, points, strict=False):
+    y = pd.read_csv(examples / f"{task}.csv", index_col=0).to_numpy(float)[:, 0]
+    found[name] = [len(y), *gains(hmm, point, y)]
+table = pd.DataFrame(found, ["Steps", "Bayes filter", "Linearized filter"]).T.rename_axis("Series")
+page.table(table, "Nats gained a step over no memory. The series are short, so these are rough.")
+
+# %% [markdown] tags=["finding"]
+# On the earthquakes, the linearized filter keeps part of what the Bayes filter gains. On the
+# interest rates, even the Bayes filter gains nothing. It is optimal only for data that its model
+# produced, and these rates drift slowly where the model has independent noise around two levels.
+
+# %% [markdown]
+# ## The linearized filter is a moving average
+#
+# With two states, $A$ is a number. Let $m \leftarrow Am + (1 - A)s$ be the exponentially weighted
+# moving average of some quantity $s$. If $\ell(y) = us + v$, then the linearized filter's
+# $\alpha$ equals $(um + v + c)/(1 - A)$ once its start is forgotten. If only the Gaussians' means
+# differ, $s$ is the measurement $y$. If they have mean 0 and their variances differ, $s$ is $y^2$,
+# which is how finance commonly tracks a variance. We check both against the library's filter.
+
+# %%
+T, y = np.array([[0.98, 0.02], [0.05, 0.95]]), np.random.default_rng(seed).normal(size=600)
+A, _, c = (np.asarray(part).item() for part in jax.jit(linearized)(jnp.ones(1), T))
+cases = {"y": (Gaussian([0, 1], 1), y, 1, -1 / 2)}
+cases["y²"] = Gaussian([0, 0], [1, 4]), y**2, 3 / 8, -np.log(2)
+for name, (emission, s, u, v) in cases.items():
+    alpha = linmem.run(linmem.LinearizedFilter(HMM(T, emission), 1.0), y).features[:, 1]
+    m = pd.Series(s).ewm(alpha=1 - A, adjust=False).mean().to_numpy()
+    gap = abs(alpha - (u * m + v + c) / (1 - A))[300:].max()
+    page.check(f"The linearized filter is a moving average of {name}", gap, 1e-3)
+
+# %% [markdown]
+# ## What linearity saves
+#
+# With $n$ states, the Bayes filter and the linearized filter both multiply a vector by a full
+# matrix, which takes about $n^2$ operations a step. So step by step the linearized filter saves
+# little or nothing, and it needs a softmax whenever we want the belief. A **diagonal** memory,
+# whose $A$ is a diagonal matrix as ALF's is here, needs only $n$ operations.
+
+# %%
+steps = {  # M stands for T or A, and e for the likelihoods or their logs.
+    "Bayes filter": lambda b, M, e: (joint := b @ M * e) / joint.sum(),
+    "Linearized filter": lambda alpha, M, e: M @ alpha + e,
+    "Diagonal memory": lambda alpha, M, e: 0.9 * alpha + e,
+}
+
+
+def nanoseconds(step, n, length=10_000):
+    M, inputs = jnp.full((n, n), 1 / n), jnp.ones((length, n))
+    run = jax.jit(lambda M, es: jax.lax.scan(lambda x, e: (step(x, M, e),) * 2, M[0], es)[1])
+    seconds = []
+    for _ in range(8):  # The first run compiles, and the quickest is the least disturbed.
+        start = time.perf_counter()
+        run(M, inputs).block_until_ready()
+        seconds.append(time.perf_counter() - start)
+    return round(1e9 * min(seconds) / length)
+
+
+counts = [2, 16, 128][: sizes.evidence_models]
+times = {name: {n: nanoseconds(step, n) for n in counts} for name, step in steps.items()}
+caption = "Nanoseconds a step, without the softmax, timed on the machine that built this page."
+page.table(pd.DataFrame(times).rename_axis("States"), caption)
+
+# %% [markdown]
+# The other saving is in training, on hardware that computes all the steps of a sequence at once.
+# With a fixed $A$ the sequence of $\alpha$ is a convolution of the inputs, and with a diagonal $A$
+# two stretches of steps combine in $n$ operations. The Bayes filter can also run in parallel over
+# time, but to combine two stretches it must multiply matrices, in $n^3$ operations.
+#
 # ## Verdicts
 
 # %%
 page.judge(13)
+
+# %% [markdown]
+# ## Exercise
+#
+# Two states are left with probabilities $a$ and $b$. Why are equal rates special for small $\rho$?
+#
+# ```{dropdown} Solution
+# For small $\rho$, $\alpha$ stays near its prior value $\log(a/b)$, where
+# $f'' = (b - a)(1 - a - b)$. A tangent's error there is of second order in $\alpha$'s distance from
+# that value, unless $a = b$. Then $f''$ vanishes, and the error is of third order.
+# ```

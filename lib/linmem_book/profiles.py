@@ -49,6 +49,7 @@ class Profile:
     bound_steps: int = 50_000  # Steps along which each model's error bounds are checked.
     bound_models: int = 20  # Random HMMs on which they are checked.
     evidence_sequences: int = 128  # Sequences on which the cost of linearity is measured.
+    evidence_models: int | None = None  # Models of each group on which it is; None for all.
 
 
 _SMOKE = Profile(
@@ -82,6 +83,7 @@ _SMOKE = Profile(
     bound_steps=2_000,
     bound_models=2,
     evidence_sequences=8,
+    evidence_models=1,
 )
 _LONG = Profile(
     name="long",

@@ -286,3 +286,26 @@ def test_chapter_3_refuses_a_model_that_is_outside_its_theorem(edited):
     path = ROOT / "book/examples/corridor.POMDP"
     with pytest.raises(linmem.NotApplicableError, match="without actions"):
         edited("03_error_bound", ('model = ""', f"model = {str(path)!r}"))
+
+
+def test_the_filters_that_chapter_13_writes_out_are_the_librarys():
+    scope, hmm = {"jax": jax, "jnp": jax.numpy}, linmem.casino(2)
+    for source, _ in code("13_cost_of_linearity"):
+        if source.startswith(("def belief(", "def beliefs(")):
+            exec(source, scope)
+    symbols = np.random.default_rng(0).integers(6, size=(300, 2))
+    ells = np.log(hmm.emission[1:] / hmm.emission[0]).T[symbols].mT
+    prior, point = np.log(hmm.initial[1:] / hmm.initial[0]), np.array([-1.0, -2.0])
+    bayes, linear, none = (
+        scipy.special.softmax(linmem.run(memory, symbols).features[256::8], axis=1)
+        for memory in (
+            linmem.BayesFilter(hmm),
+            linmem.LinearizedFilter(hmm, point),
+            linmem.MemorylessFilter(hmm),
+        )
+    )
+    found, forgetful = scope["yardsticks"](hmm.transition, prior, ells)
+    own = scope["errors"](point, scope["linearized"], hmm.transition, prior, ells, found)
+    np.testing.assert_allclose(found, bayes, atol=1e-4)
+    for errors, beliefs in (forgetful, none), (own, linear):
+        np.testing.assert_allclose(errors, ((beliefs - bayes) ** 2).sum(1).mean(0), rtol=1e-2)

@@ -33,6 +33,9 @@ def evidence_per_stay(hmm: HMM) -> float:
     With more states, each switch has such a ratio, from the states before and after it, and ρ is
     the mean of that ratio over the switches of a long run.
 
+    Chapter 13 finds that ρ decides what a linear filter loses if two states are left equally often
+    and d is at most 1. On other models the loss can be several times what ρ suggests.
+
     Raises:
         NotApplicableError: The model has actions, or in the long run it never switches, or its
             emission is not symbols, `Gaussian` or `Poisson`.

@@ -59,7 +59,8 @@ def one_curve(ours: Evidence) -> Ruling:
 @claim(
     13,
     "The peak",
-    "Linearity costs most at middling evidence, between the two papers' worlds.",
+    "Linearity costs most at middling evidence, between the small ρ that suits Paper A's filter "
+    "and the large ρ that suits Paper B's.",
     "",
     see=_CURVE,
 )
@@ -76,7 +77,7 @@ def cost_peaks(ours: Evidence) -> Ruling:
 @claim(
     13,
     "Strong observations",
-    "The same curve serves when a single observation says a lot.",
+    "The linearized filter's curve of cost against ρ also serves when one observation says a lot.",
     "",
     see=_CURVE,
 )
