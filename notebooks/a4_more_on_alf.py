@@ -21,10 +21,11 @@
 
 # %% [markdown] tags=["finding"]
 # The method also finds the state in our larger models, and in one where actions move the state. Two
-# lemmas from the proof of its theorem pass a numerical check. The scores that it gives to the
-# states pick the right one, but must be rescaled before they are turned into probabilities. With
-# two states, the book's other linear method is this one plus a constant, which helped only in a
-# model where one state is the likelier.
+# lemmas from the proof that its mistakes become rare pass a numerical check. The scores that the
+# method gives to the states pick the right one, but must be multiplied by a fixed factor before
+# they are turned into probabilities. With two states, the linearized filter of chapter 2 is this
+# method with a constant added at each step. That constant helped only in a model where one state is
+# the likelier.
 
 # %% [markdown]
 # The method is from Zhao et al. {cite}`zhao2026`, which this book calls **Paper B**.
@@ -56,8 +57,8 @@ test_key = linmem.key_for(seed, "test")
 # In a hidden Markov model we do not see the state. At step $k$ we see a **symbol** $y_k$, which
 # state $i$ emits with probability $E_{i,y_k}$. Here each state has a usual successor, and the map
 # from states to their successors is the **backbone**. Any other move is a **slip**, which has a
-# small probability $\varepsilon$. A state that the backbone never returns to is **transient**, and
-# the others are **recurrent**.
+# small probability $\varepsilon$. A state that lies on no cycle of the backbone is **transient**,
+# and the others are **recurrent**.
 #
 # A **filter** keeps a score for each state, called a **logit**, and guesses the state with the
 # largest one. Its **decoding error** is the probability that this guess is wrong. The **Bayes
@@ -81,7 +82,8 @@ test_key = linmem.key_for(seed, "test")
 #
 # - In `transient`, two transient states lead into a cycle of three states.
 # - In `orbits`, four states form a ring, and three of them have the same emission probabilities.
-#   They can be told apart only by how many steps each is from the fourth.
+#   They can be told apart only by how many steps each is from the fourth. (A state's *orbit* is its
+#   path along the backbone.)
 
 
 # %%
@@ -102,9 +104,9 @@ slips = {33: 3e-2, 100: 1e-2, 333: 3e-3, 1_000: 1e-3}  # By 1/ε, rounded.
 tasks = {task: slipping(*models[name], slips[k]) for task, (name, k) in cases.items()}
 
 # %% [markdown]
-# For each $\varepsilon$ we search for the best $\delta$ on some sequences, and score ALF on others.
-# We compare it with the Bayes filter, and with a filter that has no memory and guesses from the
-# newest symbol alone.
+# For each $\varepsilon$ we search some sequences for the **best** $\delta$, the one with the lowest
+# decoding error, and score ALF on others. We compare ALF with the Bayes filter, and with a filter
+# that has no memory and guesses from the newest symbol alone.
 
 # %%
 tuning = {"key": linmem.key_for(seed, "fit"), "sequences": sizes.fit_sequences}
@@ -149,9 +151,9 @@ page.figure(
 # can lead back into a state that another leads out of](06_exact_linear_filter.ipynb#the-hard-case).
 #
 # The paper's equation 53 proposes a condition that avoids this, and does not test it. All actions
-# must have the same recurrent states. And the transient states must have one order in which every
-# action moves each of them forward, or else into a recurrent state. Then no choice of actions can
-# stay among the transient states.
+# must have the same recurrent states. And it must be possible to list the transient states so that
+# every action moves each of them to one later in the list, or else to a recurrent state. Then no
+# choice of actions can stay among the transient states.
 #
 # We test the proposal on a model of our own, in which states 0 and 1 are transient. One action
 # rotates the other three states, and the other action swaps two of them. We take
@@ -243,7 +245,9 @@ print(f"ALF's logits reach at most {max(fading):.3f} times the bound.")
 # its log-likelihoods where Bayes' rule adds them up. Take two states that never change, each of
 # which emits its own symbol with probability 0.75. The belief in the true state tends to 1. For a
 # small $\delta$, the true state's lead in ALF tends to the *mean* log-likelihood ratio,
-# $\frac12 \log 3$, and so its softmax tends to $\sqrt3 / (1 + \sqrt3)$.
+# $\frac12 \log 3$, and so its softmax tends to $\sqrt3 / (1 + \sqrt3)$. The checks below compare
+# each filter with its limit. To undo the averaging, we can **rescale** ALF: divide its logits by
+# $\delta$, which changes none of its guesses.
 
 # %%
 still = linmem.HMM(np.eye(2), [[0.75, 0.25], [0.25, 0.75]], initial=[0.5, 0.5])
@@ -268,8 +272,8 @@ page.check(f"ALF's softmax is {stuck:.3f}", abs(stuck - 3**0.5 / (1 + 3**0.5)), 
 # Its update is $\alpha_k = f(\alpha_{k-1}) + \ell(y_k)$. The curve $f$ accounts for the state's
 # move, and $\ell(y) = \log(E_{1,y} / E_{0,y})$ is the new symbol's log-likelihood ratio. The
 # **linearized filter** of [chapter 2](02_linearization_point.ipynb) replaces $f$ with its tangent
-# line at a chosen point. Call that line's slope $J$ and its intercept $c$. If the backbone keeps
-# both states in place, then
+# line at a chosen value of $\alpha$, called the **point**. Call that line's slope $J$ and its
+# intercept $c$. If the backbone keeps both states in place, then
 #
 # $$
 # \begin{aligned}
@@ -278,11 +282,13 @@ page.check(f"ALF's softmax is {stuck:.3f}", abs(stuck - 3**0.5 / (1 + 3**0.5)), 
 # \end{aligned}
 # $$
 #
-# So the linearized filter is ALF with $\delta = 1 - J$, rescaled, plus a constant. We check that on
-# the **sticky** model, whose two states change with probability $\varepsilon = 0.005$ and emit
-# their own symbols with probability 0.8. Its tangent at 0 has $c = 0$ and $J = 1 - 2\varepsilon$.
-# That is $\delta = 2\varepsilon$, which the theorem excludes, since $\varepsilon/\delta$ does not
-# vanish. Away from 0 the curve is flatter, so the filter forgets faster, but $c$ is no longer 0.
+# So the linearized filter is ALF with $\delta = 1 - J$, rescaled, plus a constant at each step. We
+# check that on the **sticky** model, whose two states change with probability $\varepsilon = 0.005$
+# and emit their own symbols with probability 0.8. Its tangent at 0 has $c = 0$ and
+# $J = 1 - 2\varepsilon$. That is $\delta = 2\varepsilon$, which the theorem excludes, since
+# $\varepsilon/\delta$ does not vanish. Away from 0 the curve is flatter, so the filter forgets
+# faster, but $c$ is no longer 0. The **best point** is the one at which the filter best predicts
+# the next symbol.
 
 # %%
 sticky = linmem.two_state(0.005, accuracy=0.8, alternating=False)
@@ -311,11 +317,12 @@ c = added(best_linearized(sticky).point)
 page.check(f"At its best point, it is ALF plus the constant c = {number(c[0])}", np.ptp(c), 1e-9)
 
 # %% [markdown]
-# Now we tune this one recurrence in each paper's way, on the sticky model and on Paper A's
-# **casino**. There the state is a fair or a loaded die, the symbol is a roll, and the fair die is
-# in use two thirds of the time. Besides the decoding error, we score the prediction of the next
-# symbol. That score is the **KL divergence** (Kullback–Leibler) from the Bayes filter's prediction:
-# the log-likelihood lost on each symbol, in **nats**, which means with natural logarithms.
+# Now we compare ALF at its best $\delta$ with the linearized filter at its best point, on the
+# sticky model and on Paper A's **casino**. There the state is a fair or a loaded die, the symbol is
+# a roll, and the fair die is in use two thirds of the time. Besides the decoding error, we score
+# the prediction of the next symbol. That score is the **KL divergence** (Kullback–Leibler) from the
+# Bayes filter's prediction: the log-likelihood lost on each symbol, in **nats**, which means with
+# natural logarithms.
 
 # %%
 tasks = {"link.sticky": sticky, "link.casino": linmem.casino(1)}
@@ -346,8 +353,9 @@ table = {
 }
 page.table(
     pd.DataFrame(table).set_index(["Model", "Filter"]),
-    "One recurrence, tuned in four ways. The plain “Linearized filter” is at its best point. Lower "
-    "is better in the last two columns, and standard errors are in brackets.",
+    "The Bayes filter, and two versions of each linear filter. The plain “Linearized filter” is at "
+    "its best point. Lower is better in the last two columns. Standard errors are in brackets, and "
+    "“<” marks one too small to print.",
 )
 
 # %% [markdown] tags=["finding"]
@@ -360,6 +368,9 @@ page.table(
 
 # %% [markdown]
 # ## Verdict
+#
+# Here “the paper” is Paper B. A claim of the paper's that passes its test is marked “Reproduced”,
+# and one of our own is marked “Holds”.
 
 # %%
 page.judge("a4")  # The paper's claims. One of our own follows.

@@ -107,8 +107,8 @@ def decoding_rate(ours: Evidence) -> Ruling:
     see="[the errors on two larger models](#beyond-two-states)",
 )
 def orbits(ours: Evidence) -> Ruling:
-    """In two such models we make slips 30 times rarer. The claim would fail unless ALF's decoding
-    error fell more than fivefold in both."""
+    """In two models, one of which has three states that emit alike, we make slips 30 times rarer.
+    The claim would fail unless ALF's decoding error fell more than fivefold in both."""
     shrinks = ours(["beyond.transient", "beyond.orbits"], "alf_best", "error_ratio")
     text = f"ALF's error falls by a factor of {span(1 / shrinks, 2)}"
     return passes(shrinks.max() < 0.2), text
@@ -136,7 +136,8 @@ def decoding_with_actions(ours: Evidence) -> Ruling:
 @claim(
     "a4",
     "The paper's equation 53",
-    "ALF still works with transient states, if every action leads out of them in one order.",
+    "ALF's decoding error still vanishes with ε if all actions have the same transient states, "
+    "and can move them only down one shared list or to a recurrent state.",
     "The paper proposes this, and does not test it",
     see="[the errors under random actions](#transient-states-under-actions)",
 )
@@ -166,7 +167,7 @@ def transient_probability(ours: Evidence) -> Ruling:
 @claim(
     "a4",
     "The paper's equation 192",
-    "ALF's logits never grow larger in size than both their start and the largest log-likelihood.",
+    "In absolute value, ALF's logits never exceed the largest starting logit or log-likelihood.",
     "The paper proves this as a lemma",
     see="[the checks of the lemmas](#two-lemmas-from-the-proof)",
 )
