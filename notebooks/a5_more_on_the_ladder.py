@@ -17,14 +17,16 @@
 # # Appendix E. The ladder with rewards, and at other sizes
 #
 # [Chapter 11](11_ladder.ipynb) trains several kinds of memory to predict a sequence, all at one
-# size. Here they learn to play two games from rewards alone, and then we vary their size.
+# size. It orders them from simple to rich, as a ladder: a richer memory lets each input change what
+# it holds in more ways. Here they learn to play two games from rewards alone, and then we vary
+# their size.
 
 # %% [markdown] tags=["finding"]
-# A memory that learns well to predict may learn badly from rewards. The one that predicts best is
-# last or tied for last in both games. In the first game the richer linear memories do no better
-# than one that can only choose how fast to forget. On two prediction tasks, making a simple memory
-# larger does little to close its gap to a richer one. All of this rests on three short training
-# runs of each memory.
+# A memory that learns well to predict may learn badly from rewards. The one that predicts best,
+# which has a full matrix for each input, is last or tied for last in both games. In the first game
+# the richer linear memories do no better than one that can only choose how fast to forget. On two
+# prediction tasks, making a simple memory larger does little to close its gap to a richer one. All
+# of this rests on three short training runs of each memory.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -52,8 +54,9 @@ seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 #
 # A **memory** summarizes the past in a vector $h_t$, each number of which is a **unit**. Its input
 # $x_t$ is a **symbol**, or discrete observation, together with any action just before it. Five of
-# our memories are linear, $h_t = A(x_t)\, h_{t-1} + b(x_t)$. They differ in the matrix $A$, and
-# chapter 11 calls them the **rungs** of a ladder.
+# our memories are linear, $h_t = A(x_t)\, h_{t-1} + b(x_t)$. The matrix $A$ and the vector $b$ are
+# learned. The five differ in the form of $A$, and are the **rungs** of the ladder, listed here from
+# the simplest to the richest.
 #
 # - **Fixed:** $A$ ignores the input. It shrinks and rotates each pair of units.
 # - **Gated:** $A$ is diagonal. The input sets each entry, called a gate, between 0 (forget) and 1
@@ -62,13 +65,14 @@ seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 # - **Householder:** $A$ is a product of two factors $I - \beta k k^\top$, for each group of four
 #   units. The input sets each factor's vector $k$, of length 1, and its number $\beta$, between 0
 #   and 2. At $\beta = 2$ a factor is a reflection.
-# - **Dense:** $A$ is a full matrix of positive numbers for each input, and $b = 0$. Its output is
-#   $\log(h_t / \operatorname{mean}(h_t))$.
+# - **Dense:** $A$ is a full matrix of positive numbers for each input, and $b = 0$. The rest of the
+#   network reads $\log(h_t / \operatorname{mean}(h_t))$.
 # - **GRU:** the gated recurrent unit is a standard recurrent network. It is the one that is not
 #   linear.
 #
 # By default this page trains nothing. It shows **recorded** runs, which we made earlier with the
-# code below and saved with the book.
+# code below and saved with the book. An **experiment** is one memory on one task, trained three
+# times, each from its own seed.
 
 # %%
 kinds = {
@@ -99,7 +103,8 @@ def plan(tasks, methods, training):
 # reward and three a penalty. Its moves sometimes go too far or fall short, and it sees only a noisy
 # hint of where it is. The return is the share of its 300 steps that end on a reward, less the share
 # that end on a penalty. For reference we add an agent on the **Kalman filter**, the best linear
-# estimate of the place. That memory is worked out from the game's rules, and is not trained.
+# estimate of the vector that is 1 at the agent's place and 0 elsewhere. That memory is worked out
+# from the game's rules, and is not trained.
 
 # %% tags=["record"]
 agents = {name: linmem.rung(kind, 12) for name, kind in kinds.items()}
@@ -127,11 +132,12 @@ table = {
 page.table(pd.DataFrame(table), "The agents in RingWorld, from the best to the worst.")
 
 # %% [markdown] tags=["finding"]
-# A move turns the ring, so we expected the Householder and the dense rung to lead, since they can
-# turn their units by the action. They do not. The gated rung is the best of the five rungs, and the
-# dense rung is last. That does not make turning useless. [Chapter 9](09_learned_memories.ipynb)
-# trains, in the same game and for as long, a linear memory whose rotations the action sets. It is
-# called Deep ALF (adaptive logit filter) there, and it earns more than the gated rung.
+# A move shifts the probabilities of the places around the ring, which is a rotation. So we expected
+# the Householder and the dense rung to lead, since the action can set how they rotate $h_t$. They
+# do not. The gated rung is the best of the five rungs, and the dense rung is last. That does not
+# make such rotations useless. [Chapter 9](09_learned_memories.ipynb) trains, in the same game and
+# for as long, a linear memory whose rotations the action sets. That memory, which the chapter calls
+# Deep ALF, earns more than the gated rung.
 
 # %% [markdown]
 # (rungs-in-the-maze)=
@@ -172,11 +178,13 @@ page.figure(
 # log-likelihood lost on each symbol. It is in **nats**, which means that the logarithms are
 # natural. We use two of that chapter's tasks.
 #
-# - In `mess3`, one of three states tends to stay, and tends to emit a symbol of its own.
+# - In `mess3`, there are three states. The state seldom changes, and each tends to emit a symbol of
+#   its own.
 # - In `s3`, the state is the order of three things in a row. Random actions swap two of them or
-#   rotate all three, and the symbol is a noisy report of the first.
+#   rotate all three, and the symbol is a noisy report of which thing is first.
 #
-# These runs train for half as many steps as chapter 11's, at one learning rate.
+# We ask whether a simple rung, given more units, can match a richer one. These runs take half as
+# many gradient steps as chapter 11's, at one learning rate.
 
 # %% tags=["record"]
 suite, names = linmem.suite(), ["mess3", "s3"]
@@ -205,20 +213,22 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# Not in this range. On `mess3`, four dense units beat sixteen of any other rung, though two are too
-# few for three states. On `s3`, more fixed or signed units gain little, while eight Householder
-# units remove most of the loss. We tried no more than 16 units, and did not tune the learning rate
-# for each size, so a much larger simple memory might still catch up.
+# Up to 16 units, size does not make up for a simpler matrix. On `mess3`, four dense units beat
+# sixteen of any other rung, though two are too few for three states. On `s3`, more fixed or signed
+# units gain little, while eight Householder units remove most of the KL that those two rungs leave.
+# We tried nothing larger, and did not tune the learning rate for each size, so a much larger simple
+# memory might still catch up.
 
 # %% [markdown]
 # ## Diagonal rungs set by hand
 #
-# Training can fail where a good setting exists, so we also set the gated and the signed rung by
-# hand, on three more of chapter 11's tasks. In each, the state includes one bit, and a unit can
-# hold the evidence about it. Our numbers are round guesses, and were not tuned.
+# Training can fail where a good setting exists, so we also set the two diagonal rungs, gated and
+# signed, by hand, on three more of chapter 11's tasks. In each, the state includes one bit, and a
+# unit can hold the **evidence** about that bit: roughly, its log-odds. The numbers that we put in
+# $A$ and $b$ are round guesses, and were not tuned.
 #
-# - In `flipflop` the bit is shown now and then, among distractions. We set the gate near 0 when the
-#   bit is shown, so that it overwrites the unit, and near 1 otherwise.
+# - In `flipflop` the bit is shown now and then, among symbols that say nothing about it. We set the
+#   gate near 0 when the bit is shown, so that it overwrites the unit, and near 1 otherwise.
 # - In `swap` the bit flips at nearly every step, and in `parity` an action flips it. Both show it
 #   through noise. We let old evidence fade, and change its sign when the bit flips.
 
@@ -254,8 +264,8 @@ for name, (rung, gates, values) in settings.items():
 # %% tags=["hide-input"]
 page.table(
     pd.DataFrame(rows, columns=["Task", "Rung", "KL (nats)"]),
-    "The rungs set by hand, as scored in this build. Chapter 11's first figure has the trained "
-    "rungs on the same tasks.",
+    "The rungs set by hand, as scored in this build. A KL of 0 is the best possible. Chapter 11's "
+    "first figure has the trained rungs on the same tasks.",
 )
 
 # %% [markdown]
