@@ -17,11 +17,11 @@
 # # Appendix C. Reconstructing RingWorld
 #
 # [Chapter 8](08_ringworld.ipynb) rebuilds a game called RingWorld from the paper of Zhao et al.
-# {cite}`zhao2026`, which this book calls Paper B. The parts of the paper that we have leave out two
-# things, the length of an episode and the positions of the game's beacons, so we infer both from
-# its plots. Our recorded runs suggest that an episode has more than 256 steps, but not how many
-# more, and the book takes 300. The beacons probably stand 30° to 60° away from where chapter 8
-# puts them.
+# {cite}`zhao2026`, which this book calls Paper B. We have only parts of that paper: its abstract,
+# its captions, some of its appendix and copies of some plots. They leave out the length of an
+# episode and the positions of the game's beacons, so we infer both from the plots. Our recorded
+# runs suggest that an episode has more than 256 steps, but not how many more, and the book takes
+# 300. The beacons probably stand 30° to 60° away from where chapter 8 puts them.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -46,19 +46,24 @@ sizes = page.sizes
 # %% [markdown]
 # ## The game and the runs
 #
-# An agent moves around a ring of 12 places without seeing where it is. After each move it observes
-# a **symbol**: the name of one of four beacons around the ring, more often a near one. An
-# **episode** is one game of $K$ moves. Its **return** is the share of those moves that end on one
-# of two goals, less the share that end on one of three traps.
+# An agent moves around a ring of 12 places without seeing where it is. At each **step** it chooses
+# one of four **actions**: a move of one or two places, in either direction. It then observes a
+# **symbol**: the name of one of four beacons around the ring, more often a near one. An **episode**
+# is one game of $K$ steps. A step earns a **reward** of $1/K$ if it ends on one of two goals
+# (places 2 and 3), and $-1/K$ if it ends on one of three traps (places 6, 11 and 12). An episode's
+# **return** is the sum of its rewards. We give the beacons' positions as angles around the ring,
+# with place 1 at 0° and 30° between places.
 #
 # Agents learn by proximal policy optimization (**PPO**). Each PPO **update** plays for a while and
 # then improves the agent's **policy**, its rule for choosing actions. Like the paper, we count
-# updates from 0. The **published protocol** is the paper's own settings for PPO. It keeps the
-# learning rate constant, so a run that we stop early is the same as the start of a whole run.
+# updates from 0. The **published protocol** is the paper's own settings for PPO, under which a
+# whole run has 457 updates. The protocol keeps the learning rate constant, so a run that we stop
+# early is the same as the start of a whole run.
 #
 # A **seed** fixes the random numbers of one run. A **recorded run** is one that we made earlier and
 # saved with the book. The **profile** says how much is computed when a page is made: only the
-# profile named `paper` trains the agents below, and the others show the recorded runs.
+# profile named `paper` trains the agents below, and the others show the recorded runs. An
+# **experiment** is one kind of agent trained on one game, from one or more seeds.
 #
 # ## How long is an episode?
 #
@@ -67,9 +72,10 @@ sizes = page.sizes
 # logit filter (LOF). A place's logit is the log of the joint probability of being there and of all
 # the symbols so far. **Raw** means that the agent reads these numbers without normalizing them.
 #
-# All 12 logits fall together as an episode goes on, and we suspect that this common offset delays
-# learning. If so, the delay should grow with $K$, and the paper's delay tells us its $K$. The delay
-# should also vanish if we subtract the mean of the logits, which loses nothing about the place.
+# All 12 logits fall together as an episode goes on, and we suspect that this common offset causes a
+# **delay**: many updates pass before the return begins to rise. If so, the delay should grow with
+# $K$, and the paper's delay tells us its $K$. The delay should also vanish if we subtract the mean
+# of the logits, which loses nothing about the place.
 
 
 # %%
@@ -100,8 +106,8 @@ def train(games, plan, seeds):
 
 # %% [markdown]
 # With the beacons at 0°, 90°, 180° and 270°, we recorded updates 0 to 44 for four lengths, from
-# three seeds each. We also recorded one whole run at $K = 128$, and one start at $K = 512$ with the
-# mean subtracted.
+# three seeds each. We also recorded one whole run at $K = 128$, and updates 0 to 44 of one run at
+# $K = 512$ with the mean of the logits subtracted.
 
 # %% tags=["record"]
 games = {f"ringworld.k{k}": turned_game(0, k) for k in (128, 256, 300, 400, 512)}
@@ -111,9 +117,11 @@ once = {("ringworld.k128", "lof"): whole, ("ringworld.k512", "centered_lof"): st
 trained = [train(games, thrice, seeds=3), train(games, once, seeds=1)]
 
 # %% [markdown]
-# Five early points can be read off the paper's Figure 3, at updates 5, 10, 20, 30 and 45. We call
-# a run's mean return at those five its **early return**. These runs end at update 44, which stands
-# in for 45. The published curve is a mean of eight seeds, whose standard deviation is up to 0.10.
+# The paper's Figure 3 plots each agent's return against the update. For the agent on raw logits,
+# five early points can be read off it, at updates 5, 10, 20, 30 and 45. We call a run's mean return
+# at those five its **early return**. The longer the delay, the lower the early return. Our short
+# runs end at update 44, which stands in for 45. The published curve is a mean of eight seeds, whose
+# standard deviation is up to 0.10.
 #
 # There is a second clue. An agent loses a few rewards while it finds out where it is, so the best
 # return rises a little with $K$. We estimate the best return with chapter 8's **planner**, a policy
@@ -174,8 +182,9 @@ if len(curves):
     texts["Published"] = f"{rules.published_curve('softmax_lof').iloc[-4:].mean():.3f}"
     page.table(
         early_table(early).assign(**{"Best return": pd.Series(texts)}),
-        "Standard errors are in brackets. The best return is the planner's, and in the first row "
-        "it is where the curve of the paper's best agent ends.",
+        "Standard errors are in brackets. The early return at 128 steps has none, since it comes "
+        "from one seed. The best return is the planner's, except in the first row. There it is "
+        "the final return of the paper's agent that reads the Bayes filter's probabilities.",
     )
 
 # %% [markdown] tags=["finding"]
@@ -183,11 +192,13 @@ if len(curves):
 # than the paper's agent, and with 128 not even the planner reaches the paper's best return. From
 # 300 steps on, the delay is about the paper's. But our seeds start to learn at very different
 # times, and three of them cannot tell 300, 400 and 512 apart. So **these runs give a lower bound on
-# $K$, and no more**. The book takes 300, the shortest length tried that fits. Since we chose $K$ by
-# this agent's start, the agreement of that start with the paper's is no test of the paper.
+# $K$, and no more**. The book takes 300, the shortest length tried that fits. Since we chose $K$ to
+# match the published early return, that match is no test of the paper.
 #
 # In the one run that subtracts the mean of the logits, the delay disappears. That fits our
-# explanation, but one seed does not settle it.
+# explanation, but one seed does not settle it. We call a claim **undecided** if its test hangs on
+# one seed, or if the outcome changes more than one time in twenty when we redraw the measured
+# numbers within their noise.
 
 # %%
 if {256, 300, 400, 512} <= set(early):
@@ -252,10 +263,11 @@ if len(short := runs[runs["task"] == "ringworld.k128"]):
 #
 # Such a policy is a table, with a row of action probabilities for each last action and symbol.
 # Under it, the last action (one of four) and the place together form a Markov chain of 48 states,
-# so its expected return can be computed exactly. We improve the table step by step, by raising the
-# probability of each action that is worth more than its row's average. That search can end at a
-# local optimum, so we keep the best of several random starts. Each return below can therefore be
-# earned, and the true best may be slightly higher.
+# so its expected return can be computed exactly. We improve the table in rounds. An action's
+# **worth** is the reward that we expect from taking it and following the table afterwards. Each
+# round raises the probability of the actions that are worth more than their row's average. This
+# search can end at a local optimum, so we keep the best result from several random first tables.
+# Each return below can therefore be earned, and the true best may be slightly higher.
 
 
 # %%
@@ -297,16 +309,17 @@ published_knees = {s5: rules.published_curve(s5)[45] for s5 in ("s5_12", "s5_256
 page.figure(
     learning.knees(knees, published_knees),
     "What the last action and symbol can earn when all four beacons are turned clockwise. A turn "
-    "of 90° gives the same game as 0°. The level lines are the paper's S5 agents at update 45, "
-    "just past their knee.",
+    "of 90° gives the same game as 0°. The horizontal lines are the returns of the paper's S5 "
+    "agents at update 45, just past their knee.",
     alt="The best return on the last action and symbol against the turn of the beacons.",
 )
 
 # %% [markdown] tags=["finding"]
 # With the beacons at 0°, the last action and symbol earn clearly less than the paper's S5 agents do
-# at their knee. Our own S5 [levels off near that lower
-# value](09_learned_memories.ipynb#on-the-published-protocol), as this reasoning predicts. With the
-# beacons turned by 30° to 60°, the return lies between those of the paper's two agents.
+# at their knee. The S5 agent that we train in chapter 9
+# [levels off near the table's return at 0°](09_learned_memories.ipynb#on-the-published-protocol),
+# as this reasoning predicts. With the beacons turned by 30° to 60°, the return lies between those
+# of the paper's two agents.
 #
 # **So this evidence speaks against 0°, the angle of chapters 8 and 9.** It does not prove another
 # angle, since the paper's S5 may already remember something by update 45. Comparisons among our own
@@ -318,17 +331,17 @@ page.verdict(
     "With beacons at 0°, the last action and symbol earn as much as the paper's S5 at its knee.",
     lambda x: knees[0] > x["paper"] - 0.01,
     f"They earn {knees[0]:.3f}, and at the best turn tried {max(knees.values()):.3f}. The paper's "
-    f"smaller S5 earns {published_knees['s5_12']:.3f}, which is read off a plot to about 0.005.",
+    f"S5 of width 12 earns {published_knees['s5_12']:.3f}, read off a plot to about 0.005.",
     on={"paper": noise.Result(published_knees["s5_12"], 0.005)},
-    test="The claim would fail if they earned 0.01 or more below the paper's smaller S5.",
+    test="The claim would fail if they earned 0.01 or more below the paper's S5 of width 12.",
     see="[the returns at each turn](#beacon-turns)",
 )
 
 # %% [markdown]
 # ## The episode length with turned beacons
 #
-# Our bound on $K$ assumed beacons at 0°. So we repeat the search with the beacons turned by 45°,
-# the middle of the likely range. Each of four lengths gets four seeds, and each run goes on to
+# Our bound on $K$ assumed beacons at 0°. So we compare the lengths again with the beacons turned by
+# 45°, the middle of the likely range. Each of four lengths gets four seeds, and each run goes on to
 # update 45.
 
 # %% tags=["record"]
