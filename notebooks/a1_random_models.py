@@ -17,11 +17,12 @@
 # # Appendix A. The paper's random models
 #
 # One of the two papers that this book reproduces, Paper A, reports in its Table 4 how well a
-# trained network predicts the output of five randomly drawn models. Our recorded runs (long runs
-# that are saved with the book) do not reproduce that table. Its numbers do not fit the size of
-# model that the paper states, and at that size no amount of training would make our networks as
-# good as the paper's. We also try two other sizes, and four ways to fit the predictor that the
-# paper compares its network with, and none of these gives the whole table.
+# trained network predicts the output of five randomly drawn models. It compares the network with a
+# formula that approximates the best possible prediction. Our recorded runs (long runs that are
+# saved with the book) do not reproduce that table. Its numbers do not fit the size of model that
+# the paper states, and at that size no amount of training would make our networks as good as the
+# paper's. We also try two other sizes, and four ways to tune the formula. None of these matches all
+# of the table's scores at once.
 
 # %% [markdown]
 # This appendix continues [chapter 4](04_tables.ipynb), on the experiments of Paper A
@@ -92,16 +93,19 @@ models, length = stated | swapped | square, 1_024
 #   update its **belief**, the probability of each state given the symbols so far.
 # - The **linearized filter** also knows the model. It keeps the logarithm of each state's odds
 #   against the first state, and replaces the Bayes filter's update of those numbers by the
-#   first-order Taylor expansion around one **point**. That point is fitted to sampled sequences.
+#   first-order Taylor expansion around one **point**. We fit that point so that the two filters
+#   predict as nearly alike as possible on sampled sequences. The linearized filter turns its
+#   numbers back into a belief, and predicts the next symbol from that belief and the model.
 # - The **linear recurrent neural network** (linear RNN) is trained on the symbols alone. It keeps a
 #   vector $h$ of 64 numbers, called **units**. At each step it multiplies $h$ by a matrix, and adds
 #   a vector that depends on the new symbol. Its **readout** then predicts the next symbol as
 #   $\operatorname{softmax}(W h)$, where $W$ is another matrix, and the softmax exponentiates a
 #   vector and scales it to sum to 1.
 #
-# We train the network on [chapter 4's short schedule](04_tables.ipynb#training), which is far
-# briefer than the paper's. As in the paper, all models share one **weight decay**, a penalty on
-# large weights. Trial runs on the first model choose it ([Appendix B](a2_weight_decays.ipynb)).
+# We train the network on [chapter 4's short schedule](04_tables.ipynb#training): far fewer training
+# steps than the paper takes, each on fresh sequences. As in the paper, all models share one
+# **weight decay**, a penalty on large weights. Trial runs on the first model choose it
+# ([Appendix B](a2_weight_decays.ipynb)).
 
 
 # %% tags=["record"]
@@ -147,7 +151,11 @@ results = linmem.sweep(models, methods, plan, **testing)  # Trains and scores ea
 # The paper gives two scores. The **perplexity** is the exponential of the mean negative
 # log-probability of the next symbol, so a blind guess among 15 symbols scores 15. The
 # **Kullback–Leibler divergence** (KL) is the log-probability that a predictor loses against the
-# Bayes filter on an average symbol. With natural logarithms, it is measured in **nats**.
+# Bayes filter on an average symbol. With natural logarithms, it is measured in **nats**. The KLs
+# here are tiny, so the tables multiply them by 10⁴: an entry of 1 means 10⁻⁴ nats.
+#
+# Below, one **experiment** is one predictor on one model, trained or fitted if need be, and then
+# scored.
 
 # %%
 # The page shows a recorded run only if its model and predictor are those of the code above. For the
@@ -215,7 +223,8 @@ for task, kl in floors.items():
 page.figure(
     random_models.beside_the_floors(scores, floors, two_sizes),
     "Each model's floor, beside the recorded KLs. The shaded band is the range of the paper's five "
-    "linear RNNs. The linearized filter has another kind of readout, so it can be under the floor.",
+    "linear RNNs. The linearized filter predicts through a belief, and not by the softmax of a "
+    "sum of terms, so its KL can be under the floor.",
     finding="At the stated sizes, every floor is above the band.",
     alt="For each random model, the KL of each method, the floor, and the published range.",
 )
@@ -228,9 +237,10 @@ page.figure(
 # more roughly than ours. We call a guess at what the paper did a **reading**. There are twelve: the
 # three sizes, each with these four ways to choose the point.
 #
-# - **Converged** is our usual fit, which minimizes the KL until it stops falling.
+# - **Converged** is the fit used so far, which moves the point until the linearized filter's KL
+#   stops falling.
 # - **Fitted to symbols** maximizes the probability of the sampled symbols, which is noisier.
-# - **After two steps** is our usual fit, started from the point 0 and stopped after two steps of
+# - **After two steps** also lowers the KL, but starts from the point 0 and stops after two steps of
 #   its optimizer.
 # - **At 0** fits nothing. At the point 0, all states are equally likely.
 
@@ -280,7 +290,8 @@ shown = [("fit_converged", "perplexity"), *((name, "kl") for name in fits | netw
 page.table(
     random_models.ranges(by_reading, three_sizes, shown),
     "The lowest and the highest score among the five models, in the paper and in our recorded "
-    "runs. The paper has one linearized filter, whose KL is repeated beside each of our four.",
+    "runs. Each row named Filter is the linearized filter, with one way to choose its point. The "
+    "paper has one linearized filter, whose KL is repeated beside each of our four.",
 )
 
 # %% [markdown]
@@ -328,10 +339,10 @@ page.table(random_models.p_value_table(p_values), "The p-value of each reading."
 
 # %% [markdown] tags=["finding"]
 # With our trained networks, the test rejects every reading. With 10 symbols the perplexities fit,
-# but the paper's network beats its linearized filter by far more than ours does. One reading
-# escapes when the network is put at its floor: 15 states and 10 symbols, with the point fitted to
-# symbols. That is our best guess at what the paper did. But it is one of twelve that we tried, and
-# it passes only narrowly.
+# but the paper's network beats its linearized filter by far more than ours does. With the floor in
+# place of the network's KL, one reading is not rejected: 15 states and 10 symbols, with the point
+# fitted to symbols. That is our best guess at what the paper did. But it is one of twelve that we
+# tried, and its p-value is only a little above 0.05.
 
 # %% [markdown]
 # ## Verdict
@@ -339,15 +350,20 @@ page.table(random_models.p_value_table(p_values), "The p-value of each reading."
 # Each box states a claim, the evidence, and the test that decides it. Our five models **fail the
 # test** against the paper's five if the p-value is below 0.05. They **pass** if it is not, and if
 # the geometric means of the two samples are also close: within 2% for a perplexity, and within a
-# factor of 1.5 for a KL. Anything else is **undecided**, as is a verdict that would change without
-# one of the trained networks, or within the standard errors of our scores.
+# factor of 1.5 for a KL. Anything else is **undecided**. So is a verdict that would change if we
+# left out any one trained network, or moved our scores within their standard errors.
+#
+# To give **the whole table** is to pass on the three scores above, tested together. The boxes on
+# the paper's claims use the converged fit. A pass at sizes other than the stated ones is labeled
+# "Reproduced with a difference". One of the Bayes filter's five published perplexities is
+# misprinted, so its box uses the other four.
 
 # %%
 page.judge("a1")  # The paper's claims.
 
 # %% [markdown]
 # The last two claims are our own. `page.verdict` applies a test to the results given as `on`, and
-# repeats it to see whether their noise, or the loss of one trained network, changes the outcome.
+# repeats it to see whether their noise, or leaving out one trained network, changes the outcome.
 
 
 # %%
