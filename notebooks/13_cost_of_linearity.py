@@ -17,11 +17,12 @@
 # # 13. What decides the cost of linearity?
 #
 # A linear recurrence is a memory of past observations that is updated by a linear map. It tracks a
-# hidden state less well than exact inference does, and this chapter asks what decides the loss. For
-# two states that are left equally often, and observations that each say little, one number does:
-# the evidence gathered during a stay in one state. The loss then lies on one curve for coins,
-# measurements and counts, and is largest at middling evidence. We predicted that the curve would
-# also serve for states that are left at unequal rates, and for more states. That prediction failed.
+# hidden state less well than exact inference does, and this chapter asks what decides the size of
+# that gap, which we call its cost. For two states that are left equally often, and observations
+# that each say little, one number does: the evidence gathered during a stay in one state. The cost
+# then lies on one curve for coin flips, Gaussian measurements and counts, and is largest at
+# middling evidence. We predicted that the curve would also serve for states that are left at
+# unequal rates, and for more states. That prediction failed.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -99,13 +100,16 @@ def even_models():
 # and $\ell(y)$ the same log ratios of the likelihoods of $y$. The filter is then
 # $\alpha \leftarrow f(\alpha) + \ell(y)$, where the nonlinear function $f$ moves the belief by $T$.
 # A **linear memory** instead updates $\alpha \leftarrow A\alpha + g\,\ell(y) + c$, with a fixed
-# matrix $A$, scale $g$ and bias $c$. This book reproduces two papers, which choose them so:
+# matrix $A$, scale $g$ and bias $c$. This book reproduces two papers, which it calls Paper A and
+# Paper B. We compare their two choices of $A$, $g$ and $c$ with one of our own:
 #
 # - The **linearized filter** of Paper A {cite}`paper_a` replaces $f$ by its tangent at one point,
-#   which we fit. A tangent is accurate if the belief moves little, as it does for small $\rho$.
+#   which we fit, and keeps $g = 1$. A tangent is accurate if the belief moves little, as it does
+#   for small $\rho$.
 # - The **adaptive logit filter (ALF)** of Paper B {cite}`zhao2026` multiplies $\alpha$ by a fitted
 #   decay below 1, with $g = 1$ and $c = 0$. (A logit is a log-probability up to a constant.) ALF is
-#   meant for rare switches, and so for large $\rho$. We rescale its output to get a belief.
+#   meant for rare switches, and so for large $\rho$. Our $\alpha$ is Paper B's memory divided by
+#   one minus the decay. As for the other memories, a softmax turns it into a belief.
 # - **Fitted ALF** is our variant, in which the scale and the bias are fitted as well.
 
 
@@ -164,8 +168,9 @@ def errors(x, memory, T, prior, ells, bayes):
 
 # %% [markdown]
 # We fit each memory by minimizing its error on a few sampled sequences, and measure its cost on
-# four times as many others. We search for the tangent's point from both sides of the prior. All the
-# models start from their long-run frequencies, so that prior is `hmm.initial`.
+# four times as many others. We search for the tangent's point twice, starting from the prior's log
+# ratios with 2 added to each and with 2 subtracted, and keep the better result. All the models
+# start from their long-run frequencies, so the prior is `hmm.initial`.
 
 # %%
 score = jax.jit(errors, static_argnums=1)
@@ -275,16 +280,19 @@ page.interactive(
     "Drag $\\rho$ from weak evidence to strong. Two Gaussian means move apart, and a stay lasts "
     "256 steps on average. Each panel shows the probability of state 1, from 0 to 1, over 1,200 "
     "steps: the Bayes filter's in black, and the linear memory's in color. The steps spent in "
-    "state 1 are shaded.",
+    "state 1 are shaded, and “New path” draws another sequence. The cost in the long run comes "
+    "from this model's points in the figure above, not from the curve or the steps shown.",
 )
 
 # %% [markdown]
 # ## A prediction for other models
 #
 # To go further we need $\rho$ for any model. A switch from state $i$ to state $j$ has its own
-# evidence $d_{ij}$, and the states have probabilities $\varepsilon_i$ and $\varepsilon_j$ of being
-# left. We define $d$ as the mean of $d_{ij}$ over the switches of a long run, and $\rho$ as the
-# mean of $2d_{ij}/(\varepsilon_i + \varepsilon_j)$. `linmem.evidence_per_stay` computes it.
+# evidence $d_{ij}$, the sum of the two KL divergences between these states' distributions of $y$.
+# The states have probabilities $\varepsilon_i$ and $\varepsilon_j$ of being left. We define $d$ as
+# the mean of $d_{ij}$ over the switches of a long run, and $\rho$ as the mean of
+# $2d_{ij}/(\varepsilon_i + \varepsilon_j)$. In `linmem`, this book's library, `evidence_per_stay`
+# computes $\rho$.
 #
 # We predicted that on each model below, all with weak observations, the costs of the linearized
 # filter and of fitted ALF would lie between half and twice their curves. (Plain ALF has no bias, so
@@ -296,7 +304,8 @@ page.interactive(
 # - **Unequal rates.** One of two states is left 3 or 9 times as often as the other.
 # - **Casinos.** Paper A's casino switches between a fair die and 1, 2 or 6 loaded ones.
 # - **More states.** Three or seven states stand in a **row**, have rising Gaussian means, and move
-#   only to a neighbor. Or **any** state can follow any other, and each favors one face of a die.
+#   only to a neighbor. Or **any** state can follow any other, and each favors its own face of a die
+#   that has as many faces as there are states.
 
 
 # %%
@@ -350,7 +359,10 @@ page.figure(
 # %% tags=["remove-input"]
 page.table(
     evidence.beside_the_curves(pd.concat([new, real.assign(kind="Published models")])),
-    "The same costs in percent, with standard errors in brackets.",
+    "The same costs in percent, with standard errors in brackets. “Curve” is the curve's value at "
+    "the model's $\\rho$. “3 times, coin” gives the ratio of the two rates and the family, and "
+    "“1 loaded” counts the loaded dice. “3, row” has three states in a row, and “3, any” has three "
+    "of which any can follow any other.",
 )
 
 # %% [markdown] tags=["finding"]
@@ -358,15 +370,17 @@ page.table(
 # some above it, and none has any below. So outside the models that it came from, the curve is an
 # optimistic guess. It misses most often for small $\rho$, where equal rates are a special case (see
 # the exercise). The largest miss is the linearized filter's on seven states in a row. Its error has
-# many local minima there, so a better point than ours may exist. The two published models also
-# cost far more than the curve says. For your own model, measure the loss with the command
+# many local minima there, so a better point than ours may exist. The two published models also cost
+# far more than the curve says. For your own model, measure what linearity loses with the command
 # `linmem assess`, as [chapter 10](10_your_own_model.ipynb) does.
 
 # %% [markdown]
 # ## On the real series
 #
-# So far each model has produced its own data. On the real series we do not know the true belief,
-# so we score each filter by the log-likelihood that it gives to the next observation.
+# So far each model has produced its own data. On the real series we do not know the true belief, so
+# we score each filter by the log-likelihood that it gives to the next observation. Each filter
+# predicts that observation by moving its belief one step by $T$. With no memory, the belief rests
+# on the newest observation alone, as before.
 
 # %%
 
@@ -397,10 +411,11 @@ page.table(table, "Nats gained a step over no memory. The series are short, so t
 # ## The linearized filter is a moving average
 #
 # With two states, $A$ is a number. Let $m \leftarrow Am + (1 - A)s$ be the exponentially weighted
-# moving average of some quantity $s$. If $\ell(y) = us + v$, then the linearized filter's
-# $\alpha$ equals $(um + v + c)/(1 - A)$ once its start is forgotten. If only the Gaussians' means
-# differ, $s$ is the measurement $y$. If they have mean 0 and their variances differ, $s$ is $y^2$,
-# which is how finance commonly tracks a variance. We check both against the library's filter.
+# moving average of some quantity $s$. If $\ell(y) = us + v$ for constants $u$ and $v$, then the
+# linearized filter's $\alpha$ equals $(um + v + c)/(1 - A)$ once its start is forgotten. If only
+# the Gaussians' means differ, $s$ is the measurement $y$. If they have mean 0 and their variances
+# differ, $s$ is $y^2$, which is how finance commonly tracks a variance. We check both against
+# `linmem.LinearizedFilter`.
 
 # %%
 T, y = np.array([[0.98, 0.02], [0.05, 0.95]]), np.random.default_rng(seed).normal(size=600)
@@ -446,10 +461,12 @@ caption = "Nanoseconds a step, without the softmax, timed on the machine that bu
 page.table(pd.DataFrame(times).rename_axis("States"), caption)
 
 # %% [markdown]
-# The other saving is in training, on hardware that computes all the steps of a sequence at once.
-# With a fixed $A$ the sequence of $\alpha$ is a convolution of the inputs, and with a diagonal $A$
-# two stretches of steps combine in $n$ operations. The Bayes filter can also run in parallel over
-# time, but to combine two stretches it must multiply matrices, in $n^3$ operations.
+# The other saving is in training, when a memory is fitted by gradient descent on hardware that
+# computes all the steps of a sequence at once. With a fixed $A$ the sequence of $\alpha$ is a
+# convolution of the inputs, and it can also be computed by composing the updates of neighboring
+# stretches of steps, pair by pair, as `jax.lax.associative_scan` does. With a diagonal $A$, two
+# stretches combine in $n$ operations. The Bayes filter can also run in parallel over time, but to
+# combine two stretches it must multiply matrices, in $n^3$ operations.
 #
 # ## Verdicts
 
