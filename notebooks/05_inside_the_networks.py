@@ -418,7 +418,7 @@ page.verdict(
 )
 
 # %%
-# A recorded run is used where there is one. With one loaded die there is no gap to explain.
+# Recorded runs come last, and so are used. With one loaded die, the network does not trail the filter.
 kl = scores.query("N > 1").pivot_table("kl", "N", "method", aggfunc="last")[list(methods)].dropna()
 by_readout = pd.concat(
     kl[f"linear_{m}_plain"] / kl[f"linear_{m}_mixture"] for m in ("rnn", "filter")
@@ -433,6 +433,7 @@ margins = {
 page.verdict(
     "The linear RNN's gap to the linearized filter comes from its readout, not from its memory.",
     lambda x: all(margin > 1 for margin in x.values()) if x else None,
+    "We use the recorded runs where there are any, since they train for longer than this build's. "
     f"With {span(kl.index.tolist())} loaded dice, changing the readout changes the KL by a factor "
     f"of {span(by_readout, 2)}, and changing the memory by a factor of {span(by_memory, 2)}. The "
     f"network with a mixture has {span(to_filter, 2)} times the untrained linearized filter's KL.",

@@ -398,6 +398,7 @@ for own_games, agents in (tasks, alfs), (noisier, rivals):
     both = pd.concat([page.recorded("long", own_games, agents), page.summarize(swept)])
     trained.append(both.drop_duplicates(["task", "method"]))
 
+# %%
 left = [
     by_delta.assign(delta=by_delta["method"].map(rates), method="planner_alf"),
     trained[0].assign(delta=trained[0]["method"].map(agent_rates), method="alf"),

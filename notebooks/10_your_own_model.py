@@ -40,9 +40,7 @@ profile = "quick"
 model = ""  # A path. Without one, the example is used.
 sequences = ""  # A path, if you have observed sequences.
 join = False  # Whether to read them as one sequence.
-symbol_column = (
-    ""  # For a table whose columns cannot be told apart: as the command's flags.
-)
+symbol_column = ""  # For a table whose columns cannot be told apart: as the command's flags.
 sequence_column = ""
 action_column = ""
 wide = False
@@ -111,9 +109,7 @@ with (  # What the readers say is kept for the page.
     # A game if the file has rewards, and else an HMM.
     task = linmem.read_task(path)
     hmm = getattr(task, "hmm", task)
-    observed = (
-        linmem.read_sequences(sequences, hmm, **layout) if sequences else []
-    )
+    observed = linmem.read_sequences(sequences, hmm, **layout) if sequences else []
 game = linmem.read_environment(path) if train_agents else None
 found = linmem.assess(task, observed, length=length, seed=seed)
 ran = {name: entry for name, entry in found.filters.items() if entry.filter}
@@ -158,9 +154,7 @@ page.figure(
 for kind, names in ("States", hmm.states), ("Symbols", hmm.symbols):
     if names and len(names) <= 50 and not plots.can_draw(names):
         key = ", ".join(f"{index} is {name}" for index, name in enumerate(names))
-        page.text(
-            [f"{kind} are numbered in the figures: {key}."], "figure-caption"
-        )
+        page.text([f"{kind} are numbered in the figures: {key}."], "figure-caption")
 
 # %% [markdown]
 # ## The scores
@@ -176,9 +170,7 @@ for kind, names in ("States", hmm.states), ("Symbols", hmm.symbols):
 
 # %% tags=["hide-input"]
 page.text(reporting.tuning_lines(found))
-page.table(
-    pd.DataFrame(reporting.score_rows(found)), reporting.score_caption(found)
-)
+page.table(pd.DataFrame(reporting.score_rows(found)), reporting.score_caption(found))
 metrics = {"decoding_error": "Decoding error", "kl": "KL (nats)"}
 figure, both = plots.panels(1, 2, height=2.6, sharey=True)
 for axes, (metric, label) in zip(both, metrics.items(), strict=True):
@@ -219,13 +211,9 @@ else:
 # %% tags=["hide-input"]
 truth, *drawn = linmem.sample(hmm, 200, key=linmem.key_for(seed, "illustration"))
 name, *columns = observed[0] if observed else ("sampled", *drawn)
-start = linmem.Observed(
-    name, *(None if c is None else np.array(c[:200]) for c in columns)
-)
+start = linmem.Observed(name, *(None if c is None else np.array(c[:200]) for c in columns))
 shown = [name for name in ran if name not in ("memoryless", *found.ablations)]
-figure, rows = plots.panels(
-    len(shown), height=0.9 + 1.2 * len(shown), sharex=True
-)
+figure, rows = plots.panels(len(shown), height=0.9 + 1.2 * len(shown), sharex=True)
 for axes, name in zip(rows, shown, strict=True):
     (filtered,) = linmem.filter_sequences(hmm, [start], ran[name].filter)
     extent = 0.5, len(filtered.beliefs) + 0.5, hmm.n_states - 0.5, -0.5
@@ -246,8 +234,7 @@ rows[-1].set(xlabel="Step")
 figure.colorbar(image, ax=rows, label="Belief")
 page.figure(
     figure,
-    "Each filter's belief in each state."
-    + ("" if observed else " Dots are the true states."),
+    "Each filter's belief in each state." + ("" if observed else " Dots are the true states."),
     alt="Heat maps of the belief over states and steps, one for each filter.",
 )
 if observed:
@@ -274,9 +261,7 @@ def linear_rnn(hmm, key, readout=linmem.LinearReadout):
 point = found.linearization.point
 predictors = {
     "linear_rnn": linear_rnn,
-    "linear_rnn_mixture": lambda hmm, key: linear_rnn(
-        hmm, key, linmem.MixtureReadout
-    ),
+    "linear_rnn_mixture": lambda hmm, key: linear_rnn(hmm, key, linmem.MixtureReadout),
     "linear_filter": lambda hmm, key: linmem.LinearizedFilter(hmm, point),
 }
 if train_rnn:
@@ -287,15 +272,11 @@ if train_rnn:
         "length": found.sampled[1],
         "test_size": sizes.test_sequences,
     }
-    scores = page.summarize(
-        linmem.sweep({"own": hmm}, predictors, training, **testing)
-    )
+    scores = page.summarize(linmem.sweep({"own": hmm}, predictors, training, **testing))
 
 # %% tags=["hide-input"]
 if train_rnn:
-    table = tables.pivot(
-        scores, ["method"], "source", "kl", 2, 1e-4, spread=False
-    )
+    table = tables.pivot(scores, ["method"], "source", "kl", 2, 1e-4, spread=False)
     page.table(
         table.set_axis(["KL × 10⁴"], axis=1),
         f"On the same {sizes.test_sequences:,} test sequences, with standard errors.",
@@ -323,9 +304,7 @@ if game:
     agents = {
         "bayes": on_beliefs(linmem.BayesFilter(hmm)),
         "linear_filter": on_beliefs(linmem.LinearizedFilter(hmm, point)),
-        "memoryless": on_beliefs(
-            linmem.MemorylessFilter(hmm, game.episode_length)
-        ),
+        "memoryless": on_beliefs(linmem.MemorylessFilter(hmm, game.episode_length)),
         "s5_12": s5,
     }
     if found.delta:
@@ -337,9 +316,7 @@ if game:
         "seeds": range(seed, seed + sizes.seeds),
         "test_size": sizes.episodes,
     }
-    returns = page.summarize(
-        linmem.sweep({"own": game}, agents, training, **testing)
-    )
+    returns = page.summarize(linmem.sweep({"own": game}, agents, training, **testing))
     levels = {
         "random": linmem.random_return(game),
         "visible": linmem.visible_return(game),
@@ -350,9 +327,7 @@ if game:
 # %% tags=["hide-input"]
 if game:
     figure = plots.learning_curves(returns)
-    table = tables.pivot(returns, ["method"], "source", "return", 2)[
-        "live"
-    ].to_dict()
+    table = tables.pivot(returns, ["method"], "source", "return", 2)["live"].to_dict()
     for method, level in levels.items():
         plots.level(figure, level, plots.label(method))
         table[plots.label(method)] = number(level, 2)
