@@ -26,6 +26,8 @@ class Profile:
     ladder_tasks: int | None = 1  # How many of the suite's tasks get them; None for all.
     ladder_seeds: int = 1  # Seeds for each rung.
     ladder_sequences: int = 1_024  # Sequences on which a rung is scored.
+    data_length: int = 1_000_000  # Observations in the example of data that come with no model.
+    data_rungs: int | None = None  # How many of the rungs are trained on such data; None for all.
     searches: bool = False  # Whether pilot runs choose each network's weight decay or rate.
     seeds: int = 1  # Seeds for each agent.
     variant_seeds: int = 1  # The same along a sweep of δ or of the slip.
@@ -65,6 +67,8 @@ _SMOKE = Profile(
     ladder_steps=2,
     ladder_tasks=1,
     ladder_sequences=16,
+    data_length=1_000,
+    data_rungs=1,
     casinos=(1, 2),
     trained_casinos=(1, 2),
     draws=1,

@@ -52,7 +52,7 @@ def misfit_answer(rivals: Mapping[str, Rival]) -> Answer | None:
         f"The model does not fit your sequences: {best.title} predicts them better than the "
         f"model's own Bayes filter does, by {best.lead.value:.2g} nats for each observation. That "
         "is too much to be chance. Advice about this model says nothing about these sequences, so "
-        "fit a better model first."
+        "fit a better model first, or assess the sequences alone with --data."
     )
     return Answer("misfit", None, text)
 
