@@ -260,7 +260,7 @@ if observed:
 #
 # For our example we go back to the machine. We sample one long sequence from it, and hand over only
 # the symbols. Memory gains little on this machine, so it takes a very long sequence to tell the
-# rungs apart. A short one gets the answer "undecided".
+# rungs apart. A shorter one may get the answer "undecided".
 
 # %%
 data = learned = None

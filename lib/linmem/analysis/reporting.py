@@ -19,6 +19,22 @@ from linmem.errors import expect
 from linmem.train.evaluation import Estimate
 from linmem.train.rungs import LEARNED
 
+__all__ = [
+    "cost_rows",
+    "report",
+    "return_caption",
+    "return_rows",
+    "rival_caption",
+    "rival_rows",
+    "score_caption",
+    "score_rows",
+    "sequence_rows",
+    "summary",
+    "terms",
+    "theorem_lines",
+    "tuning_lines",
+]
+
 _SHORT_TITLES = {"possible_states": "Record alone", "linearized_alone": "Linearized, no record"}
 _SMALL_EPSILON = 0.05  # ALF's theorem is about the limit ε → 0, and says little far from it.
 

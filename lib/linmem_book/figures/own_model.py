@@ -60,6 +60,6 @@ def gains(by_memory: Mapping[str, Estimate], optimum: float | None = None) -> Fi
     if optimum is not None:
         axes.axvline(optimum, color=plots.color("bayes"), ls="--", lw=1, label="Bayes filter")
         plots.legend(figure)
-    axes.set(xlabel="Gain over no memory (nats); right is better")
+    axes.set(xlabel="Gain over no memory (nats)")
     axes.margins(y=0.1)
     return figure
