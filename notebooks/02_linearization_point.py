@@ -29,6 +29,10 @@
 #
 # In the code, `linmem` is the book's library, and `page` shows figures, tables and checks. A line
 # that begins with ✓ is a check that passed when this page was made.
+#
+# The library calls anything that keeps a running summary of the rolls a **memory**. A **case** is
+# one of the problems that a chapter tries, which here means one casino. The **rules** are the tests
+# that decide whether a paper's claim passes, and each is stated at the end of the page.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -333,8 +337,9 @@ page.table(
 page.table(
     tables.beside_published(shown.query("method != 'bayes'"), "N", "kl", 2, 1e-4),
     "**The paper's Table 3.** KL in multiples of 10⁻⁴ nats, ± its standard deviation over rolls. "
-    "In both tables, a blank marks a casino that this build did not score. The paper does not say "
-    "what its ± signs mean, so we took the meanings that match their sizes.",
+    "The ratio is again recorded over published. In both tables, a blank marks a casino that this "
+    "build did not score. The paper does not say what its ± signs mean, so we took the meanings "
+    "that match their sizes.",
 )
 
 # %% [markdown]
@@ -356,7 +361,7 @@ deepest_kl = page.summarize(found)["kl"].item()
 
 # %% tags=["remove-input"]
 rows = [(len(each.point), "Near the stationary point", each) for each in fits.values()]
-table = pd.DataFrame([(1, "The best of four", fit), *rows], columns=["N", "Start", "fit"])
+table = pd.DataFrame([(1, "The best of four starts", fit), *rows], columns=["N", "Start", "fit"])
 table["Fitted α*"] = [number(each.point.mean()) for each in table["fit"]]
 own_kls = this_build.query("method == 'linear_filter'")["kl"]
 table["KL"] = [number(1e4 * value) for value in [deepest_kl, *own_kls]]
