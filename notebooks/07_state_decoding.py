@@ -22,9 +22,9 @@
 # %% [markdown] tags=["finding"]
 # Nearly as well as the best possible method, provided that the average forgets at the right rate.
 # We reproduce the figures of the paper that proposes this method, and confirm its theorem on how
-# fast mistakes vanish as slips get rare, down to one slip in a million steps. The rate of
-# forgetting that the theorem prescribes is safe but too slow, so [search for the best
-# one](#choosing-delta).
+# fast mistakes vanish as slips get rare, down to one slip in a million steps. At the rate that the
+# theorem prescribes, the average remembers too long and makes more mistakes than it needs to. So
+# [search for the best rate of forgetting](#choosing-delta).
 
 # %% [markdown]
 # The paper is by Zhao et al. {cite}`zhao2026`, and this book calls it **Paper B**.
@@ -112,7 +112,7 @@ page.check("The library's `ALF` equals this loop", abs(w - library[-1]).max(), 1
 hmm = linmem.read_model(model) if model else sticky
 name = "own" if model else "sticky"  # Its name in the results.
 usual = linmem.two_state(0.005, accuracy=0.8, alternating=False)
-# Warn if the parameters differ from those that the verdicts assume.
+# The verdicts (the tests of claims that end this page) assume the usual values. Warn of others.
 page.note_if_changed("sticky", (name, hmm, delta), ("sticky", usual, 0.2))
 
 batch = min(sizes.decoding_sequences, 2 + 20_000 // hmm.n_states)  # Fewer for a large model.
@@ -170,7 +170,7 @@ page.table(
 
 # %% [markdown]
 # The sliders below always show the sticky model. Look for the $\delta$ with the fewest mistakes,
-# and see how it moves as $\varepsilon$ falls.
+# and see how it moves as $\varepsilon$ falls. The button “New path” draws a new sequence.
 
 # %% tags=["hide-input"]
 colors = {"state": plots.ORANGE, "wrong": plots.RED}
@@ -221,7 +221,8 @@ page.interactive(
 #
 # The paper tests its theorem on the **swapping** model. Its two states trade places at every step,
 # but for a slip, and each emits its own symbol with probability 0.9. The paper takes
-# $\lambda = 0.7$, just under this model's $\xi$.
+# $\lambda = 0.7$, just under this model's $\xi$, so we call $0.7 / \log(1/\varepsilon)$
+# **the theorem's δ**.
 
 # %%
 xi = linmem.xi(linmem.two_state(epsilon=0.01))  # The swapping model. ξ does not depend on ε.
@@ -285,7 +286,8 @@ page.figure(
 page.figure(
     draw.error_rates(by_step[200], runs[200], xlabel="Step", ylabel="Decoding error", xscale="log"),
     "The paper's Figure 7: the error at each step for ε = 0.005, with 95% confidence bands. With "
-    "δ = 0 the logits stay tied and ALF guesses state 0, which at first is right every other step.",
+    "δ = 0 the logits stay tied and ALF always guesses state 0. Since the states swap, that guess "
+    "is at first right at every other step.",
     finding="With a valid δ the error soon settles. δ = ε² starts well, and slips then undo it.",
     alt="Decoding error against the step, for the Bayes filter and for ALF with five choices of δ.",
 )
@@ -324,7 +326,8 @@ page.figure(
     draw.long_run(exact, sampled, valid),
     "First panel: long-run errors on the swapping model, with the sampled errors as dots. Second "
     "panel: the same lines divided by ε log(1/ε), so that a line which falls at that rate is flat.",
-    finding="δ = √ε is valid, but its error falls more slowly. The best δ nearly equals Bayes.",
+    finding="δ = √ε is valid, but its error falls more slowly. With the best δ, ALF's error is "
+    "nearly as low as the Bayes filter's.",
     alt="Long-run errors against 1/ε up to a million, as they are and divided by ε log(1/ε).",
 )
 names = {"lof": "Bayes", "alf_sqrt": "δ = √ε", "alf_log": "theorem's δ", "alf_best": "best δ"}
@@ -346,10 +349,11 @@ page.table(
 #
 # 1. **If you have a model, search.** Call `linmem.best_delta` as we did above. A rough model will
 #    do for a start.
-# 2. **If you tune on a task of your own, try $\delta$ = 1, ½, ¼ and so on, down to $\varepsilon$.**
+# 2. **If you have data but no model to sample from, tune $\delta$ by halving.** Try 1, ½, ¼ and so
+#    on, down to $\varepsilon$, and keep the value that does best on your data.
 #    The theorem's ceiling on $\lambda$ puts a ceiling of $\xi / \log(1/\varepsilon)$ on $\delta$,
 #    but try larger values too. The best $\delta$ can be several times that ceiling, as the cell
-#    below shows for the range of the sliders.
+#    below shows for the sticky model at three values of $\varepsilon$.
 # 3. **If the best $\delta$ is not far above $\varepsilon$, use another filter.** ALF then remembers
 #    for about as long as the time between slips. [Chapter 10](10_your_own_model.ipynb) compares the
 #    book's filters on your model.
@@ -370,8 +374,9 @@ for eps in [0.1, 0.01, 0.001][: sizes.curve_points]:
 # %% [markdown]
 # This book's [Appendix D](a4_more_on_alf.ipynb) tests ALF on models with more states and with
 # actions. It also shows that ALF's logits are not log-probabilities, and compares ALF with the
-# **linearized filter** of [chapter 2](02_linearization_point.ipynb), which replaces the curved part
-# of the Bayes filter's update with a tangent.
+# **linearized filter** of [chapter 2](02_linearization_point.ipynb), which replaces the nonlinear
+# step of the Bayes filter's update, the log of a sum of exponentials of the logits, with its
+# first-order Taylor expansion.
 #
 # ## Verdict
 
@@ -418,4 +423,5 @@ page.verdict(
 #
 # ALF and its theorem are Paper B's {cite}`zhao2026`. Khasminskii and Zeitouni
 # {cite}`khasminskii1996` study how the Bayes filter's error vanishes as changes of state get rare.
-# Eberhard et al. {cite}`eberhard2025` use moving averages as memories in reinforcement learning.
+# Eberhard et al. {cite}`eberhard2025` use moving averages to summarize past observations in
+# reinforcement learning.

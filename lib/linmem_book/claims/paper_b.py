@@ -214,7 +214,7 @@ def valid_deltas(ours: Evidence) -> Ruling:
 @claim(
     7,
     "The paper's Figure 5",
-    "A smaller δ makes ALF's guesses steadier, and ALF decodes with either δ.",
+    "A smaller δ makes ALF's guesses steadier, and both values of δ beat a filter with no memory.",
     "The paper shows this on one sequence",
     see="[the counts on the sticky model](#decoding-one-model)",
 )
