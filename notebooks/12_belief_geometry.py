@@ -21,15 +21,13 @@
 # observer passes through can form a fractal. Shai et al. {cite}`shai2024` found that fractal inside
 # a transformer, the kind of network in large language models, that was trained only to predict. Is
 # the fractal inside simpler networks too?
-#
-# The book's settings are the default values of the parameters below.
 
 # %% [markdown] tags=["finding"]
 # A fractal is easy to find, and that is the trouble: a simple network shows one before it has been
-# trained at all. We train six networks, once each. The two that are freest in how they update what
-# they remember bring the fractal closest to the true shape. A linear approximation of the ideal
-# observer distorts the fractal too. We expected it to err most far from the point at which we
-# approximate, and it does not.
+# trained at all. We train six networks, once each. Two bring the fractal closest to the true shape:
+# one that multiplies what it remembers by a full matrix, and one that is not linear. A linear
+# approximation of the ideal observer distorts the fractal too. We expected it to err most far from
+# the point at which we approximate, and it does not.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -62,8 +60,9 @@ page.note_if_changed("mess3", (units, stay, accuracy), (16, 0.9, 0.85))
 # after each symbol.
 #
 # Each symbol moves the belief by a map of its own, which pulls the whole triangle toward that
-# symbol's corner. So the set of beliefs after one more step consists of three shrunken and bent
-# copies of the set before it. A set that is made of smaller copies of itself is a fractal.
+# symbol's corner. So the set of beliefs after one more step consists of three shrunken copies of
+# the set before it. The copies are **bent**: each is shrunk more in one part than in another. A set
+# that is made of smaller copies of itself is a fractal.
 #
 # We sample two sets of sequences. We will fit regressions on the first, and take every picture and
 # score of those regressions from the second.
@@ -102,10 +101,10 @@ page.figure(
 # (probing-the-memories)=
 # ## Inside trained memories
 #
-# Our networks are the six trained **memories** of [chapter 11](11_ladder.ipynb). Each summarizes
-# the symbols so far in a vector $h_t$, whose numbers are its **units**. Five of them are linear,
-# $h_t = A(y_t)\, h_{t-1} + b(y_t)$ for the symbol $y_t$, where $b$ is a learned vector for each
-# symbol. The five differ in the matrix $A$.
+# A **memory** is the part of a network that summarizes the symbols so far in a vector $h_t$, whose
+# numbers are its **units**. We use the six memories of [chapter 11](11_ladder.ipynb). Five of them
+# are linear, $h_t = A(y_t)\, h_{t-1} + b(y_t)$ for the symbol $y_t$, where $b$ is a learned vector
+# for each symbol. The five differ in the matrix $A$.
 #
 # - **Fixed:** $A$ ignores the symbol. It shrinks and rotates each pair of units.
 # - **Gated:** $A$ is diagonal. The symbol sets each entry, called a gate, between 0 (forget) and 1
@@ -119,12 +118,12 @@ page.figure(
 # - **GRU:** the gated recurrent unit is a standard recurrent network. It is the one that is not
 #   linear.
 #
-# A **readout** turns the units into a prediction of the next symbol. In ours, a linear map of the
-# units and a softmax give the weights in a mixture of learned distributions of that symbol. We
-# train each memory and its readout on that prediction, and tell them nothing of states or beliefs.
-# Their score is the **KL divergence** (Kullback–Leibler, or just KL) from the Bayes filter's
-# prediction: the log-likelihood that they lose on each symbol. It is in **nats**, which means that
-# the logarithms are natural.
+# A **readout** turns the units into a prediction of the next symbol. Ours learns 16 distributions
+# over the three symbols (one for each unit, if there are more units), and predicts their weighted
+# average. The weights are the softmax of a linear map of the units. We train each memory and its
+# readout on that prediction, and tell them nothing of states or beliefs. Their score is the **KL
+# divergence** (Kullback–Leibler, or just KL) from the Bayes filter's prediction: the log-likelihood
+# that they lose on each symbol. It is in **nats**, which means that the logarithms are natural.
 
 # %%
 # Chapter 11 calls its series of memories a ladder, and each of them a rung.
@@ -144,8 +143,9 @@ kls = page.summarize(results).set_index("method")["kl"]
 # %% [markdown]
 # To look for the belief in a memory, we fit a **probe**: a linear regression from its units to the
 # Bayes filter's belief. The probe's score $R^2$ is the share of the belief's variance that it
-# explains. A probe can mislead, because any fading summary of the last few symbols has clusters
-# within clusters. So we also probe each memory **before training**, for comparison.
+# explains. A probe can mislead, because any summary in which older symbols count for less has
+# clusters within clusters: one for each newest symbol, split by the symbol before it, and so on. So
+# we also probe each memory **before training**, for comparison.
 
 
 # %%
@@ -174,16 +174,17 @@ table = table.map("{:.4f}".format).add_prefix("R², ").assign(KL=kls.map("{:.5f}
 page.table(
     table.rename(plots.label).rename_axis("Memory"),
     "Each probe's R², where 1 is perfect, and the trained memory's KL in nats, where 0 is perfect. "
-    f"Each memory was trained once, for {sizes.ladder_steps:,} steps.",
+    f"Each memory was trained once, for {sizes.ladder_steps:,} steps of gradient descent.",
 )
 
 # %% [markdown] tags=["finding"]
-# The fixed memory draws the cleanest fractal, and it is the wrong one. Its units are fading sums of
-# the symbols, so a probe can only place *unbent* copies of the triangle side by side: all have the
-# same shape, and each is shrunk as much in one part as in another. The probe does that before
-# training too, and its $R^2$ hardly moves. The Bayes filter's maps bend each copy, by squeezing it
-# most near its corner. The dense memory and the GRU learn that squeeze. For the dense memory we
-# cannot say how much is due to its full matrix, and how much to the division by the mean.
+# The fixed memory draws the cleanest fractal, and it is the wrong one. Its units are sums of the
+# past symbols' vectors $b$, each shrunk and rotated once for every step since. So a probe can only
+# place *unbent* copies of the triangle side by side: all have the same shape, and each is shrunk as
+# much in one part as in another. The probe does that before training too, and its $R^2$ hardly
+# moves. The Bayes filter's maps bend each copy, by squeezing it most near its corner. The dense
+# memory and the GRU learn that squeeze. For the dense memory we cannot say how much is due to its
+# full matrix, and how much to the division by the mean.
 #
 # So a fractal in a probe shows little, and a high $R^2$ without a comparison shows little more. Nor
 # does a lower $R^2$ prove a memory bad. The readout's softmax exponentiates a linear map of the
@@ -194,12 +195,13 @@ page.table(
 # (bending-the-fractal)=
 # ## Where the linearized filter bends it
 #
-# A linear memory can also be derived with no training. Write a belief $p$ as its two **log
-# ratios**, $\alpha = (\log(p_1/p_0), \log(p_2/p_0))$. The Bayes filter's update is then
-# $\alpha_t = f(\alpha_{t-1}) + \ell(y_t)$. Here $\ell(y_t)$ holds the same log ratios of the new
-# symbol's likelihoods, and $f$ accounts for the state's move: it turns the log ratios of $p$ into
-# those of $pT$, where $T$ is the matrix of transition probabilities. The function $f$ levels off as
-# the log ratios grow, since the state may just have moved, however sure we were.
+# A linear memory can also be derived with no training. Write a belief, the row vector
+# $p = (p_0, p_1, p_2)$, as its two **log ratios**, $\alpha = (\log(p_1/p_0), \log(p_2/p_0))$. The
+# Bayes filter's update is then $\alpha_t = f(\alpha_{t-1}) + \ell(y_t)$. Here $\ell(y_t)$ holds the
+# same log ratios of the new symbol's likelihoods, and $f$ accounts for the state's move: it turns
+# the log ratios of $p$ into those of $pT$, where $T$ is the matrix of transition probabilities. The
+# function $f$ levels off as the log ratios grow, since the state may just have moved, however sure
+# we were.
 #
 # The **linearized filter** of [chapter 2](02_linearization_point.ipynb) replaces $f$ with its
 # tangent at a point $\alpha^*$, that is, its first-order Taylor expansion there. A tangent does not
@@ -254,20 +256,22 @@ page.report("mess3", "linear_filter", near_error=near, far_error=far)
 page.figure(
     draw.linearized(tangents, beliefs),
     "For each choice of α*, the triangle shows the linearized filter's beliefs over the Bayes "
-    "filter's in gray. The other panel shows its error at each step, and the theorem's bound.",
+    "filter's in gray. The other panel shows the linearized filter's error at each step, and "
+    "the theorem's bound on it: the square root of the inequality's right side, computed from the "
+    "actual error one step earlier.",
     alt="For two tangents, the distorted fractal, and the error against the distance from α*.",
 )
 
 # %% [markdown] tags=["finding"]
-# With the tangent at the center, evidence piles up too far. The beliefs are flung out to the edges,
-# and colors land in the wrong corners. The error is large at every distance, since a steep tangent
-# carries old errors forward.
+# With the tangent at the center, the log ratios keep growing where $f$ would level off. The beliefs
+# are flung out to the edges, and colors land in the wrong corners. The error is large at every
+# distance, since a steep tangent carries old errors forward.
 #
 # The fitted point lies toward a corner, where $f$ is flatter. Its linearized filter keeps the
 # colors in their places, and smears the clusters into streaks. We expected the error to grow with
-# the distance from $\alpha^*$, but it does not. The fit has chosen a tangent that nearly meets $f$
-# again toward the other two corners, where the belief spends much of its time. So the bound holds,
-# but far from $\alpha^*$ it is much larger than the error.
+# the distance from $\alpha^*$, but it does not. The fit has chosen a tangent whose values come
+# close to those of $f$ again toward the other two corners, where the belief spends much of its
+# time. So the bound holds, but far from $\alpha^*$ it is much larger than the error.
 
 # %% [markdown]
 # ## Verdict
@@ -301,6 +305,6 @@ print(f"R² is {probe((known_symbols, known_beliefs), (fresh_symbols, beliefs)):
 #
 # ## Sources and further reading
 #
-# Mess3 is from Marzen and Crutchfield {cite}`marzen2017`. Its probabilities here, and the idea of
-# probing a network for its fractal, are from Shai et al. {cite}`shai2024`. On why a probe needs a
-# comparison, see Hewitt and Liang {cite}`hewitt2019`.
+# Mess3 is from Marzen and Crutchfield {cite}`marzen2017`. The default values of `stay` and
+# `accuracy`, and the idea of probing a network for its fractal, are from Shai et al.
+# {cite}`shai2024`. On why a probe needs a comparison, see Hewitt and Liang {cite}`hewitt2019`.
