@@ -15,7 +15,7 @@ _BETWEEN_SEEDS = 0.013
     1,
     "The paper's Lemma 2.1",
     "In log ratios, the Bayes filter applies one fixed function and then adds the evidence.",
-    "Our copy lacks the lemma, but the paper's appendix uses this as an exact identity",
+    "The lemma is in the paper's main text, which we lack. The appendix uses it as an identity",
     see="[the filter in log ratios](#filter-in-log-ratios)",
 )
 def log_ratios(ours: Evidence) -> Ruling:
