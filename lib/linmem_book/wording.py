@@ -31,18 +31,17 @@ COMMON_CALLS = {
     ),
     "linmem.sample": "Draws hidden states and observations from a model.",
     "linmem.run": (
-        "Updates a memory, which is any summary of the past, with each observation in turn. The "
-        "result's “features” are what the memory holds after each step: for a filter, the log of "
-        "each state's probability, up to a constant."
+        "Runs a filter or a network over observations. The result's “features” are what it holds "
+        "after each step: for a filter, the log of each state's probability, up to a constant."
     ),
     "linmem.sweep": (
-        "Trains and scores each method (a way to predict or act) on each task (a sequence to "
-        "predict, or a game) from each seed, and returns a table. One method on one task, with "
-        "all its seeds, is an experiment."
+        "Trains and scores each method (a way to predict or act) on each task (a model or a game) "
+        "from each seed, and returns a table. One "
+        "method on one task, with all its seeds, is an experiment."
     ),
     "linmem.stored": "Makes a function save its result on disk, so that it is computed only once.",
     "linmem.Estimate": "A mean with its standard error. “Estimate.of” computes both from samples.",
-    "sizes": "The profile's budgets: how many sequences, steps, seeds and models to use.",
+    "sizes": "The profile's budgets: how many samples, training steps, seeds and models to use.",
     "page": "Shows this page's figures and tables. “plots” and “tables” help to lay them out.",
     "page.check": "Stops the chapter unless two computations agree to within a tolerance.",
     "page.report, page.summarize": (
@@ -50,13 +49,10 @@ COMMON_CALLS = {
         "names of a task, a method and a quantity."
     ),
     "page.recorded": "Reads the results of longer runs that were saved with the book.",
-    "page.note_if_changed": (
-        "Warns if you have changed a task from the one that the book uses. The papers' claims are "
-        "then not tested on that task's results."
-    ),
+    "page.note_if_changed": "Withholds the verdicts if a reader has changed the experiment.",
     "page.judge": (
-        "Tests the papers' claims for this chapter on the reported numbers, and shows each test "
-        "with its outcome, the verdict. A paper's claim that passes is “reproduced”."
+        "Tests the papers' claims for this chapter on the reported numbers. A paper's claim that "
+        "passes its test is “reproduced”."
     ),
     "page.verdict": "Shows the test of a claim of our own. One that passes “holds”.",
     "noise.Result, noise.results": (
@@ -130,7 +126,7 @@ def _described(profile: Profile) -> str:
         return "which trains for as long as the papers do"
     if profile.short_runs:
         return "the default, which keeps samples small and any training short"
-    return "which has more cases and larger samples than the default one"
+    return "which runs more experiments, on larger samples, than the default one"
 
 
 def _sentence(text: str) -> str:
