@@ -32,7 +32,7 @@ COMMON_CALLS = {
     "linmem.sample": "Draws hidden states and observations from a model.",
     "linmem.run": (
         "Runs a filter or a network over observations. The result's “features” are what it holds "
-        "after each step: for a filter, the log of each state's probability, up to a constant."
+        "after each step: for a filter, a score for each hidden state, such as its log-probability."
     ),
     "linmem.sweep": (
         "Trains and scores each method (a way to predict or act) on each task (a model or a game) "
