@@ -62,10 +62,10 @@ seeds = range(seed, seed + (sizes.seeds if seeds is None else seeds))
 #
 # In RingWorld, the game of [chapter 8](08_ringworld.ipynb), the agent stands on one of 12 places in
 # a ring and is not told which. At each step it moves one or two places, clockwise or
-# counterclockwise (the actions CW1, CW2, CCW1 and CCW2), and sometimes misses by one. It then
-# observes a **symbol**: the name of one of four beacons, more often a near one. An **episode** is
-# one game. Its **return** is the share of its steps spent on two goal places, less the share spent
-# on three traps.
+# counterclockwise (the actions CW1, CW2, CCW1 and CCW2), and sometimes misses by one place. It
+# then observes a **symbol**: the name of one of four beacons that stand around the ring, more often
+# a near one. An **episode** is one game. Its **return** is the share of its steps spent on two goal
+# places, less the share spent on three traps.
 
 # %%
 beacons = beacon_turn + np.array([0, 90, 180, 270])
@@ -85,11 +85,11 @@ tasks, ring = {"ringworld": game}, game.hmm  # `ring` is the game's hidden Marko
 #
 # Here $\odot$ multiplies entry by entry, and the vector $\lambda$ and the matrix $B$ are learned.
 # One more small network turns $h_k$ into the **features**, the numbers that the agent reads. S5's
-# **width** is the count of real numbers in $h_k$, and the paper tries 12 and 256. We do not know
-# how many such layers the paper stacks, so we use one, and [try four](#on-the-published-protocol).
+# **width** is the count of real numbers in $h_k$, and the paper tries 12 and 256. The recurrence
+# and the network after it make one **layer**. We do not know how many layers the paper stacks, so
+# we use one, and [try four](#on-the-published-protocol).
 #
-# The action is only *added* to S5's state. It never *multiplies* the state, so it cannot rotate the
-# memory as a move rotates the agent around the ring.
+# The action is only *added* to $h_k$, so it cannot rotate the memory as a move rotates the agent.
 #
 # ## Deep ALF, a memory shaped like a filter
 #
@@ -134,8 +134,8 @@ for memory in linmem.ALF(ring, rate, strict=False), linmem.DeepALF(ring, rate, k
 # **Deep ALF** is this recurrence with $\Lambda(a)$, $V$, $E$ and $\delta$ all learned. The paper
 # starts it in five ways: with every part at ALF's value (the **true start**); with $E$, $\delta$ or
 # $\Lambda$ alone at random; and with **all random**, which is learning from scratch. Some details
-# are our choices: a random $\Lambda$ is uniform on the unit circle, a random $V$ is a uniform
-# unitary matrix, and the features are the real part of $V h_k$.
+# are our choices: a random $\Lambda$ is uniform on the unit circle, a random $V$ is drawn
+# uniformly from all unitary matrices, and the features are the real part of $V h_k$.
 #
 # ## Training
 #
@@ -198,8 +198,8 @@ results = linmem.sweep(tasks, chosen, training, **running)
 # %% [markdown]
 # For comparison we add chapter 8's agents, whose memories are fixed. They read ALF or the **Bayes
 # filter**, which computes the exact probability of each place, called the **belief**. (Paper B
-# calls it the optimal logit filter, LOF.) Each filter's logits are read either raw or after a
-# softmax. The agent with **no memory** sees only the last symbol.
+# calls it the optimal logit filter, LOF.) Each filter's logits are read either **raw**, without
+# normalizing, or after a softmax. The agent with **no memory** sees only the last symbol.
 
 
 # %%
@@ -267,7 +267,7 @@ page.figure(
 # ## What each costs
 #
 # The paper counts only the weights of each memory's encoder, which for Deep ALF is the table $E$.
-# It leaves out the biases and the weights on the action. We count its way, and then everything.
+# It leaves out the biases and the weights that read the action. We count its way, then everything.
 
 
 # %%
@@ -301,21 +301,19 @@ counts = {
 table = pd.DataFrame(counts).map("{:,.0f}".format, na_action="ignore")
 page.table(
     table.rename(plots.label).rename_axis("Memory"),
-    "Numbers of parameters, of which a complex one counts twice.",
+    "Numbers of parameters. A complex one counts twice. “Encoder” is our count, the paper's way.",
 )
 
 # %% [markdown]
 # ## Did Deep ALF find the ring?
 #
-# A good return does not show *how* it was earned, so we look inside one seed of each agent.
-#
 # (learned-probes)=
 # ### Can the place be read from the memory?
 #
-# We let each agent play, and fit a **probe**: a linear regression from its features to the cosine
-# and sine of its true angle on the ring. The probe is scored on other episodes by $R^2$, the share
-# of the variance that it explains. For scale, we probe the same memory as it was before training,
-# and the Bayes filter's belief, both on the same episodes.
+# We let one seed of each agent play, and fit a **probe**: a linear regression from its features to
+# the cosine and sine of its true angle on the ring. The probe is scored on other episodes by $R^2$,
+# the share of the variance that it explains. For scale, we probe the same memory as it was before
+# training, and the Bayes filter's belief, both on the same episodes.
 
 
 # %%
@@ -344,7 +342,7 @@ table = pd.DataFrame(probes).T.map("{:.3f}".format).rename(columns=str.capitaliz
 page.table(
     table.rename(plots.label).rename_axis("Memory"),
     "The probes' $R^2$, each row on that agent's own episodes. A good agent stays near the goals, "
-    "so the variance that is left is hard to explain, even from the belief.",
+    "so its angle varies little, and even the probe of the belief (last column) scores low.",
 )
 
 # %% [markdown]
@@ -382,14 +380,15 @@ if eigenvalues:
 
 # %% [markdown] tags=["finding"]
 # In this one seed, the place can be partly read from Deep ALF's memory, yet no mode rotates as the
-# ring does. An agent that stays near the goals may not need 12 places to make a rotation of 360°.
+# ring does. An agent that stays near the goals seldom goes round the ring, so angles other than 30°
+# for each place may serve it as well.
 
 # %% [markdown]
 # (learned-protocol)=
 # ## On the published protocol
 #
 # The paper keeps its learning rate constant, so a run of 45 updates on its protocol is the same as
-# the start of a whole run, which is ten times as long. We recorded such starts from one seed, for
+# the first tenth of a whole run. We recorded only these first 45 updates, from one seed, for
 # Deep ALF from scratch and for the small S5 with one layer and with four.
 
 # %% tags=["record"]
@@ -412,10 +411,11 @@ if len(early):
 
 # %% [markdown] tags=["finding"]
 # This early, all three agents earn about what the agent with no memory does, so these runs cannot
-# tell one layer from four. That return depends on the beacons' angles, and the paper's S5 levels
-# off higher, so [its beacons may differ](a3_reconstructing_ringworld.ipynb#where-are-the-beacons).
-# Our Deep ALF is ahead of the paper's, by about the standard deviation between the paper's own
-# seeds. With one seed of each, neither gap decides anything.
+# tell one layer from four. The return without memory depends on the beacons' angles, and the
+# paper's S5 ends its first quick rise at a higher return than ours, so the paper's
+# [beacons may differ](a3_reconstructing_ringworld.ipynb#where-are-the-beacons). Our Deep ALF is
+# ahead of the paper's, by about the standard deviation between the paper's own seeds. We ran one
+# seed of each agent, so neither difference from the paper decides anything.
 
 # %% [markdown]
 # Whole runs on the published protocol appear here, if any have been recorded.
@@ -475,8 +475,8 @@ if eigenvalues:
     page.verdict(
         "From scratch, Deep ALF learns the ring's own rotations.",
         lambda x: x["misfit"] < 15,
-        f"Training takes the nearest mode from {misfit['untrained']:.0f}° to "
-        f"{misfit['trained']:.0f}° off frequency 1, under the action where it is worst.",
+        f"Under its worst action, the nearest mode's rotation is {misfit['untrained']:.0f}° from "
+        f"that of ALF's frequency 1 before training, and {misfit['trained']:.0f}° after.",
         on={"misfit": noise.Result(misfit["trained"], seeds=1)},
         test="The claim would fail if that mode ended 15° off or more.",
         see="[the eigenvalues](#learned-rotations)",
