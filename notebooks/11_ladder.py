@@ -43,11 +43,11 @@
 # | If the hidden state… | the simplest matrix that did well… | Rung |
 # |---|---|---|
 # | seldom changes (the casinos, `sticky`, `mess3`) | ignores the input | Fixed |
-# | alternates (`swap`) | ignores the input, and changes a sign | Fixed |
+# | alternates (`swap`) | ignores the input, and multiplies by a negative number | Fixed |
 # | is shown only now and then (`flipflop`) | ignores the input, but richer ones do better | Fixed |
-# | is flipped by actions (`parity`) | is diagonal, with signs that the input sets | Signed |
+# | is flipped by actions (`parity`) | is diagonal, and the input sets its entries' signs | Signed |
 # | is shuffled by actions (`s3`) | is made of reflections that the input sets | Householder |
-# | is a place in a repeating pattern (`rrxor`) | is a full matrix for each input | Dense |
+# | includes the position in a repeating pattern of three bits (`rrxor`) | is a full matrix for each input | Dense |
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -91,8 +91,8 @@ seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 #   The other steps show an unrelated coin flip. Each of these three kinds of step has its own two
 #   symbols. The task is modeled on Liu et al. {cite}`liu2023`.
 # - `parity`: the action flips a bit or keeps it. The symbol equals that bit with probability 0.75.
-# - `s3`: three things stand in a row. The action shuffles them, by swapping the first two or by
-#   rotating all three. The symbol names the first thing with probability 0.6. Mathematicians call
+# - `s3`: three things stand in a row. The action shuffles them, by exchanging the first two or by
+#   cycling all three. The symbol names the first thing with probability 0.6. Mathematicians call
 #   the six possible shuffles $S_3$.
 # - `rrxor` (random, random, XOR): two random bits are followed by their exclusive or (XOR), over
 #   and over, with no mark where a triple begins. This task too is from Shai et al.
@@ -149,6 +149,8 @@ page.check("On every task, the two beliefs are equal", max(gaps.values()), 1e-10
 # $$
 # h_t = A(x_t)\, h_{t-1} + b(x_t).
 # $$
+#
+# The input sets $A$ and $b$ through a table, with trained parameters for each possible input.
 #
 # - In the **fixed** rung, $A$ ignores the input. It shrinks and rotates each pair of units, as
 #   multiplying by a complex number does, and a rotation by 180° changes their signs. Orvieto et al.
@@ -208,7 +210,7 @@ methods = {
 # results with the book. In these **recorded** runs, every memory was trained on every task from
 # three seeds, for 2,000 gradient steps. One memory on one task counts as one experiment. A short
 # trial first chose the learning rate, 0.04 or 0.12. By default, the cell below repeats the training
-# on `mess3` alone, more briefly.
+# on `mess3` alone, more briefly. That is too few tasks, or “cases”, for the verdicts below.
 
 # %% tags=["record"]
 rates = [0.04, 0.12] if sizes.searches else [0.04]
@@ -233,9 +235,10 @@ results = linmem.sweep(  # Trains and scores each method on each task, from each
 # (ladder-results)=
 # ## What each rung learns
 #
-# The KL of a predictor with no memory is the most that any memory can gain. So we also give each
-# memory's **share kept** of that gain, which is 1 minus its KL divided by the KL of no memory. The
-# Bayes filter keeps 100%. As a guide to “doing well”, several of our tests ask for at least 90%.
+# A memory's **gain** is how far its KL lies below the KL of no memory. The Bayes filter, with a KL
+# of 0, gains the most. We give each memory's **share kept** of that largest gain, which is 1 minus
+# its KL divided by the KL of no memory. As a guide to “doing well”, several of our tests ask for at
+# least 90%.
 
 # %%
 recorded = page.recorded("long", tasks, methods, length=256)
@@ -253,8 +256,8 @@ for method, run in results.groupby("method")["run"].first().items():
         labels[method] += f" ({sum(map(np.size, jax.tree.leaves(run.trained.memory))):,})"
 page.figure(
     draw.by_task(scores, list(suite), labels),
-    f"Each memory's KL on each task, with {units} units. In brackets is the number of its trained "
-    f"parameters on `{names[0]}`, without the readout's. This build trained on "
+    f"Each memory's KL on each task, with {units} units. In brackets after its name is the number "
+    f"of its trained parameters on `{names[0]}`, without the readout's. This build trained on "
     f"`{'`, `'.join(names)}` for {sizes.ladder_steps:,} gradient steps.",
     alt="For nine tasks, each memory's KL on a log scale, with a dot for each seed.",
     name="ladder",
@@ -264,7 +267,8 @@ shares = shares.assign(task=shares["name"], kept=shares["kept"].map("{:.1%}".for
 if len(shares):
     page.table(
         tables.pivot(shares, ["task"], "method", "kept"),
-        "The share kept, as the mean of the recorded runs, or else from this build.",
+        "The share kept, as the mean of the recorded runs. A memory with no recorded run, such as "
+        "one that you add, gets this build's number.",
     )
 
 # %% [markdown] tags=["finding"]
@@ -316,17 +320,17 @@ page.figure(
 # - **What another readout would change.** A neural network as the readout can make up for part of
 #   what a memory lacks. So the gated rung's large loss on `swap` belongs to that rung and our
 #   readout together.
-# - **That the comparison is even.** Each rung has separate weights for every pair of a symbol and
-#   an action, but the GRU gets the two as separate inputs. We chose the initial weights and the
-#   learning rates in trials on other seeds, mostly of the dense rung, which may favor it. We also
-#   changed from keeping the weights with the lowest loss on held-out sequences to keeping the last
-#   ones, for all rungs. We did so after the first way left the dense rung's KL on `casino6` just
-#   over the limit in the second claim below.
+# - **That the comparison is even.** Each rung has separate parameters for every pair of a symbol
+#   and an action, but the GRU gets the two as separate inputs. We chose the initial parameters and
+#   the learning rates in trials on other seeds, mostly of the dense rung, which may favor it. We
+#   also changed from keeping the parameters with the lowest loss on held-out sequences to keeping
+#   the last ones, for all rungs. We did so after the first way left the dense rung's KL on
+#   `casino6` just too high to pass the test, below, of whether it comes close to the Bayes filter.
 #
 # The ladder also lacks a rung like the fixed one, but with angles of rotation that the input sets.
-# The best learned memory of [chapter 9](09_learned_memories.ipynb) is of that kind. [Appendix
-# E](a5_more_on_the_ladder.ipynb) ranks the rungs as the memories of agents that learn from rewards,
-# and varies their number of units.
+# In [chapter 9](09_learned_memories.ipynb), an agent that cannot see where it is learns from
+# rewards, and does best with a memory of that kind. [Appendix E](a5_more_on_the_ladder.ipynb) ranks
+# the rungs as the memories of agents that learn from rewards, and varies their number of units.
 #
 # ## Verdict
 #
@@ -340,8 +344,8 @@ page.judge(11)
 # %% [markdown]
 # ## Exercises
 #
-# **1.** In `s3`, does a swap and then a rotation give the same order as a rotation and then a swap?
-# What follows for a diagonal matrix?
+# **1.** In `s3`, does exchanging and then cycling give the same order as cycling and then
+# exchanging? What follows for a diagonal matrix?
 #
 # ```{dropdown} Solution
 # No. From ABC, the first gives ACB and the second gives CBA. But diagonal matrices commute, so

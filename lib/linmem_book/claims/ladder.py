@@ -54,7 +54,7 @@ def dense_is_exact(ours: Evidence) -> Ruling:
 @claim(
     11,
     "The dense rung",
-    "Trained on symbols alone, it comes close to the Bayes filter.",
+    "Trained without being given a task's matrices, it comes close to the Bayes filter.",
     "",
     see="[what each rung learns](#ladder-results)",
 )
