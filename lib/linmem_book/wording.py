@@ -123,7 +123,7 @@ def _described(profile: Profile) -> str:
     if not profile.earns_verdicts:
         return "which only checks that the code runs, so its numbers settle nothing"
     if profile.published_protocols:
-        return "which trains for as long as the papers do"
+        return "which trains with the papers’ own settings"
     if profile.short_runs:
         return "the default, which keeps samples small and any training short"
     return "which runs more experiments, on larger samples, than the default one"
