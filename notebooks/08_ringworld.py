@@ -20,12 +20,12 @@
 # We train agents in a small game, each with a different memory. In our recorded runs, a linear
 # memory, which is a decaying average of the evidence, earns almost as much as the exact probability
 # of every position does, and far more than no memory. But its rate of forgetting must suit the
-# game: with a fixed rate it falls behind when the game gets much noisier or much calmer.
+# game: with a fixed rate it falls behind when the agent's moves go wrong much more or much less
+# often.
 #
 # The game and the linear memory are from the paper of Zhao et al. {cite}`zhao2026`, which this book
 # calls Paper B. Our numbers have three sources: **published** by that paper, **recorded** in an
 # earlier run that is saved with the book, or computed by **this build**, when this page was made.
-# The book's settings are the default values of the parameters below.
 
 # %% tags=["parameters"]
 profile = "quick"  # How much to compute, from least to most: "smoke", "quick", "long" or "paper".
@@ -80,16 +80,18 @@ tasks, ring = {"ringworld": game}, game.hmm
 # %% tags=["hide-input"]
 page.figure(
     ringworld.ring(game),
-    "The ring and its beacons A to D, as in the paper's Figures 2 and 8. A beacon is heard in "
-    "proportion to $e^{\\cos \\theta}$, where $\\theta$ is its angle from the agent.",
+    "The ring and its beacons A to D, as in the paper's Figures 2 and 8. A beacon is heard "
+    "(its name is the symbol observed) with probability proportional to $e^{\\cos \\theta}$, where "
+    "$\\theta$ is the angle between beacon and agent, seen from the ring's center.",
     alt="Twelve places in a ring with four beacons, and each beacon's probability in each place.",
 )
 
 # %% [markdown]
-# We have only the paper's abstract, its captions, parts of its appendix, and public notes on the
-# rest. These give neither $K$, nor the beacons' angles, nor the start, nor how far a move misses,
-# so those are our choices. [Appendix C](a3_reconstructing_ringworld.ipynb) explains $K = 300$, and
-# finds that **the paper's beacons probably stand 30° to 60° from ours**.
+# We have only the paper's abstract, its captions, parts of its appendix, and a reader's public
+# notes on the rest. These give neither $K$, nor the beacons' angles, nor where the agent starts,
+# nor how far a move misses, so those are our choices.
+# [Appendix C](a3_reconstructing_ringworld.ipynb) explains $K = 300$, and finds that
+# **the paper's beacons probably stand 30° to 60° from ours**.
 #
 # (ring-yardsticks)=
 # ## Yardsticks
@@ -123,8 +125,8 @@ print(*(f"{plots.label(name)}: {value:.3f}" for name, value in yardsticks.items(
 # softmax function turns back into probabilities. The Bayes filter's update of them is not linear.
 # The paper's **adaptive logit filter (ALF)** is linear, because it pretends that no move misses.
 # Let $P(a)$ be the permutation that turns the ring as action $a$ intends, which is called the
-# action's **backbone**. Let $E_{:,y}$ be the probability of symbol $y$ in each place. After taking
-# action $a_{k-1}$ and observing $y_k$ at step $k$, ALF's logits are
+# action's **backbone**. Let $E_{:,y}$ be the vector of symbol $y$'s probabilities in the 12 places.
+# After taking action $a_{k-1}$ and observing $y_k$ at step $k$, ALF's logits are
 #
 # $$
 # w_k = (1 - \delta)\, P(a_{k-1})\, w_{k-1} + \delta \log E_{:,y_k}.
@@ -215,16 +217,16 @@ page.table(
 # the **critic** predicts the rewards to come. Both are trained by proximal policy optimization
 # (**PPO**). Each PPO **update** plays for a while, and then nudges the actor toward the actions
 # that turned out better than the critic expected. The paper gives the networks each filter's logits
-# either **raw** or after a **softmax** (for ALF, our agents take that of $w_k$, not divided by
-# $\delta$). The Bayes filter's raw logits are not normalized: each is the log of the joint
-# probability of a place and all the symbols so far. We add an agent with **no memory** but the last
-# symbol.
+# either **raw** (as they are) or after a **softmax**. Our agent “ALF, softmax” reads the softmax of
+# $w_k$, not of $w_k / \delta$, so it does not read ALF's belief. The Bayes filter's raw logits are
+# not normalized: each is the log of the joint probability of a place and all the symbols so far. We
+# add an agent with **no memory** but the last symbol.
 #
 # The **published protocol**, the paper's settings for PPO, plays 30 million steps a run. Only the
-# `paper` profile follows it. The others use our much shorter schedule, the same for every agent.
-# The default profile, `quick`, shortens it again. It trains only the agents on raw ALF and on the
-# Bayes filter's belief, and any other agent that has no recorded run. Below, an **experiment** is
-# one kind of agent trained on one game, from all of its seeds.
+# `paper` profile follows it. The others use our **short schedule**: settings with far fewer steps,
+# the same for every agent. The default profile, `quick`, shortens it again. It trains only the
+# agents on raw ALF and on the Bayes filter's belief, and any other agent that has no recorded run.
+# Below, an **experiment** is one kind of agent trained on one game, from all of its seeds.
 
 
 # %% tags=["record"]
@@ -253,11 +255,12 @@ page.note_if_changed("ringworld", recorded.empty, False)  # The usual game is th
 # %% tags=["hide-input"]
 page.table(
     learning.protocols(scores),
-    "The settings of PPO. An epoch is one pass over the steps just played. The discount is the "
-    "weight of a reward that comes one step later. GAE λ (generalized advantage estimation) says "
-    "how far an action is judged by actual rewards (near 1) and not by the critic (near 0). "
-    "Rescaled rewards are multiplied by a constant, so that the sums of them that the critic "
-    "predicts lie between −1 and 1.",
+    "The settings of PPO. “In each” means in each update. An epoch is one pass over the steps just "
+    "played. The discount is the weight of a reward that comes one step later. GAE λ (generalized "
+    "advantage estimation) says how far an action is judged by actual rewards (near 1) and not by "
+    "the critic (near 0). Rewards “as paid” are the game's own, ±1/K. Rescaled rewards are "
+    "multiplied by a constant, so that the sums of them that the critic predicts lie between −1 "
+    "and 1.",
 )
 
 # %% [markdown]
@@ -280,7 +283,9 @@ page.figure(
 page.table(
     learning.final_returns(pd.concat([tables.published(tasks, methods), scores]), methods),
     "Returns after training, on fresh episodes, ± the standard deviation over seeds, with the "
-    "standard error in brackets. The published ones are read off the paper's plots to about 0.01.",
+    "standard error in brackets. A result from one seed has no ±, and its standard error is over "
+    "episodes. A blank means that the source has no such agent. The published returns are read "
+    "off the paper's plots to about 0.01.",
 )
 
 # %%
@@ -303,9 +308,10 @@ page.table(
 # ## On the published protocol
 #
 # Does our game give the paper's learning curves under the paper's own settings? The paper's
-# learning rate is constant, so a run of 45 updates is the same as the start of a whole run. We
-# recorded such starts from three seeds. The agent on the Bayes filter's raw logits is left out: we
-# chose $K$ to make the start of its curve match the paper's, so that match would test nothing.
+# learning rate is constant, so a run of 45 updates is the same as the start of a **whole run**, one
+# of all 30 million steps. We recorded such starts from three seeds. The agent on the Bayes filter's
+# raw logits is left out: we chose $K$ to make the start of its curve match the paper's, so that
+# match would test nothing.
 
 # %% tags=["record"]
 usual = {"ringworld.k300": make_game(episode_length=300)}
@@ -326,7 +332,8 @@ if len(starts):
 
 # %% [markdown]
 # A whole run is ten times as long, and only whole runs can test whether raw logits stay as far
-# behind as the paper finds. Any that `linmem record --profile paper` has recorded appear here.
+# behind as the paper finds. Any that have been recorded with the `paper` profile (by
+# `linmem record --profile paper`) appear here.
 
 # %%
 whole = page.recorded("paper", tasks, methods)
@@ -346,8 +353,9 @@ if len(whole):
 # ## Where does ALF stop being enough?
 #
 # We call ALF **enough** if it earns within 0.02 of what the Bayes filter's belief earns. The paper
-# tries one $\delta$ and one probability of a slip. We vary both. The planner makes that cheap: we
-# hand it ALF's belief in place of the Bayes filter's, and nothing needs training.
+# tries one $\delta$ and one probability of a slip. We vary both, and keep an overshoot as likely as
+# a slip. The planner makes that cheap: we hand it ALF's belief in place of the Bayes filter's, and
+# nothing needs training.
 
 
 # %%
@@ -376,14 +384,15 @@ by_slip = page.summarize(pd.concat([linmem.sweep(games, fixed, **testing), tuned
 best_rates = {slips[task]: number(rates[method], 2) for task, method in pairs}
 page.table(
     pd.DataFrame({"Best δ": best_rates}).sort_index().rename_axis("P(slip), and P(overshoot)"),
-    "The δ with which the planner earns the most in each game.",
+    "The δ with which the planner earns the most in each game. A slip and an overshoot each have "
+    "the probability in the first column.",
 )
 
 # %% [markdown]
-# A planner takes ALF's belief at face value, whereas a trained agent could learn to allow for its
-# faults. So the `long` profile also trains agents at some of these points. (`sizes.variants` is how
-# many points a profile trains, with None for all, and `sizes.variant_seeds` is from how many
-# seeds.)
+# A planner takes ALF's belief at face value, whereas a trained agent could learn that this belief
+# is too sure, or not sure enough. So the `long` profile also trains agents for some of these rates
+# $\delta$ and games. (`sizes.variants` is how many experiments a profile runs in each of the two
+# comparisons, with None for all, and `sizes.variant_seeds` is from how many seeds.)
 
 # %% tags=["record"]
 agent_rates = {f"delta{d:g}.alf": d for d in (0.01, 0.03, 0.1, 0.3, 1.0)}

@@ -297,7 +297,7 @@ def alf_is_enough(ours: Evidence) -> Ruling:
     """The claim would fail if ALF earned 0.02 or more below the belief, or if it gained no more
     than 0.1 over an agent with no memory."""
     alf, exact, none = ours("ringworld", ["alf", "softmax_lof", "memoryless"], "return")
-    text = f"ALF earns {alf:.3f}, the belief {exact:.3f}, and no memory {none:.3f}"
+    text = f"Agents earn {alf:.3f} on ALF, {exact:.3f} on the belief, and {none:.3f} with no memory"
     return passes(alf > exact - 0.02 and alf > none + 0.1), text
 
 
@@ -316,7 +316,7 @@ def _gap(ours: Evidence, worse: str, better: str) -> Ruling:
 )
 def raw_lof(ours: Evidence) -> Ruling:
     """On our short schedule, the claim would fail if the gap between the two were at most half of
-    the published gap. At twice that gap or more, it is reproduced with a difference."""
+    the published gap. At twice the published gap or more, it is reproduced with a difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
@@ -330,7 +330,7 @@ def raw_lof(ours: Evidence) -> Ruling:
 )
 def raw_lof_on_protocol(ours: Evidence) -> Ruling:
     """After whole runs, the claim would fail if the gap between the two were at most half of the
-    published gap. At twice that gap or more, it is reproduced with a difference."""
+    published gap. At twice the published gap or more, it is reproduced with a difference."""
     return _gap(ours, "lof", "softmax_lof")
 
 
@@ -359,8 +359,9 @@ def _starts(ours: Evidence, *agents: str) -> Ruling:
 )
 def filter_curves(ours: Evidence) -> Ruling:
     """On the published protocol, we compare our mean with each point that can be read off the
-    figure up to update 45, for which our update 44 stands in. The claim would fail if any were off
-    by more than 0.03 plus one standard deviation between our seeds."""
+    figure up to update 45. Our runs end at update 44, so we compare that with the paper's 45. The
+    claim would fail if any point were off by more than 0.03 plus one standard deviation between
+    our seeds."""
     return _starts(ours, "softmax_lof", "alf", "softmax_alf")
 
 
