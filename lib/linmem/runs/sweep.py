@@ -40,7 +40,8 @@ def sweep(
     interrupted one goes on from its last checkpoint.
 
     Args:
-        tasks: By name, HMMs whose next symbol is to be predicted, or games to be played.
+        tasks: By name, HMMs or plain `Data` whose next observation is to be predicted, or games to
+            be played. What `read_sequences` returns counts as data.
         methods: By name, functions of a task and a random key that build a `Predictor` or an
             `Agent`. A bare `Memory` gets a `LinearReadout` (a filter gets a `BeliefReadout`), or an
             actor and a critic. What has nothing to learn, such as a `Planner`, is only scored.
@@ -48,7 +49,7 @@ def sweep(
             `(task, method)` names, and then only those pairs are run. The default is
             `TrainingConfig.short(500)` or `PPOConfig.short(50)`.
         seeds: The seeds, or how many of them, from 0.
-        length: Symbols in each sequence of an HMM.
+        length: Observations in each sequence of an HMM, or in each window of data.
         test_size: Fresh sequences or episodes to score on.
         long_length: Also scores predictors on sequences of this length, with about as many symbols
             in all, as `long_kl`.
@@ -59,6 +60,7 @@ def sweep(
         A pandas frame with a row for each `task`, `method` and `seed`. The scores are `kl`,
         `perplexity` and a filter's `decoding_error`, or a policy's `return`, each with a `_stderr`
         and a `_spread` column. The last column holds each `Run`, with its curve and its weights.
+        Plain data has no KL. Its score is the `cross_entropy` on its test part.
 
     Raises:
         InputError: An argument is wrong, or a run is missing from a store that is read-only.
