@@ -78,10 +78,10 @@ def add_commands(command: Callable[[Callable, str], argparse.ArgumentParser]) ->
     add("--keep", type=float, default=0.9, metavar="SHARE", help="of the gain (default: 0.9)")
 
 
-def _use_device(wanted: str) -> None:
+def _use_device(wanted: str, optimization: int = 2) -> None:
     """Compute in this process, and take only as much of a GPU's memory as is needed."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    compile_quickly()
+    compile_quickly(optimization)
     if wanted == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if wanted == "gpu" and jax.default_backend() != "gpu":
@@ -143,7 +143,8 @@ def _assess(options: argparse.Namespace) -> None:
             "Give a MODEL or --data, not both. To check a model against data, leave out the word "
             "--data: linmem assess MODEL SEQUENCES."
         )
-    _use_device(options.device)
+    # Unless it trains, `assess` spends more time compiling than running.
+    _use_device(options.device, optimization=2 if options.train or options.data else 1)
     settings = {name: getattr(options, name) for name in ("length", "seed", "keep")}
     if options.data is not None:
         found = assess_data(_read_sequences(options, options.data), **settings)
