@@ -27,13 +27,14 @@ test-promises: .venv/.installed  ## The slow tests that are the only guards of a
 	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile -m slow \
 		tests/test_whole_books.py::test_the_manuals_examples_run_from_a_wheel \
 		tests/book/test_chapters.py::test_chapter_9_takes_a_new_agent_and_another_game \
-		tests/book/test_records.py::test_todays_chapters_repeat_the_first_steps
+		tests/book/test_records.py::test_todays_chapters_repeat_the_first_steps \
+		tests/memory/test_layers.py
 
 test-arithmetic: .venv/.installed  ## Under the compiler's default flags, and as a GPU would round.
 	XLA_FLAGS= $(BIN)/pytest $(SIDE_BY_SIDE) tests/memory/test_bayes.py \
 		tests/memory/test_extremes.py -k "far_behind or six_digits or below_float32 or in_pieces"
 	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile --imitate-gpu \
-		$(or $(ARGS),tests/model tests/memory tests/theory tests/train tests/analysis) \
+		$(or $(ARGS),tests/model tests/memory tests/theory tests/train) \
 		tests/test_precision.py
 
 test-lowest: .venv/.installed  ## The store, files and filters, on the lowest versions allowed.

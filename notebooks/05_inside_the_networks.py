@@ -418,7 +418,8 @@ page.verdict(
 )
 
 # %%
-# Recorded runs come last, and so are used. With one loaded die, the network does not trail the filter.
+# Recorded runs come last, and so are used.
+# With one loaded die, the network does not trail the filter, so that casino is left out.
 kl = scores.query("N > 1").pivot_table("kl", "N", "method", aggfunc="last")[list(methods)].dropna()
 by_readout = pd.concat(
     kl[f"linear_{m}_plain"] / kl[f"linear_{m}_mixture"] for m in ("rnn", "filter")

@@ -47,7 +47,7 @@
 # | is shown only now and then (`flipflop`) | ignores the input, but richer ones do better | Fixed |
 # | is flipped by actions (`parity`) | is diagonal, and the input sets its entries' signs | Signed |
 # | is shuffled by actions (`s3`) | is made of reflections that the input sets | Householder |
-# | includes the position in a repeating pattern of three bits (`rrxor`) | is a full matrix for each input | Dense |
+# | counts through a pattern of three bits (`rrxor`) | is a full matrix for each input | Dense |
 
 # %% tags=["parameters"]
 profile = "quick"

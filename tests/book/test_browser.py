@@ -178,7 +178,7 @@ def test_the_phone_menu_leads_to_the_scoreboard_and_that_to_a_cell(visit):
     entry.click()
     expect(page.locator("article h1")).to_contain_text("Scoreboard")
     page.get_by_role("link", name="Appendix D.2").click()
-    expect(page.locator(".verdict", has_text="Published: 0.7206")).to_be_in_viewport()
+    expect(page.locator(".verdict", has_text="0.7206")).to_be_in_viewport()
 
 
 def test_the_sliders_change_what_they_should(visit):

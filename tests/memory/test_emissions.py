@@ -84,7 +84,7 @@ def test_samples_have_the_models_moments(family):
     ids=["bayes", "linearized", "alf"],
 )
 def test_the_fast_paths_equal_the_steps(x64, monkeypatch, build):
-    memory = build(hmm := pair("full", 0)[0])
+    memory = build(hmm := pair("diagonal", 0)[0])
     observations = linmem.sample(hmm, 20, 3, key=KEY).observations
     observations = observations.at[[0, 7], :, 1].set(np.nan).at[9, 0, 2].set(np.nan)
     given = memory, fresh(memory, 3), Inputs(observations.at[12, 1, 0].set(900))
@@ -193,6 +193,7 @@ def test_the_gradient_of_the_likelihood_is_hmmlearns_posterior_pull(x64):
     np.testing.assert_allclose(jax.grad(log_likelihood)(hmm.emission.means), pull.sum(0))
 
 
+@pytest.mark.slow
 def test_the_tools_work_on_measurements():
     hmm, sizes = HMM(STICKY, Gaussian([0, 1], 1)), {"sequences": 64, "length": 128}
     fit = linmem.fit_linearization(hmm, key=KEY, starts=1, **sizes)

@@ -95,6 +95,7 @@ def test_a_learned_density_adds_up_to_one(family, grid):
     assert np.exp(logs).sum() * (grid[1] - grid[0]) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_readers_emission_goes_through_a_sweep_with_two_trained_rungs():
     def linearized(hmm, key):
         fit = linmem.fit_linearization(hmm, key=key, sequences=32, length=64, starts=1)

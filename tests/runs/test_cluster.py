@@ -67,7 +67,7 @@ def test_workers_run_a_notebooks_model_and_give_what_a_serial_run_does(
 ):
     exec(CELL, scope := {"__name__": "__main__"})
     with monkeypatch.context() as patch:
-        patch.setattr(steps, "train_predictor", None)  # So that nothing can run here.
+        patch.setattr(steps, "adapt", None)  # So that nothing can run here.
         spread = sweep(scope["build"], workers, seeds=2)
     assert cluster.address() == ""
     monkeypatch.setenv("LINMEM_STORE", str(tmp_path / "serial"))

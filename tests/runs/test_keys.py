@@ -18,7 +18,7 @@ import pytest
 from builders import network
 
 import linmem
-from linmem.memory import networks
+from linmem.memory import layers
 from linmem.runs import fingerprint, steps
 
 OWN = '''
@@ -202,9 +202,9 @@ def test_a_method_of_the_library_that_is_replaced_is_seen(trains, monkeypatch):
 
 def test_a_function_of_the_library_that_is_replaced_never_hits(trains, monkeypatch, capsys):
     assert trains(network)
-    monkeypatch.setattr(networks, "encode", scaled(networks.encode, 2))
+    monkeypatch.setattr(layers, "one_hot", scaled(layers.one_hot, 2))
     assert [trains(network), trains(network)] == [True, True]
-    assert "linmem.memory.networks.encode was replaced" in capsys.readouterr().err
+    assert "linmem.memory.layers.one_hot was replaced" in capsys.readouterr().err
 
 
 def test_a_replacement_reaches_the_numbers_and_leaves_with_it(monkeypatch, tmp_path):
