@@ -138,12 +138,13 @@ for what, names in ("States", hmm.states), ("Symbols", hmm.symbols):
 #   of the observations' log-probabilities in that state. Such a sum is a *logit*: a log-probability
 #   up to a constant. ALF suits a state that almost always goes to its likeliest next state.
 # - The [Kalman filter](11_ladder.ipynb) is the estimate of the belief with the least squared error,
-#   among those that are linear in the symbols seen.
+#   among those that are linear in the symbols seen, each written as a one-hot vector.
 #
-# `assess` tunes these on sequences that it samples from the model, and scores them on others. It
-# scores two things: **predicting** the next observation, and **decoding**, which is naming the
-# hidden state. A filter is **enough** if it keeps 90% of what the Bayes filter gains over no
-# memory. If an error of three standard errors could change the answer, it is "undecided".
+# `assess` samples sequences from the model to choose the linearized filter's one belief, and how
+# fast ALF's sums fade. On other samples it scores two things: **predicting** the next observation,
+# and **decoding**, which is naming the hidden state. A filter is **enough** if it keeps 90% of what
+# the Bayes filter gains over no memory. If moving the scores by three standard errors could change
+# the answer, the answer is "undecided".
 #
 # The **loss** in predicting is minus the natural logarithm of the probability that was given to
 # the next observation, on average. Its unit is the **nat**. The amount by which a filter's loss
@@ -187,21 +188,23 @@ page.figure(
 )
 
 # %% [markdown] tags=["finding"]
-# None of the three linear filters is enough for the machine. ALF assumes that the state almost
-# never changes, and here it often does. The other two suit a belief that stays near one point, and
-# here it swings from one state to another. But that is a finding about these three filters only.
-# [Below](#data-alone), a trained linear memory does better.
+# None of the three linear filters is enough for the machine. The machine's likeliest next state is
+# its present one, so ALF assumes that the state almost never changes, and here it often does. The
+# other two suit a belief that stays near one point, and here it swings from one state to another.
+# But that is a finding about these three filters only. [Below](#data-alone), a trained linear
+# memory does better.
 
 # %% [markdown]
 # (a-model-with-data)=
 # ## A model with data
 #
-# All of that is advice about the model. It carries over to your data only if they follow the
-# model. If they do, nothing can be expected to predict them better than the model's Bayes filter.
-# So `assess` lets two simple **rivals** try. One is the model with no memory. The other is a
+# All of that is advice about the model. It carries over to your data only if they follow the model.
+# If they do, nothing can be expected to predict them better than the model's Bayes filter. So
+# `assess` lets two simple **rivals** try. One is the model with no memory. The other is a
 # **baseline**, which ignores the model and is fitted to the first half of the data. For symbols it
 # is a table of **n-grams**, which counts what followed each run of n − 1 symbols. For numbers it is
-# an **autoregression**, which is a regression on the last few values.
+# an **autoregression**, which is a regression on the last few values. The baseline is scored on the
+# second half, so on fewer observations than the other rival.
 #
 # Our example here is the US federal funds rate, an interest rate, in each quarter from 1954 to
 # 2010. Its model is from the manual of the statistics program Stata. It has a low and a high state,
@@ -242,19 +245,20 @@ if observed:
 #
 # | Rung | Its matrix $A$ |
 # |---|---|
-# | Fixed | is the same at every step |
+# | Fixed | is the same at every step, and shrinks and rotates the numbers of $h$ in pairs |
 # | Gated | is diagonal, and the observation sets each entry between 0 and 1 |
 # | Signed | is diagonal, and the observation sets each entry between −1 and 1 |
-# | Householder | shrinks or reflects $h$ along directions that the observation sets |
+# | Householder | shrinks or reflects $h$, in groups of four, along directions the observation sets |
 # | Dense | is a full matrix that the observation sets |
 #
 # The sixth rung, for comparison, is a nonlinear network called the gated recurrent unit (**GRU**).
-# A memory's **gain** is how much lower its loss is than with no memory. The data are split into
-# three parts, in time if they are one long sequence.
+# A memory's **gain** is how much lower its loss is than with no memory, which here is a prediction
+# from the last observation, fitted to the data. The data are split into three parts, in time if
+# they are one long sequence.
 #
 # 1. The rungs and the baseline learn from the *training* part, which is the first 60%.
 # 2. The *validation* part, the next 20%, picks the best of them. It also picks the simplest rung
-#    that keeps 90% of the best one's gain.
+#    that keeps 90% of the best one's gain. The table lists the simplest first.
 # 3. The *test* part must confirm that choice by three standard errors, or the answer is
 #    "undecided". Neighboring steps are alike, so the errors come from 20 long blocks of steps.
 #
@@ -287,8 +291,8 @@ if learned:
 # %% [markdown]
 # With real data there is no known optimum: the best of these memories may still be far from the
 # best possible one. In our example we do know the model, so we can check. `linmem.sweep`, which
-# trains and scores any memory, takes data as a task. Here it scores the machine's Bayes filter on
-# the same test part.
+# trains and scores any memory, accepts data in place of a model. Here it scores the machine's Bayes
+# filter on the same test part.
 
 # %%
 optimum = None
@@ -324,8 +328,8 @@ if learned and learned.scores:
 # pip install hmmlearn
 # ```
 #
-# This script reads the 107 yearly counts of major earthquakes that come with the book's source. Run
-# it in the source's top folder.
+# This script reads the 107 yearly counts of major earthquakes that come with the book's code. Run
+# it in the top folder of that repository.
 #
 # ```py
 # import numpy as np
@@ -351,7 +355,8 @@ if learned and learned.scores:
 # With `-p train_rnn true`, we train the linear recurrent neural network (RNN) of
 # [chapter 4](04_tables.ipynb) on samples of a model of symbols. It is a linear recurrence with one
 # full matrix $A$ for all steps. Its readout is either a softmax of a linear function of $h$, or
-# [a mixture](05_inside_the_networks.ipynb) of several learned distributions.
+# [a mixture](05_inside_the_networks.ipynb) of several learned distributions of the next symbol, with
+# weights that $h$ sets.
 
 
 # %%
@@ -380,11 +385,11 @@ if train_rnn:
     page.table(table.set_axis(["KL × 10⁴"], axis=1), caption)
 
 # %% [markdown]
-# A model may also have actions and rewards. It is then a partially observable Markov decision
-# process, and comes as a `.POMDP` file. With `-p train_agents true`, we train
-# [an agent](08_ringworld.ipynb) by reinforcement learning to choose actions from each filter's
-# output. The method is proximal policy optimization (PPO). One more agent learns its own memory, a
-# linear recurrence [called S5](09_learned_memories.ipynb).
+# A model may also have **actions**, which are choices that affect how the state moves, and rewards.
+# It is then a partially observable Markov decision process, and comes as a `.POMDP` file. With
+# `-p train_agents true`, we train [an agent](08_ringworld.ipynb) by reinforcement learning to pick
+# actions from each filter's output. The method is proximal policy optimization (PPO). One more
+# agent learns its own memory, a linear recurrence [called S5](09_learned_memories.ipynb).
 
 
 # %%
@@ -461,6 +466,6 @@ if train_agents:
 #
 # ## Sources and further reading
 #
-# Rabiner {cite}`rabiner1989` explains how to fit an HMM. For a model with rewards, `assess` plans
-# by the method of Pineau et al. {cite}`pineau2003`, and Kaelbling et al. {cite}`kaelbling1998`
-# introduce such models.
+# Rabiner {cite}`rabiner1989` explains how to fit an HMM. For a model with rewards, `assess` works
+# out which actions to take by the method of Pineau et al. {cite}`pineau2003`, and Kaelbling et al.
+# {cite}`kaelbling1998` introduce such models.
