@@ -276,7 +276,7 @@ page.figure(
 # train all four on the same rolls. The network trains along with its readout, and its $M$ has 8
 # rows that start at random. The **frozen filter** is the linearized filter with its memory fixed
 # and only its readout trained. Each row of its $M$ starts as the true distribution of the next roll
-# given the current die, allowing for a swap.
+# given the current die, counting the chance that the casino swaps dice before that roll.
 
 
 # %% tags=["record"]
@@ -388,8 +388,8 @@ page.figure(
 
 # %% [markdown]
 # The star in the figure marks the frozen filter with the plain readout, which is in effect a linear
-# RNN of six units. In the recorded runs it is about as good as the largest network. Yet small
-# networks that are trained from a random start fall well short of it. A likely reason, which we
+# RNN of six units, one for each log ratio. In the recorded runs it is about as good as the largest
+# network. Yet small networks trained from a random start do much worse. A likely reason, which we
 # have not tested, is that training moves each entry of $W_\text{rec}$ only a little, since we give
 # that matrix a low learning rate. A large matrix can build a long memory from many small changes,
 # and a small matrix cannot.
@@ -437,9 +437,9 @@ page.verdict(
     "We use the recorded runs where there are any, since they train for longer than this build's. "
     f"With {span(kl.index.tolist())} loaded dice, changing the readout changes the KL by a factor "
     f"of {span(by_readout, 2)}, and changing the memory by a factor of {span(by_memory, 2)}. The "
-    f"network with a mixture has {span(to_filter, 2)} times the untrained linearized filter's KL.",
+    f"network with a mixture has {span(to_filter, 2)} times the linearized filter's KL.",
     test="The claim fails if, on any casino, the readout's factor is not over twice the memory's, "
-    "or if the network with a mixture does not beat the untrained linearized filter.",
+    "or if the network with a mixture does not beat the linearized filter.",
     see="[the KLs of the four combinations](#readout-kls)",
     on={n: noise.Result(margin, seeds=1) for n, margin in margins.items()},
 )
@@ -486,5 +486,5 @@ for method, network in pair.items():
 # ## Sources and further reading
 #
 # Hewitt and Liang {cite}`hewitt2019` argue that a probe can do the work that it seems to find, and
-# so needs a comparison. Yang et al. {cite}`yang2018` find a related limit of a single softmax in
-# language models, and also lift it with a mixture.
+# so needs a comparison. Yang et al. {cite}`yang2018` show that a plain readout also limits which
+# distributions of the next word a language model can express. Their remedy is also a mixture.
