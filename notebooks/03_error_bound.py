@@ -28,7 +28,8 @@
 # now and then secretly switches between a fair die and $N$ loaded ones. Each loaded die has its own
 # favorite face, which it shows half of the time.
 #
-# To use [a model of your own](../book/manual/your_files.md) instead, give that model's file:
+# To use [a model of your own](../book/manual/your_files.md) instead, give a file that lists that
+# model's probabilities, such as this example:
 #
 # ```sh
 # linmem build error_bound -p model book/examples/machine.yaml
@@ -104,8 +105,9 @@ if model:
 #
 # We check each step of the proof along {glue:text}`steps` symbols from {glue:text}`title`. We take
 # the $\alpha^*$ at which the linearized filter predicts the next symbol best, by cross-entropy.
-# Chapter 2 has already fitted that point, in one experiment for each casino. We read the points
-# from that chapter's **recorded runs**, which are saved with the book.
+# Chapter 2 has already fitted that point for each casino, and each casino's fit counts as one
+# **experiment**. We read the points from that chapter's **recorded runs**, which are saved with the
+# book, each with the Git commit of the code that made it.
 
 # %%
 models, points = {task: hmm}, {}
@@ -201,12 +203,13 @@ with jax.enable_x64():  # We try 5,000 random points and directions.
 page.check(f"The largest curvature found, {largest:.2f}, is within 1/2", largest - 0.5, SLACK)
 
 # %% [markdown]
-# **Step 4. Bound the remainder.** At a distance $d$ from $\alpha^*$, Taylor's theorem now gives
-# $|R_i| \le \frac12 \cdot \frac12 \cdot d^2$ for each of the $n - 1$ coordinates. So
+# **Step 4. Bound the remainder.** Take any $\alpha$, at a distance $d$ from $\alpha^*$, and write
+# $R_i$ for the $n - 1$ coordinates of its remainder $R$. With the Hessian's bound $M = 1/2$ from
+# Step 3, Taylor's theorem gives $|R_i| \le \frac12 M d^2 = d^2 / 4$. So
 # $\|R\|^2 \le (n - 1)\, d^4 / 16$, and Step 2 becomes the theorem, with $C = (n - 1)/8$.
 #
-# (The paper's version of this step has the Hessian's bound where its square belongs, and
-# $(n - 1)^2$ where $n - 1$ is enough. The theorem stands, as it claims only that some $C$ exists.)
+# (The paper's bound on $\|R\|^2$ has $M$ where $M^2$ belongs, and $(n - 1)^2$ where $n - 1$ is
+# enough. The theorem stands, as it claims only that some $C$ exists.)
 
 
 # %%
@@ -237,8 +240,8 @@ if along[near].min() > 1e-28:  # Otherwise f is straight here, and R is only rou
 page.figure(
     draw.remainder(radii, C * radii**4 / 2, along, (d[:-1][:2000], norm(R[:2000], axis=1) ** 2)),
     f"The squared remainder for {title}, along a straight line from $\\alpha^*$ (black curve) "
-    "and at the Bayes filter's first beliefs (blue dots). Near $\\alpha^*$, the black curve's "
-    f"slope is {number(slope)}.",
+    f"and at the Bayes filter's belief after each of the first {len(R[:2000]):,} symbols (blue "
+    f"dots). Near $\\alpha^*$, the black curve's slope is {number(slope)}.",
     finding="Far away the slope is lower, because $f$ flattens. A dip is where the tangent "
     "crosses $f$.",
     alt="Squared remainder against distance on logarithmic axes, under its fourth-power bound.",
@@ -294,8 +297,9 @@ page.figure(
 
 # %% [markdown]
 # To see where the paper's bound begins to explode, take a casino with two dice, each of which stays
-# on the table with the same probability, P(stay). With the tangent at $\alpha^* = 0$, the slope $J$
-# is twice that probability, less 1. Move the slider to change the probability.
+# on the table with the same probability, P(stay). Two states have only one log ratio, so the matrix
+# $J$ is a single number. With the tangent at $\alpha^* = 0$, that number is twice P(stay), less 1.
+# Move the slider to change P(stay).
 
 # %%
 by_stay = {}  # The dice are the casino's: `emission` holds each one's probabilities of the faces.
@@ -366,9 +370,11 @@ table.columns = pd.MultiIndex.from_tuples(
     + [("Largest error ÷ bound", name) for name in ("paper's", "sharper")]
     + [("Largest unrolled bound", name) for name in ("paper's", "sharper", "powers")]
 )
-caption = f"The bounds over {sizes.bound_steps:,} steps. An error ÷ bound above 1 would be a "
-caption += "violation. “Powers” is the bound by powers, and ∞ is a number too large to hold."
-caption += " The last row has each column's largest value among the random HMMs." if randoms else ""
+caption = f"Each model's ‖J‖, then the largest values over {sizes.bound_steps:,} steps. "
+caption += "In “error ÷ bound”, each bound is given the true error of the step before, "
+caption += "and a ratio above 1 would be a violation. "
+caption += "“Powers” is the bound by powers, and ∞ is a number too large to hold."
+caption += " “Worst” is each column's largest value among the random HMMs." if randoms else ""
 page.table(table.rename_axis("Model"), caption)
 page.glue(surveyed=surveyed)
 
