@@ -17,10 +17,11 @@
 # # 6. When the filter is exactly linear
 #
 # Suppose that a hidden state moves by a fixed rule, without any randomness, and that we do not know
-# where it started. Then a linear update of the states' log-probabilities tracks the state exactly
-# as Bayes' rule does. This remains true when two states lead to the same one, once we repair a
-# formula that subtracts infinities. It stops being true if the state ever moves at random, or if
-# someone's choice of a rule at each step can keep leading two states to the same one.
+# where it started. A **filter** updates each state's probability as noisy observations arrive. Here
+# a linear update of the log-probabilities gives exactly what Bayes' rule does. This remains true
+# when two states lead to the same one, once we repair a formula that subtracts infinities. It stops
+# being true if the state ever moves at random, or if someone picks one of several rules at each
+# step, so that two possible paths of the state can meet at any time, however late.
 
 # %% [markdown]
 # These claims come from **Paper B** {cite}`zhao2026`, the second of the two papers whose results
@@ -111,8 +112,8 @@ def largest_difference(a, b):
 # %% [markdown]
 # ## A permutation makes the filter linear
 #
-# The filter is nonlinear because of the sum inside the logarithm. For state $j$, that sum runs over
-# the states $i$ that can lead to it:
+# The filter is nonlinear because of the sum inside the logarithm. Write $w(i)$ for the logit of
+# state $i$. For state $j$, the sum runs over the states $i$ that can lead to it:
 #
 # $$
 # \log \sum_i e^{w(i)}\, T_{ij}.
@@ -121,7 +122,8 @@ def largest_difference(a, b):
 # Suppose that $T$ is a **permutation**: the model is deterministic, and exactly one state leads to
 # each state. Then the sum has one term, and the logarithm undoes the exponential. Each logit simply
 # moves to its state's successor. We call that move $P$, and write $P \cdot w$ for the moved logits,
-# so $P \cdot w = w T$. Throughout this page, the dot means "applied to".
+# so $P \cdot w = w T$. Throughout this page, the dot means "applied to". So $P$ acts on logits just
+# as $T$ acts on probabilities.
 #
 # ```{admonition} Paper B's Theorem 4.4
 # If $T$ is a permutation, then $\;w_k = P \cdot w_{k-1} + \log E_{:,y_k}\;$ gives exactly the Bayes
@@ -149,7 +151,8 @@ page.check("These logits equal the Bayes filter's", largest_difference(linear, r
 page.figure(
     draw.belief_on_ring(softmax(linear[:50], axis=1), np.array(ring_paths.states)[:50, 0]),
     "The belief on the ring. Each diagonal stripe follows one guess at where the state began, and "
-    "has its own logit. The filter only adds up each guess's evidence, until one guess wins.",
+    "one logit travels along it from state to state. The filter only adds up each guess's "
+    "evidence, until one guess wins.",
     alt="A heat map of the belief over five states and fifty steps. Diagonal stripes fade until "
     "the one through the true states is left.",
 )
@@ -169,8 +172,9 @@ page.figure(
 # to state 2. Their paths **merge**, and the sum has two terms again. But it does so only at first.
 # States 0 and 1 are **transient**: after two steps their probability is 0, and it stays 0.
 #
-# Every deterministic model is like this (the paper's Lemma 4.2). Its transient states are empty
-# after some number $L$ of steps, and it permutes the other states, which are called **recurrent**.
+# Every deterministic model is like this (the paper's Lemma 4.2). Its transient states are
+# **empty**, with probability 0, after some number $L$ of steps, and it permutes the other states,
+# which are called **recurrent**.
 #
 # The paper builds an exact filter on this lemma. In place of $P$ it uses a linear map $A$, which
 # moves the recurrent states' logits to their successors, and leaves the transient states' logits
@@ -206,10 +210,12 @@ page.report("exact", "as_reported", undefined_steps=undefined_steps)
 # step its correction is $(-\infty) - (-\infty)$, which is undefined. The computer gives NaN, for
 # "not a number".
 #
-# Our repair keeps every logit finite, and separately keeps a list of **the possible states**, those
-# whose probability is not 0. A state that is not on the list is read as having the logit $-\infty$,
-# but that infinity never enters a subtraction. The same repair handles zeros in $\pi_0$ and $E$.
-# The library's `ExactLinearFilter` includes it.
+# Our repair stores 0 in place of any $-\infty$, and separately keeps a list of **the possible
+# states**, those whose probability is not 0. A state is on the next step's list if a listed state
+# leads to it and it can show the new symbol. A state that is not on the list is read as having the
+# logit $-\infty$, but that infinity never enters a subtraction. The same repair handles zeros in
+# $\pi_0$ and $E$. From here on, "the exact linear filter" includes the correction and this repair,
+# as the library's `ExactLinearFilter` does.
 
 # %%
 versions = {
@@ -221,17 +227,18 @@ steps = pd.Index([1, 2, 3, 4], name="Step")
 table = pd.concat({name: pd.DataFrame(w, steps) for name, w in versions.items()}, axis=1)
 page.table(
     table.map(number).replace("undefined", "NaN"),
-    "Each filter's logits for the states 0, 1 and 2. One NaN is enough to spoil the whole belief, "
-    "because the softmax divides by a sum over all states.",
+    "Each filter's logits for the states 0, 1 and 2. “As described” uses the correction without "
+    "our repair. “Repaired” shows −∞ for a state that is not on its list. One NaN is enough to "
+    "spoil the whole belief, because the softmax divides by a sum over all states.",
 )
 
 # %% [markdown]
 # (exact-cases)=
 # ## Every case, checked
 #
-# We now compare the repaired filter with the Bayes filter on five deterministic models, each with
-# five states. Each model gives 100 sequences of 500 steps, under random actions if it has any. If
-# only one of the filters ruled a state out, their difference would be infinite.
+# We now compare the exact linear filter with the Bayes filter on five deterministic models, each
+# with five states. Each model gives 100 sequences of 500 steps, under random actions if it has any.
+# If only one of the filters gave a state the probability 0, their difference would be infinite.
 
 # %%
 generator = np.random.default_rng(seed)
@@ -267,7 +274,8 @@ table = {
 page.table(
     pd.DataFrame(table),
     "The largest difference between the two filters' logits. $L$ is the number of steps that the "
-    "transient states take to empty. A difference below 10⁻⁹ is only rounding.",
+    "transient states take to empty. The exact linear filter starts from w₀ = 0 in the first two "
+    "rows, and from a random w₀ in the others. A difference below 10⁻⁹ is only rounding.",
 )
 
 
@@ -302,7 +310,7 @@ for epsilon in 1e-4, 1e-3, 1e-2:
 page.figure(
     draw.after_slips(after_slips),
     f"The distance between the two beliefs, averaged over {100 * len(keys):,} sequences. "
-    "Bands reach two standard errors to each side, and the dotted lines are $\\varepsilon k/2$.",
+    "Shading reaches two standard errors to each side, and the dotted lines are $\\varepsilon k/2$.",
     alt="On logarithmic axes, the distance between beliefs rises in proportion to the step, for "
     "three values of epsilon, each near its dotted line.",
 )
@@ -320,17 +328,19 @@ page.figure(
 # ## The hard case
 #
 # Exactness can also be lost without any slip, as the paper's Figure 4 illustrates. Actions may
-# disagree about which states are transient. One action then refills a state that another empties,
-# so paths can merge at any time, and no number $L$ of corrected steps is enough.
+# disagree about which states are transient. One action then moves probability back into a state
+# that another empties, so paths can merge at any time, and no number $L$ of corrected steps is
+# enough.
 #
 # We have not seen the example in that figure, so we made our own. The action "turn" moves the state
 # around the ring of five. The action "merge" moves it around the ring $1 \to 2 \to 3 \to 4 \to 1$,
 # and sends state 0 to state 2. So under "merge", state 0 is transient, and its path merges with
 # that of state 1.
 #
-# The library refuses this model unless we pass `strict=False`, and then the filter corrects the
-# first five steps, one for each state. We take "turn" at every step but one. That one "merge" comes
-# either early, at step 2, or late, at step 20.
+# The library refuses this model unless we pass `strict=False`, and then the filter uses each
+# action's own map $A$. It corrects the first five steps, because $L$ is always below five in a
+# model with five states and no actions. We take "turn" at every step but one. That one "merge"
+# comes either early, at step 2, or late, at step 20.
 
 # %%
 turn, merge = [1, 2, 3, 4, 0], [2, 2, 3, 4, 1]
@@ -360,7 +370,8 @@ page.figure(
 #
 # ## Verdict
 #
-# Each verdict compares one of Paper B's claims with what we measured.
+# Each verdict compares one of Paper B's claims with what we measured. "Published" is what the paper
+# itself reports.
 
 # %%
 page.judge(6)  # The paper's claims that belong to chapter 6.
@@ -369,8 +380,8 @@ page.judge(6)  # The paper's claims that belong to chapter 6.
 # ## Exercises
 #
 # **1.** The [**linearized filter**](02_linearization_point.ipynb) of chapter 2 approximates the
-# Bayes filter. It replaces the function $w \mapsto \log(e^w\, T)$ with its tangent at one chosen
-# point. How good is it on the ring?
+# Bayes filter. It replaces the function $w \mapsto \log(e^w\, T)$ with its tangent, or first-order
+# Taylor approximation, at one chosen point. How good is it on the ring?
 #
 # ```{dropdown} Solution
 # For a permutation that function is already linear, so it is its own tangent. The linearized filter
@@ -402,5 +413,6 @@ page.check(f"After 500 steps it is {number(total)}, the symbols' log-probability
 # ## Sources and further reading
 #
 # Following a state through a series of permutations is known elsewhere as *state tracking*. Grazzi
-# et al. {cite}`grazzi2025` show which matrices a linear recurrence needs for it, and
-# [chapter 11](11_ladder.ipynb) measures that when the symbols are noisy.
+# et al. {cite}`grazzi2025` show which kinds of matrix let a linear recurrence track a state when
+# there is no noise. [Chapter 11](11_ladder.ipynb) compares kinds of matrix when the symbols are
+# only noisy clues to the state.

@@ -77,8 +77,8 @@ def hard_case(ours: Evidence) -> Ruling:
     """The claim would fail if the two beliefs stayed within 10⁻⁹ of each other after the late
     merge. It would also fail if they did not after the early merge, which the correction covers."""
     early, late = ours("exact", ["early_merge", "late_merge"], "distance")
-    text = f"The distance between the beliefs reaches {number(late, 2)} after a late merge, "
-    text += f"and {number(early, 2)} after an early one"
+    text = f"The mean distance between the beliefs peaks at {number(late, 2)} after a late merge, "
+    text += f"and at {number(early, 2)} after an early one"
     return passes(early < 1e-9 < late), text
 
 
