@@ -32,8 +32,9 @@
 # minutes, `long` takes hours, and `paper` trains exactly as the paper does. The **seed** fixes
 # every random draw, such as a network's first weights and its data.
 #
-# In the code, `linmem` is the book's library. `page` shows tables, figures and verdicts, and
-# `sizes` holds the profile's budgets, such as how many steps to train for.
+# In the code, `linmem` is the book's library. `page` shows tables, figures and **verdicts**, which
+# say whether a claim passed our test of it. `sizes` holds the profile's budgets, such as how many
+# steps to train for.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -253,7 +254,8 @@ results = linmem.sweep(casinos, methods, plan, **testing)  # Trains and scores e
 # name another. (A **run**, or experiment, is one method trained or fitted on one casino, and then
 # scored.) Those of **this build** were computed when this page was made, by default on a few
 # casinos and with fewer steps. If you change a casino or a method, its recorded runs no longer
-# apply, and the page leaves them out.
+# apply, and the page leaves them out. Each recorded run is listed with its **commit**, the version
+# of the book's code that made it.
 
 # %%
 trained_on = {task: hmm for task, hmm in casinos.items() if dice[task] in n_loaded}
@@ -271,9 +273,10 @@ page.table(networks.protocols(scores), "The protocols: how each network was trai
 # %% tags=["hide-input"]
 page.figure(
     networks.learning_curves(scores, methods, n_loaded),
-    "Learning curves on casinos with $N$ loaded dice. The dotted lines are the published KLs after "
-    "training. The networks learn from the rolls alone: no gradient uses the KL.",
-    alt="Each network's validation KL against its training steps, beside the linearized filter's.",
+    "The KL on the validation sequences during training, with $N$ loaded dice. The dotted lines "
+    "are the published KLs after training. The networks learn from the rolls alone: no gradient "
+    "uses the KL.",
+    alt="Each network's KL against its training steps, beside the linearized filter's.",
 )
 
 # %% [markdown]
@@ -304,8 +307,9 @@ page.table(
 compared = scores[scores["method"] != "bayes"]
 page.table(
     tables.beside_published(compared, "N", "kl", 2, 1e-4),
-    "**The paper's Table 3**: the mean KL ± its standard deviation between rolls, in 10⁻⁴ nats. "
-    "The ratio is formed as for the perplexities. Each recorded network is from one seed.",
+    "**The paper's Table 3**: the mean ± the standard deviation of the KL at a single roll, over "
+    "all rolls of all test sequences, in 10⁻⁴ nats. The ratio is formed as for the perplexities. "
+    "Each recorded network is from one seed.",
 )
 
 # %% tags=["hide-input"]
@@ -355,20 +359,24 @@ page.table(
 # ## Verdict
 #
 # Each box states a claim, the evidence, and the test that decides it. Where a casino has a recorded
-# run on the paper's protocol, the tests use it in place of the short run. A verdict needs all of
-# its claim's **cases**, which here are the six casinos.
+# run on the paper's protocol, the tests use it in place of the short run. A claim's **cases**
+# are the runs that it is about: here, each network that it names on each of the six casinos. We give
+# a verdict only if we have a result for every case.
 #
 # Two numbers **match within chance** if they differ by no more than three standard errors of their
 # difference, plus the paper's rounding. For a network's KL, that standard error includes the
 # variation between seeds, so it is larger than those in the table above. We measured that variation
 # separately, by training the linear RNN from several seeds on the casino with one loaded die.
+# Each case has its own limit, so after "Chance allows a gap of" a box gives the range of the limits.
 #
 # A claim is **reproduced with a difference** if some number does not match within chance, but stays
-# inside a wider limit that the test states. A verdict is **undecided** if leaving out one run would
-# change it. It is also undecided if it changes in more than one in twenty trials in which we shift
-# our results at random, on the scale of their standard errors. If these two checks can only turn
-# "with a difference" into a plain "reproduced", the box says that the difference may be due to
-# chance.
+# inside a wider limit that the test states. Such a number "counts as a difference from the paper".
+#
+# We then check each verdict in two ways. First, we drop each run in turn, and repeat the test on
+# the remaining cases. Second, we shift our results at random, on the scale of their standard errors,
+# and repeat the test many times. The verdict is **undecided** if dropping any one run changes it, or
+# if more than one in twenty of the shifts do. If these two checks can only turn "with a difference"
+# into a plain "reproduced", the box says instead that the difference may be due to chance.
 
 # %%
 page.judge(4)  # The paper's claims that this chapter, number 4, tests.
