@@ -22,7 +22,7 @@
 # that each say little, one number does: the evidence gathered during a stay in one state. The cost
 # then lies on one curve for coin flips, Gaussian measurements and counts, and is largest at
 # middling evidence. We predicted that the curve would also serve for states that are left at
-# unequal rates, and for more states. That prediction failed.
+# unequal rates (one more often than the other), and for more states. That prediction failed.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -108,8 +108,9 @@ def even_models():
 #   for small $\rho$.
 # - The **adaptive logit filter (ALF)** of Paper B {cite}`zhao2026` multiplies $\alpha$ by a fitted
 #   decay below 1, with $g = 1$ and $c = 0$. (A logit is a log-probability up to a constant.) ALF is
-#   meant for rare switches, and so for large $\rho$. Our $\alpha$ is Paper B's memory divided by
-#   one minus the decay. As for the other memories, a softmax turns it into a belief.
+#   meant for rare switches, and so for large $\rho$. A softmax turns $\alpha$ into a belief, as
+#   for the other memories. Paper B itself takes $g$ to be one minus the decay, which shrinks
+#   $\alpha$ but does not change which state it favors.
 # - **Fitted ALF** is our variant, in which the scale and the bias are fitted as well.
 
 
@@ -141,7 +142,8 @@ def alf(x, T):
 # A memory's **error** is the mean squared distance from its belief to the Bayes filter's. To have
 # **no memory** is to apply Bayes' rule to the newest observation alone, with the states' long-run
 # frequencies as the prior. The **cost** of a memory is its error divided by the error of no
-# memory. So the Bayes filter costs 0, and forgetting everything costs 100%.
+# memory. So the Bayes filter costs 0, and forgetting everything costs 100%. To save time, we
+# average the error over only every eighth step of a sequence.
 
 
 # %%
@@ -168,9 +170,9 @@ def errors(x, memory, T, prior, ells, bayes):
 
 # %% [markdown]
 # We fit each memory by minimizing its error on a few sampled sequences, and measure its cost on
-# four times as many others. We search for the tangent's point twice, starting from the prior's log
-# ratios with 2 added to each and with 2 subtracted, and keep the better result. All the models
-# start from their long-run frequencies, so the prior is `hmm.initial`.
+# four times as many others. We search for the tangent's point twice, starting from the prior's
+# $\alpha$ with 2 added to each entry and with 2 subtracted, and keep the better result. All the
+# models start from their long-run frequencies, so the prior is `hmm.initial`.
 
 # %%
 score = jax.jit(errors, static_argnums=1)
@@ -270,7 +272,7 @@ page.figure(
 # $\rho$ the state is obvious except just after a switch. In between, the belief is often uncertain
 # and also travels far, and there linearity costs most. At their peaks, the linearized filter's
 # curve is at {glue:text}`peak_linear_filter` and ALF's at {glue:text}`peak_alf`. The models leave
-# the curve when one observation says a lot. For both kinds of ALF they leave it sooner if the
+# the curve when one observation says a lot. For ALF and fitted ALF they leave it sooner if the
 # states differ in variance.
 
 # %% tags=["remove-input"]
@@ -280,8 +282,9 @@ page.interactive(
     "Drag $\\rho$ from weak evidence to strong. Two Gaussian means move apart, and a stay lasts "
     "256 steps on average. Each panel shows the probability of state 1, from 0 to 1, over 1,200 "
     "steps: the Bayes filter's in black, and the linear memory's in color. The steps spent in "
-    "state 1 are shaded, and “New path” draws another sequence. The cost in the long run comes "
-    "from this model's points in the figure above, not from the curve or the steps shown.",
+    "state 1 are shaded, and “New path” draws another sequence. Each panel's “cost in the long "
+    "run” is that memory's cost on this model, as measured for the figure above. It does not come "
+    "from the curve or the steps shown.",
 )
 
 # %% [markdown]
@@ -298,11 +301,13 @@ page.interactive(
 # filter and of fitted ALF would lie between half and twice their curves. (Plain ALF has no bias, so
 # it cannot know that a state is rare.) We fixed the definition, the models and this rule before we
 # measured any of these costs. Afterwards we changed the starts of the search for the tangent's
-# point, which had got stuck on several models, and saved time by scoring only every eighth step.
-# That changed none of the verdicts at the end of this page.
+# point, which had got stuck on several models, and began to average the error over only every
+# eighth step. Neither change altered which claims pass their tests in the verdicts at the end of
+# this page. The new models are of three kinds:
 #
 # - **Unequal rates.** One of two states is left 3 or 9 times as often as the other.
-# - **Casinos.** Paper A's casino switches between a fair die and 1, 2 or 6 loaded ones.
+# - **Casinos.** In Paper A's casino, the hidden state is the die in use and we observe its rolls.
+#   One die is fair, and 1, 2 or 6 others are loaded: each shows its own face half of the time.
 # - **More states.** Three or seven states stand in a **row**, have rising Gaussian means, and move
 #   only to a neighbor. Or **any** state can follow any other, and each favors its own face of a die
 #   that has as many faces as there are states.
@@ -366,12 +371,13 @@ page.table(
 )
 
 # %% [markdown] tags=["finding"]
-# The prediction failed. Most of the new models lie in the band, but each of the three kinds has
-# some above it, and none has any below. So outside the models that it came from, the curve is an
-# optimistic guess. It misses most often for small $\rho$, where equal rates are a special case (see
-# the exercise). The largest miss is the linearized filter's on seven states in a row. Its error has
-# many local minima there, so a better point than ours may exist. The two published models also cost
-# far more than the curve says. For your own model, measure what linearity loses with the command
+# The prediction failed. Most of the new models lie in the band, but some with unequal rates, some
+# with more states and at least one casino lie above it, and none below. So outside the models that
+# it came from, the curve tends to understate the cost. It misses most often for small $\rho$, where
+# equal rates are a special case (see the exercise). The largest miss is the linearized filter's on
+# seven states in a row. There the filter's error, as a function of the tangent's point, has many
+# local minima, so a better point than ours may exist. The two published models also cost far more
+# than the curve says. For your own model, measure what linearity loses with the shell command
 # `linmem assess`, as [chapter 10](10_your_own_model.ipynb) does.
 
 # %% [markdown]
@@ -405,17 +411,18 @@ page.table(table, "Nats gained a step over no memory. The series are short, so t
 # %% [markdown] tags=["finding"]
 # On the earthquakes, the linearized filter keeps part of what the Bayes filter gains. On the
 # interest rates, even the Bayes filter gains nothing. It is optimal only for data that its model
-# produced, and these rates drift slowly where the model has independent noise around two levels.
+# produced, and the interest rates drift slowly where the model has independent noise around two
+# levels.
 
 # %% [markdown]
 # ## The linearized filter is a moving average
 #
 # With two states, $A$ is a number. Let $m \leftarrow Am + (1 - A)s$ be the exponentially weighted
 # moving average of some quantity $s$. If $\ell(y) = us + v$ for constants $u$ and $v$, then the
-# linearized filter's $\alpha$ equals $(um + v + c)/(1 - A)$ once its start is forgotten. If only
-# the Gaussians' means differ, $s$ is the measurement $y$. If they have mean 0 and their variances
-# differ, $s$ is $y^2$, which is how finance commonly tracks a variance. We check both against
-# `linmem.LinearizedFilter`.
+# linearized filter's $\alpha$ equals $(um + v + c)/(1 - A)$ once the effect of its first value
+# has faded. If only the Gaussians' means differ, $s$ is the measurement $y$. If they have mean 0
+# and their variances differ, $s$ is $y^2$, which is how finance commonly tracks a variance. We
+# check both against `linmem.LinearizedFilter`.
 
 # %%
 T, y = np.array([[0.98, 0.02], [0.05, 0.95]]), np.random.default_rng(seed).normal(size=600)
@@ -464,9 +471,9 @@ page.table(pd.DataFrame(times).rename_axis("States"), caption)
 # The other saving is in training, when a memory is fitted by gradient descent on hardware that
 # computes all the steps of a sequence at once. With a fixed $A$ the sequence of $\alpha$ is a
 # convolution of the inputs, and it can also be computed by composing the updates of neighboring
-# stretches of steps, pair by pair, as `jax.lax.associative_scan` does. With a diagonal $A$, two
-# stretches combine in $n$ operations. The Bayes filter can also run in parallel over time, but to
-# combine two stretches it must multiply matrices, in $n^3$ operations.
+# stretches of steps, pair by pair, as `jax.lax.associative_scan` does. With a diagonal $A$,
+# composing two updates into one takes $n$ operations. The Bayes filter can also run in parallel
+# over time, but to compose two updates it must multiply matrices, in $n^3$ operations.
 #
 # ## Verdicts
 

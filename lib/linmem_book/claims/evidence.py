@@ -96,7 +96,7 @@ def curve_with_strong_observations(ours: Evidence) -> Ruling:
 )
 def curve_with_unequal_rates(ours: Evidence) -> Ruling:
     """The claim fails if the cost on any of the 12 models is below half or above twice the
-    prediction. This rule was fixed before those models were run."""
+    curve's value at its ρ. This rule was fixed before those models were run."""
     return _on_the_curve(ours, UNEQUAL, "linear_filter")
 
 
@@ -109,7 +109,7 @@ def curve_with_unequal_rates(ours: Evidence) -> Ruling:
 )
 def curve_on_the_casinos(ours: Evidence) -> Ruling:
     """The claim fails if the cost with one, two or six loaded dice is below half or above twice
-    the prediction. This rule was fixed before that cost was measured."""
+    the curve's value at that casino's ρ. This rule was fixed before that cost was measured."""
     return _on_the_curve(ours, CASINOS, "linear_filter")
 
 
@@ -122,18 +122,18 @@ def curve_on_the_casinos(ours: Evidence) -> Ruling:
 )
 def curve_with_more_states(ours: Evidence) -> Ruling:
     """The claim fails if the cost on any of the 12 models is below half or above twice the
-    prediction. This rule was fixed before those models were run."""
+    curve's value at its ρ. This rule was fixed before those models were run."""
     return _on_the_curve(ours, MORE_STATES, "linear_filter")
 
 
 @claim(
     13,
     "Prediction for fitted ALF",
-    "The curve of ALF with a fitted scale and bias serves for all three kinds of new model.",
+    "Fitted ALF's curve also serves for unequal rates, the casinos and more states.",
     "",
     see=_TEST,
 )
 def fitted_curve_on_new_models(ours: Evidence) -> Ruling:
     """The claim fails if the cost on any of the 27 models is below half or above twice the
-    prediction. This rule was fixed before those models were run."""
+    curve's value at its ρ. This rule was fixed before those models were run."""
     return _on_the_curve(ours, UNEQUAL + CASINOS + MORE_STATES, "alf_fitted")
