@@ -29,7 +29,7 @@
 # almost as well as possible. Our copy has only its abstract and appendix, with no title or authors.
 #
 # Two settings recur in this chapter. The **profile** says how much to compute: `quick` takes
-# minutes, `long` takes hours, and `paper` trains exactly as the paper does. The **seed** fixes
+# minutes, `long` takes hours, and `paper` follows the paper's own schedule. The **seed** fixes
 # every random draw, such as a network's first weights and its data.
 #
 # In the code, `linmem` is the book's library. `page` shows tables, figures and **verdicts**, which

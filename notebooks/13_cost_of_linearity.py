@@ -388,9 +388,8 @@ page.table(
 # predicts that observation by moving its belief one step by $T$. With no memory, the belief rests
 # on the newest observation alone, as before.
 
+
 # %%
-
-
 def gains(hmm, point, y):
     """What the Bayes filter and the linearized filter gain over no memory, in nats a step."""
     filters = [linmem.MemorylessFilter(hmm), linmem.BayesFilter(hmm)]
@@ -440,8 +439,9 @@ for name, (emission, s, u, v) in cases.items():
 #
 # With $n$ states, the Bayes filter and the linearized filter both multiply a vector by a full
 # matrix, which takes about $n^2$ operations a step. So step by step the linearized filter saves
-# little or nothing, and it needs a softmax whenever we want the belief. A **diagonal** memory,
-# whose $A$ is a diagonal matrix as ALF's is here, needs only $n$ operations.
+# only the division by the sum, which counts for less as $n$ grows, and it needs a softmax whenever
+# we want the belief. A **diagonal** memory, whose $A$ is a diagonal matrix as ALF's is here, needs
+# only $n$ operations.
 
 # %%
 steps = {  # M stands for T or A, and e for the likelihoods or their logs.

@@ -240,7 +240,7 @@ class Page:
         self._credited.add(profile)
         rows = pd.json_normalize([each.provenance for each in found])
         rows = rows[["command", "commit", "date", "versions.python", "versions.jax"]]
-        rows.columns = ["Command", "Commit", "Date", "Python", "JAX"]
+        rows.columns = ["Command", "Git commit", "Date", "Python", "JAX"]
         _unfolding(text, display.table(rows.assign(Time=[duration(r.seconds) for r in found])))
 
     def _warn(self, text: str) -> None:
