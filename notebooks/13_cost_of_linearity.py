@@ -23,6 +23,7 @@
 # then lies on one curve for coin flips, Gaussian measurements and counts, and is largest at
 # middling evidence. We predicted that the curve would also serve for states that are left at
 # unequal rates (one more often than the other), and for more states. That prediction failed.
+# The page ends with verdicts, which say whether each of our claims passed its test.
 
 # %% tags=["parameters"]
 profile = "quick"
@@ -170,9 +171,9 @@ def errors(x, memory, T, prior, ells, bayes):
 
 # %% [markdown]
 # We fit each memory by minimizing its error on a few sampled sequences, and measure its cost on
-# four times as many others. We search for the tangent's point twice, starting from the prior's
-# $\alpha$ with 2 added to each entry and with 2 subtracted, and keep the better result. All the
-# models start from their long-run frequencies, so the prior is `hmm.initial`.
+# four times as many others. We search for the tangent's point twice, and keep the better
+# result. The searches start from the $\alpha$ of the long-run frequencies, with 2 added to each
+# entry or with 2 subtracted. Every model starts from these frequencies, so they are `hmm.initial`.
 
 # %%
 score = jax.jit(errors, static_argnums=1)
@@ -227,8 +228,9 @@ def costs_of(models, **memories):
 # (evidence-curves)=
 # ## One curve
 #
-# We call observations **weak** if $d$ is at most 1 nat. A memory's **curve** joins, on logarithmic
-# axes, the geometric means of its costs on the models with weak observations at each $\rho$.
+# We call observations **weak** if $d$ is at most 1 nat, and **strong** if it is 2 or more. A
+# memory's **curve** joins, on logarithmic axes, the geometric means of its costs on the models with
+# weak observations at each $\rho$. Its **band** reaches from half the curve to twice the curve.
 
 # %%
 costs = costs_of(even_models(), linear_filter=linearized, alf=alf, alf_fitted=fitted_alf)
@@ -279,7 +281,7 @@ page.figure(
 page.interactive(
     "evidence",
     evidence.slider(costs[costs["model"] == "mean 256"], stay=256),
-    "Drag $\\rho$ from weak evidence to strong. Two Gaussian means move apart, and a stay lasts "
+    "Drag $\\rho$ from small values to large. Two Gaussian means move apart, and a stay lasts "
     "256 steps on average. Each panel shows the probability of state 1, from 0 to 1, over 1,200 "
     "steps: the Bayes filter's in black, and the linear memory's in color. The steps spent in "
     "state 1 are shaded, and “New path” draws another sequence. Each panel's “cost in the long "
@@ -308,6 +310,8 @@ page.interactive(
 # - **Unequal rates.** One of two states is left 3 or 9 times as often as the other.
 # - **Casinos.** In Paper A's casino, the hidden state is the die in use and we observe its rolls.
 #   One die is fair, and 1, 2 or 6 others are loaded: each shows its own face half of the time.
+#   A stay with the fair die lasts 20 rolls on average. One with a loaded die lasts 10, and then the
+#   fair die returns.
 # - **More states.** Three or seven states stand in a **row**, have rising Gaussian means, and move
 #   only to a neighbor. Or **any** state can follow any other, and each favors its own face of a die
 #   that has as many faces as there are states.
@@ -438,10 +442,10 @@ for name, (emission, s, u, v) in cases.items():
 # ## What linearity saves
 #
 # With $n$ states, the Bayes filter and the linearized filter both multiply a vector by a full
-# matrix, which takes about $n^2$ operations a step. So step by step the linearized filter saves
-# only the division by the sum, which counts for less as $n$ grows, and it needs a softmax whenever
-# we want the belief. A **diagonal** memory, whose $A$ is a diagonal matrix as ALF's is here, needs
-# only $n$ operations.
+# matrix, which takes about $n^2$ operations a step. The Bayes filter, run on probabilities, then
+# divides them by their sum so that they add up to 1. The linearized filter saves only this
+# division, which counts for less as $n$ grows, and it needs a softmax whenever we want the belief.
+# A **diagonal** memory, whose $A$ is a diagonal matrix as ALF's is here, needs only $n$ operations.
 
 # %%
 steps = {  # M stands for T or A, and e for the likelihoods or their logs.
@@ -487,6 +491,7 @@ page.judge(13)
 #
 # ```{dropdown} Solution
 # For small $\rho$, $\alpha$ stays near its prior value $\log(a/b)$, where
-# $f'' = (b - a)(1 - a - b)$. A tangent's error there is of second order in $\alpha$'s distance from
-# that value, unless $a = b$. Then $f''$ vanishes, and the error is of third order.
+# $f'' = (b - a)(1 - a - b)$. The difference between $f$ and its tangent there is of second order in
+# $\alpha$'s distance from that value, unless $a = b$. Then $f''$ vanishes, and the difference is of
+# third order.
 # ```
