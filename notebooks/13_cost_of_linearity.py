@@ -262,7 +262,7 @@ page.glue(**{f"peak_{method}": f"{curve['cost'].max():.1%}" for method, curve in
 page.figure(
     evidence.against_evidence(costs, curves),
     "Each memory's cost on each model, with bars of two standard errors. The line is the curve, "
-    "and the band reaches from half of it to twice it. Hollow points have $d$ above 1.",
+    "and the band reaches from half of it to twice it. Hollow points: strong observations.",
     alt="Cost against the evidence during a stay, for three linear memories. Each curve rises and "
     "then falls. Models with weak observations lie near it, and many others lie far above it.",
     name="cost_of_linearity",
@@ -300,21 +300,22 @@ page.interactive(
 # computes $\rho$.
 #
 # We predicted that on each model below, all with weak observations, the costs of the linearized
-# filter and of fitted ALF would lie between half and twice their curves. (Plain ALF has no bias, so
-# it cannot know that a state is rare.) We fixed the definition, the models and this rule before we
-# measured any of these costs. Afterwards we changed the starts of the search for the tangent's
-# point, which had got stuck on several models, and began to average the error over only every
-# eighth step. Neither change altered which claims pass their tests in the verdicts at the end of
-# this page. The new models are of three kinds:
+# filter and of fitted ALF would lie between half and twice their curves. (ALF itself has $c = 0$, so
+# it cannot know that a state is rare.) We fixed the definition of $\rho$, the models and this
+# factor of two before we measured any of these costs. The search for the tangent's point then got
+# stuck on several models, so we changed its starting points to those given above. We also began to
+# average the error over only every eighth step. Neither change altered which claims pass their
+# tests in the verdicts at the end of this page. The new models are of three kinds:
 #
-# - **Unequal rates.** One of two states is left 3 or 9 times as often as the other.
+# - **Unequal rates.** A state's rate is its probability $\varepsilon_i$ of being left. There are
+#   two states, and one's rate is 3 or 9 times the other's.
 # - **Casinos.** In Paper A's casino, the hidden state is the die in use and we observe its rolls.
-#   One die is fair, and 1, 2 or 6 others are loaded: each shows its own face half of the time.
-#   A stay with the fair die lasts 20 rolls on average. One with a loaded die lasts 10, and then the
-#   fair die returns.
+#   One die is fair, and 1, 2 or 6 others are loaded. Each loaded die favors a different face, and
+#   shows it half of the time. A stay with the fair die lasts 20 rolls on average. One with a loaded
+#   die lasts 10, and then the fair die returns.
 # - **More states.** Three or seven states stand in a **row**, have rising Gaussian means, and move
-#   only to a neighbor. Or **any** state can follow any other, and each favors its own face of a die
-#   that has as many faces as there are states.
+#   only to a neighbor. Or **any** state can follow any other, and we observe a die with as many
+#   faces as there are states. Each state makes a different face more likely than the rest.
 
 
 # %%
@@ -474,10 +475,11 @@ page.table(pd.DataFrame(times).rename_axis("States"), caption)
 # %% [markdown]
 # The other saving is in training, when a memory is fitted by gradient descent on hardware that
 # computes all the steps of a sequence at once. With a fixed $A$ the sequence of $\alpha$ is a
-# convolution of the inputs, and it can also be computed by composing the updates of neighboring
-# stretches of steps, pair by pair, as `jax.lax.associative_scan` does. With a diagonal $A$,
-# composing two updates into one takes $n$ operations. The Bayes filter can also run in parallel
-# over time, but to compose two updates it must multiply matrices, in $n^3$ operations.
+# convolution of the terms $g\,\ell(y) + c$ with the powers of $A$. It can also be computed by
+# composing the updates of neighboring stretches of steps, pair by pair, as
+# `jax.lax.associative_scan` does. With a diagonal $A$, composing two updates into one takes $n$
+# operations. The Bayes filter can also run in parallel over time, but to compose two updates it
+# must multiply matrices, in $n^3$ operations.
 #
 # ## Verdicts
 
