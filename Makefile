@@ -30,11 +30,12 @@ test-promises: .venv/.installed  ## The slow tests that are the only guards of a
 		tests/book/test_records.py::test_todays_chapters_repeat_the_first_steps \
 		tests/memory/test_layers.py
 
+ON_A_GPU := bayes linearized exact alf emissions ladder networks learned
 test-arithmetic: .venv/.installed  ## Under the compiler's default flags, and as a GPU would round.
 	XLA_FLAGS= $(BIN)/pytest $(SIDE_BY_SIDE) tests/memory/test_bayes.py \
 		tests/memory/test_extremes.py -k "far_behind or six_digits or below_float32 or in_pieces"
 	$(BIN)/pytest $(SIDE_BY_SIDE) --dist loadfile --imitate-gpu \
-		$(or $(ARGS),tests/model tests/memory tests/theory tests/train) \
+		$(or $(ARGS),$(patsubst %,tests/memory/test_%.py,$(ON_A_GPU)) tests/train/test_ppo.py) \
 		tests/test_precision.py
 
 test-lowest: .venv/.installed  ## The store, files and filters, on the lowest versions allowed.

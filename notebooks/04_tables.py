@@ -360,23 +360,25 @@ page.table(
 #
 # Each box states a claim, the evidence, and the test that decides it. Where a casino has a recorded
 # run on the paper's protocol, the tests use it in place of the short run. A claim's **cases**
-# are the runs that it is about: here, each network that it names on each of the six casinos. We give
-# a verdict only if we have a result for every case.
+# are the runs that it is about: here, each network that it names on each of the six casinos. We
+# give a verdict only if we have a result for every case.
 #
 # Two numbers **match within chance** if they differ by no more than three standard errors of their
 # difference, plus the paper's rounding. For a network's KL, that standard error includes the
 # variation between seeds, so it is larger than those in the table above. We measured that variation
 # separately, by training the linear RNN from several seeds on the casino with one loaded die.
-# Each case has its own limit, so after "Chance allows a gap of" a box gives the range of the limits.
+# Each case has its own limit, so after "Chance allows a gap of" a box gives the range of the
+# limits.
 #
 # A claim is **reproduced with a difference** if some number does not match within chance, but stays
 # inside a wider limit that the test states. Such a number "counts as a difference from the paper".
 #
 # We then check each verdict in two ways. First, we drop each run in turn, and repeat the test on
-# the remaining cases. Second, we shift our results at random, on the scale of their standard errors,
-# and repeat the test many times. The verdict is **undecided** if dropping any one run changes it, or
-# if more than one in twenty of the shifts do. If these two checks can only turn "with a difference"
-# into a plain "reproduced", the box says instead that the difference may be due to chance.
+# the remaining cases. Second, we shift our results at random, on the scale of their standard
+# errors, and repeat the test many times. The verdict is **undecided** if dropping any one run
+# changes it, or if more than one in twenty of the shifts do. If these two checks can only turn
+# "with a difference" into a plain "reproduced", the box says instead that the difference may be due
+# to chance.
 
 # %%
 page.judge(4)  # The paper's claims that this chapter, number 4, tests.

@@ -310,7 +310,7 @@ for epsilon in 1e-4, 1e-3, 1e-2:
 page.figure(
     draw.after_slips(after_slips),
     f"The distance between the two beliefs, averaged over {100 * len(keys):,} sequences. "
-    "Shading reaches two standard errors to each side, and the dotted lines are $\\varepsilon k/2$.",
+    "Shading reaches two standard errors to each side. The dotted lines are $\\varepsilon k/2$.",
     alt="On logarithmic axes, the distance between beliefs rises in proportion to the step, for "
     "three values of epsilon, each near its dotted line.",
 )

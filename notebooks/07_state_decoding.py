@@ -145,12 +145,15 @@ for method, each in filters.items():
     counts[method] = error, changes
     page.report(name, method, error=error, changes=changes)
 
+# %%
+# The figure follows the last state to which the chain keeps returning.
+recurrent = linmem.backbone(hmm).recurrent.reshape(-1, hmm.n_states).any(axis=0)
+watched = np.flatnonzero(recurrent)[-1]
+
 # %% tags=["hide-input"]
 title = "the model in your file" if model else "the sticky model"
 labels = {m: f"ALF, δ = {rates[m]:.2g}" if m in rates else plots.label(m) for m in filters}
 shown = {labels[m]: ("alf" if m in rates else m, first_logits[m]) for m in list(filters)[:3]}
-recurrent = linmem.backbone(hmm).recurrent.reshape(-1, hmm.n_states).any(axis=0)
-watched = np.flatnonzero(recurrent)[-1]
 page.figure(
     draw.one_path(shown, np.array(many.states[:, 0]), watched, f"state {watched}"),
     f"One sequence from {title}, in the manner of the paper's Figure 5. Each line is the logit of "

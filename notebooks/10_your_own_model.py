@@ -248,7 +248,7 @@ if observed:
 # | Fixed | is the same at every step, and shrinks and rotates the numbers of $h$ in pairs |
 # | Gated | is diagonal, and the observation sets each entry between 0 and 1 |
 # | Signed | is diagonal, and the observation sets each entry between −1 and 1 |
-# | Householder | shrinks or reflects $h$, in groups of four, along directions the observation sets |
+# | Householder | shrinks or reflects $h$, in groups of four, in directions the observation sets |
 # | Dense | is a full matrix that the observation sets |
 #
 # The sixth rung, for comparison, is a nonlinear network called the gated recurrent unit (**GRU**).
@@ -355,8 +355,8 @@ if learned and learned.scores:
 # With `-p train_rnn true`, we train the linear recurrent neural network (RNN) of
 # [chapter 4](04_tables.ipynb) on samples of a model of symbols. It is a linear recurrence with one
 # full matrix $A$ for all steps. Its readout is either a softmax of a linear function of $h$, or
-# [a mixture](05_inside_the_networks.ipynb) of several learned distributions of the next symbol, with
-# weights that $h$ sets.
+# [a mixture](05_inside_the_networks.ipynb) of several learned distributions of the next symbol,
+# with weights that $h$ sets.
 
 
 # %%

@@ -300,8 +300,8 @@ page.interactive(
 # computes $\rho$.
 #
 # We predicted that on each model below, all with weak observations, the costs of the linearized
-# filter and of fitted ALF would lie between half and twice their curves. (ALF itself has $c = 0$, so
-# it cannot know that a state is rare.) We fixed the definition of $\rho$, the models and this
+# filter and of fitted ALF would lie between half and twice their curves. (ALF itself has $c = 0$,
+# so it cannot know that a state is rare.) We fixed the definition of $\rho$, the models and this
 # factor of two before we measured any of these costs. The search for the tangent's point then got
 # stuck on several models, so we changed its starting points to those given above. We also began to
 # average the error over only every eighth step. Neither change altered which claims pass their
