@@ -274,8 +274,8 @@ page.figure(
 # $\rho$ the state is obvious except just after a switch. In between, the belief is often uncertain
 # and also travels far, and there linearity costs most. At their peaks, the linearized filter's
 # curve is at {glue:text}`peak_linear_filter` and ALF's at {glue:text}`peak_alf`. The models leave
-# the curve when one observation says a lot. For ALF and fitted ALF they leave it sooner if the
-# states differ in variance.
+# the curve when one observation says a lot. For ALF and fitted ALF they leave it at a smaller $d$
+# if the states differ in variance.
 
 # %% tags=["remove-input"]
 page.interactive(
@@ -342,10 +342,10 @@ def new_models():
 new = with_curve(costs_of(new_models(), linear_filter=linearized, alf_fitted=fitted_alf))
 
 # %% [markdown]
-# We also place two published models of real series on the curve. In one, the quarterly US federal
-# funds rate, an interest rate, has two Gaussian means. In the other, the yearly count of major
-# earthquakes has three Poisson rates. Their files in `book/examples` name the sources. Their
-# observations are not weak, so we predicted nothing for them.
+# We also compare the costs on two published models of real series with the curves. In one, the
+# quarterly US federal funds rate, an interest rate, has two Gaussian means. In the other, the
+# yearly count of major earthquakes has three Poisson rates. Their files in `book/examples` name the
+# sources. Their observations are not weak, so we predicted nothing for them.
 
 # %%
 examples, series = files.sources() / "book/examples", []
@@ -410,7 +410,8 @@ for (task, name, _, hmm), point in zip(series, points, strict=False):
     y = pd.read_csv(examples / f"{task}.csv", index_col=0).to_numpy(float)[:, 0]
     found[name] = [len(y), *gains(hmm, point, y)]
 table = pd.DataFrame(found, ["Steps", "Bayes filter", "Linearized filter"]).T.rename_axis("Series")
-page.table(table, "Nats gained a step over no memory. The series are short, so these are rough.")
+caption = "Nats gained over no memory in a step, which is a quarter or a year. "
+page.table(table, caption + "The series are short, so these are rough.")
 
 # %% [markdown] tags=["finding"]
 # On the earthquakes, the linearized filter keeps part of what the Bayes filter gains. On the
@@ -489,7 +490,7 @@ page.judge(13)
 # %% [markdown]
 # ## Exercise
 #
-# Two states are left with probabilities $a$ and $b$. Why are equal rates special for small $\rho$?
+# States 0 and 1 are left at rates $a$ and $b$. Why are equal rates special for small $\rho$?
 #
 # ```{dropdown} Solution
 # For small $\rho$, $\alpha$ stays near its prior value $\log(a/b)$, where
