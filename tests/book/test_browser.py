@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from linmem import InputError, files
 from linmem_book.build.pdf import find_browser
 
+expect.set_options(timeout=30_000)  # A long page takes a while on a busy machine.
 NAMED = os.environ.get("LINMEM_BOOK")
 HTML = Path(NAMED or files.sources() / "_build").absolute() / "html"
 PAGES = sorted(path.relative_to(HTML).as_posix() for path in HTML.glob("[bn]*/**/*.html"))
@@ -81,7 +82,7 @@ def test_a_page_is_whole_and_legible_at_both_widths_in_both_themes(visit, name):
     assert page.locator("article img:not([alt]), article img[alt^='../']").count() == 0
     page.evaluate("document.querySelectorAll('article details').forEach((d) => d.open = true)")
     figures = page.locator("img.on-desks").count()
-    assert figures or not name.startswith("notebooks")
+    assert figures or not re.match(r"notebooks/\d", name)  # An appendix may have only tables.
     for width, kind in (390, "on-phones"), (1_280, "on-desks"):
         page.set_viewport_size({"width": width, "height": 844})
         page.evaluate("fitFormulas()")

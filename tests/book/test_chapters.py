@@ -160,7 +160,8 @@ def with_a_mingru(chapter):
     line = re.search(rf"`{chapter}` \| `(.*)` \|", MANUAL)[1]
     heading = f"class {re.search('MinGRU(Rung)?', line)[0]}("
     source = next(x for x in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL) if heading in x)
-    return ("sizes = page.sizes\n", f"sizes = page.sizes\n\n# %%\n{source}\n"), (
+    place = "\nsizes = page.sizes"
+    return (place, f"\n\n# %%\n{source}\n# %%{place}"), (
         "\nmethods = {\n",
         f"\nmethods = {{\n{line}\n",
     )
@@ -191,7 +192,7 @@ def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
 @pytest.mark.slow
 def test_chapter_9_takes_a_new_agent_and_another_game(edited):
     (before, pasted), line = with_a_mingru("09_learned_memories")
-    class_alone = before, f"{before}\n{pasted[pasted.index('class MinGRU') :]}"
+    class_alone = before, f"\n{pasted[pasted.index('class MinGRU') :]}"
     game = ("slip = 0.05", "slip = 0.3"), ("beacon_turn = 0.0", "beacon_turn = 30.0")
     fewer = "optional[: sizes.variants]", "optional[:0]"
     scope = edited("09_learned_memories", class_alone, line, *game, fewer)
