@@ -3,7 +3,6 @@
 Sizes depend on the model alone, never on a clock, so that results repeat.
 """
 
-import math
 from typing import Any, cast
 
 import equinox as eqx
@@ -15,7 +14,7 @@ from jaxtyping import Array, Float64, PRNGKeyArray
 from linmem.model.emissions import draw_observations
 from linmem.model.hmm import HMM, Trajectories
 from linmem.model.zeros import host_log
-from linmem.train.evaluation import batch_size
+from linmem.train.evaluation import batch_size, n_outcomes, numbers_per_step
 
 LENGTH = 512  # Steps in a sampled sequence, unless the user says otherwise.
 Weights = Float64[np.ndarray, " sequences"]
@@ -23,12 +22,12 @@ Weights = Float64[np.ndarray, " sequences"]
 
 def longest(hmm: HMM) -> int:
     """The most steps in a sampled sequence, which is held in memory whole."""
-    return max(LENGTH, 2**22 // max(16, hmm.n_states, _outcomes(hmm) * max(hmm.n_actions, 1)))
+    return max(LENGTH, 2**22 // numbers_per_step(hmm))
 
 
 def affordable(hmm: HMM, length: int, most: int) -> int:
     """An even number of sequences: about `most` for a small model, and fewer for a costly one."""
-    actions, states, outcomes = max(hmm.n_actions, 1), hmm.n_states, _outcomes(hmm)
+    actions, states, outcomes = max(hmm.n_actions, 1), hmm.n_states, n_outcomes(hmm)
     cost = (actions * states * (states + outcomes) / 16 + states + outcomes) * length
     within_budget = int(most * 16 * LENGTH / cost)
     wanted = most * max(1, 64 // length)  # Short sequences say less, so it takes more of them.
@@ -39,13 +38,6 @@ def affordable(hmm: HMM, length: int, most: int) -> int:
 def round_size(hmm: HMM, length: int) -> int:
     """How many sequences one round of scoring uses."""
     return 2 * affordable(hmm, length, 1_024)
-
-
-def _outcomes(hmm: HMM) -> int:
-    """How many numbers it takes to predict one observation."""
-    if hmm.has_symbols:
-        return hmm.n_symbols
-    return hmm.n_states * math.prod(hmm.family.observation_shape)
 
 
 def weighted_batch(hmm: HMM, length: int, key: PRNGKeyArray) -> tuple[Trajectories, Weights]:

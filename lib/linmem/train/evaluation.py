@@ -127,10 +127,19 @@ def errors_by_step(
 
 def batch_size(hmm: HMM, sequences: int, length: int) -> int:
     """How many of the sequences `evaluate` scores at a time."""
-    entries = math.prod(hmm.family.observation_shape)
-    outcomes = hmm.n_symbols if hmm.has_symbols else hmm.n_states * entries
-    width = max(hmm.n_states, outcomes * max(hmm.n_actions, 1), 16)
-    return min(sequences, max(1, _NUMBERS_PER_BATCH // (length * width)))
+    return min(sequences, max(1, _NUMBERS_PER_BATCH // (length * numbers_per_step(hmm))))
+
+
+def numbers_per_step(hmm: HMM) -> int:
+    """How many numbers scoring holds for one step of one sequence, counted as 16 at least."""
+    return max(hmm.n_states, n_outcomes(hmm) * max(hmm.n_actions, 1), 16)
+
+
+def n_outcomes(hmm: HMM) -> int:
+    """How many numbers it takes to predict one observation."""
+    if hmm.has_symbols:
+        return hmm.n_symbols
+    return hmm.n_states * math.prod(hmm.family.observation_shape)
 
 
 @eqx.filter_jit
