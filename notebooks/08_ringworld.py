@@ -401,8 +401,7 @@ page.table(
 # %% [markdown]
 # A planner takes ALF's belief at face value, whereas a trained agent could learn that this belief
 # is too sure, or not sure enough. So the `long` profile also trains agents for some of these rates
-# $\delta$ and games. (`sizes.variants` is how many experiments a profile runs in each of the two
-# comparisons, with None for all, and `sizes.variant_seeds` is from how many seeds.)
+# $\delta$ and games, from fewer seeds (`sizes.variant_seeds`).
 
 # %% tags=["record"]
 agent_rates = {f"delta{d:g}.alf": d for d in (0.01, 0.03, 0.1, 0.3, 1.0)}

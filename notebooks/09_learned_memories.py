@@ -156,8 +156,8 @@ def s5(width, depth=depth):
     def build(game, key):
         memory_key, key = jax.random.split(key)
         counts = game.hmm.n_symbols, game.hmm.n_actions
-        # As in the code of Lu et al., on which the paper builds: `reference` copies its details,
-        # and `gain` scales the initial weights of the actor and the critic.
+        # The paper builds on the S5 code of Lu et al. With `reference=True` our layer is built as
+        # theirs is, and `gain=2` is their scale for the actor's and the critic's initial weights.
         memory = linmem.S5(*counts, width=width, depth=depth, reference=True, key=memory_key)
         return linmem.Agent(memory, gain=2, key=key)
 
@@ -189,7 +189,7 @@ short = linmem.PPOConfig.short(sizes.updates, learning_rate=2e-3)
 training = linmem.PPOConfig() if sizes.published_protocols else short
 running = {"seeds": seeds, "test_size": sizes.episodes}
 
-# `sizes.variants` is how many of these to train. By default it is 0, and their records are shown.
+# By default these five are not trained here, and their records are shown.
 partly_true = [f"deep_alf_{x}" for x in ("true", "random_e", "random_delta", "random_lambda")]
 optional = [*partly_true, "s5_256"]
 skipped = set(optional) - set(optional[: sizes.variants])
@@ -270,7 +270,7 @@ page.figure(
 # ## What each costs
 #
 # The paper counts only the weights of each memory's encoder, which for Deep ALF is the table $E$.
-# It leaves out the biases and the weights that read the action. We count its way, then everything.
+# In S5's it counts no biases, nor the first layer's weights on the action. We count both ways.
 
 
 # %%

@@ -422,14 +422,10 @@ def choose_length(early, paper):
 
 # %%
 turned_curves, turned_early = starts(gather(turned, agents, [searched]), turned, last=45)
-complete = {k: x for k, x in turned_early.items() if x.seeds >= 4}
-if 300 in complete:
-    apart, length = choose_length(complete, paper)
-    listed, told = (", ".join(map(str, lengths)) or "none" for lengths in (complete, apart))
-    page.note(
-        f"Lengths with runs from four seeds: {listed}. Those that can be told apart from 300: "
-        f"{told}. The rule chooses {length} steps."
-    )
+if 300 in turned_early:
+    apart, length = choose_length(turned_early, paper)
+    told = ", ".join(map(str, apart)) or "none"
+    page.note(f"Lengths that can be told apart from 300: {told}. The rule chooses {length} steps.")
 
 # %% tags=["hide-input"]
 if len(turned_curves):

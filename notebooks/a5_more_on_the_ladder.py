@@ -74,8 +74,7 @@ seeds = range(seed, seed + (sizes.ladder_seeds if seeds is None else seeds))
 #
 # By default this page trains nothing. It shows **recorded** runs, which we made earlier with the
 # code below and saved with the book. An **experiment** is one memory on one task, trained three
-# times, each from its own seed. In the code, `sizes.variants` is how many experiments of each
-# section to train anew. It is 0 by default, and None, which means all, in the longer profiles.
+# times, each from its own seed.
 
 # %%
 kinds = {

@@ -42,7 +42,11 @@ COMMON_CALLS = {
     ),
     "linmem.stored": "Makes a function save its result on disk, so that it is computed only once.",
     "linmem.Estimate": "A mean with its standard error. “Estimate.of” computes both from samples.",
-    "sizes": "The profile's budgets: how many samples, training steps, seeds and models to use.",
+    "sizes": (
+        "The profile's budgets: how many samples, training steps, seeds and models to use. "
+        "“sizes.variants” is how many experiments of an optional list to run: none by default, "
+        "when the page shows their records, and all of them (None) in the longer profiles."
+    ),
     "page": "Shows this page's figures and tables. “plots” and “tables” help to lay them out.",
     "page.check": "Stops the chapter unless two computations agree to within a tolerance.",
     "page.report, page.summarize": (

@@ -343,7 +343,8 @@ def _starts(ours: Evidence, *agents: str) -> Ruling:
             allowed.append(0.03 + ours.spreads(*point)[0])
             names.append(f"“{style(agent)['label']}” at update {update}")
     near, worst = np.abs(leads) <= allowed, np.abs(leads).argmax()
-    text = f"{names[worst]} is off by {number(leads[worst], 2)}"
+    side = "above" if leads[worst] > 0 else "below"
+    text = f"{names[worst]} is {number(abs(leads[worst]), 2)} {side} the published return"
     if len(near) > 1:
         text = f"{near.sum()} of {len(near)} points are near enough. At the farthest, {text}"
     return passes(near.all()), text
