@@ -182,7 +182,7 @@ def test_chapter_4_takes_a_new_memory_and_another_width(edited, capsys):
     narrow = ("width = 64", "width = 8"), ("n_loaded = None", "n_loaded = 1")
     scope = edited("04_tables", *with_a_mingru("04_tables"), *narrow)
     tables = "The protocols", "**The paper's Table 2", "**The paper's Table 3"
-    assert_it_is_shown(scope, tables, ["Learning curves", "The same KLs"])
+    assert_it_is_shown(scope, tables, ["The KL on the validation", "The same KLs"])
     rnn = scope["results"].query("method == 'linear_rnn'")["run"].item()
     assert rnn.trained.memory.recurrence.shape == (8, 8)
     assert set(scope["recorded"]["method"]) == {"bayes", "linear_filter"}
