@@ -20,6 +20,7 @@ MANUAL = [
     *(f"book/manual/{name}.md" for name in ("library", "adding_a_memory", "your_files", "api")),
 ]
 NAMES = [twins.name for twins in chapters.listed(ROOT)]
+SHOW_ONLY_RECORDS = "a2_weight_decays", "a6_casino_starts"
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +42,10 @@ def build(*arguments, **options):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_chapter_builds_by_itself(name):
-    assert build(name)
+def test_a_chapter_builds_by_itself(name, tmp_path):
+    assert bool(build(name)) == (name not in SHOW_ONLY_RECORDS)
+    page = (tmp_path / f"_build/html/notebooks/{name}.html").read_text("utf-8")
+    assert "This page was made by running its code" in page
 
 
 def test_the_manuals_commands_build():
