@@ -335,9 +335,8 @@ if len(starts):
 
 # %% [markdown]
 # Those runs are only starts. A whole run is ten times as long, and only whole runs can test whether
-# raw logits stay as far behind as the paper finds. We recorded whole runs of the agent on raw
-# logits, from two seeds. The other agents have none yet (`linmem record --profile paper` makes
-# them).
+# raw logits stay as far behind as the paper finds. We recorded four: two seeds of the agent on the
+# Bayes filter's raw logits, and one seed each of the agents on its belief and on ALF.
 
 # %%
 whole = page.recorded("paper", tasks, methods)
@@ -346,16 +345,20 @@ whole = page.recorded("paper", tasks, methods)
 if len(whole):
     page.figure(
         learning.whole_runs(whole),
-        "Whole runs on the published protocol. Squares are the paper's means of eight seeds.",
+        "Whole runs on the published protocol. Squares are the paper's means of eight seeds. "
+        "The shading spans our two seeds on raw logits.",
         alt="The recorded and the published learning curves, with the last 100 updates enlarged.",
     )
     both = pd.concat([tables.published(tasks, methods), whole])
     page.table(learning.final_returns(both, methods), "Returns after those whole runs.")
 
 # %% [markdown] tags=["finding"]
-# Both of our runs on raw logits end above the paper's mean. Two seeds are few for an agent whose
-# runs differ this much, and we have not found out whether the difference is more than chance. Our
-# choice of $K$ could cause it, since we fitted that to the start of the curve alone.
+# The agents on the belief and on ALF follow the paper's curves to the end. On raw logits, both of
+# our runs learn slowly, as the paper's do, but both end above its mean: one stays far below the
+# belief, and the other nearly catches up. Two seeds that differ this much cannot decide how large
+# the gap is. If ours is really smaller, the likely cause is our choice of $K$, which we fitted to
+# the start of the curve alone. This agent learns sooner in shorter episodes, as
+# [Appendix C](a3_reconstructing_ringworld.ipynb#how-long-is-an-episode) shows.
 
 # %% [markdown]
 # (ring-limits)=

@@ -19,7 +19,7 @@
 # An agent that cannot see where it is needs a **memory**, a summary of what it has observed. Our
 # recorded runs show that a memory that is linear in its own state can be learned from rewards
 # alone, and that its form matters more than its size. A small memory, whose state each action
-# rotates by learned angles, earns about as much as one of the same form that is given the game's
+# rotates by learned angles, earns nearly as much as one of the same form that is given the game's
 # true probabilities. A general-purpose linear memory earns less, even with far more parameters.
 #
 # Both memories are compared in the paper of Zhao et al. {cite}`zhao2026`, which this book calls
@@ -245,9 +245,9 @@ page.table(
 
 # %% [markdown] tags=["finding"]
 # Deep ALF earns about what ALF does from every start, even from scratch. S5 does not catch up at
-# either width, though both kinds learn more on our schedule than in the paper. S5 also sees its
-# last action. An agent that sees just the last action and symbol can get most of S5's lead over no
-# memory, as [our Appendix C](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) computes.
+# either width. Learning from scratch goes better here than [in the paper](#learned-protocol).
+# An agent that sees just the last action and symbol can get most of S5's lead over no memory, as
+# [our Appendix C](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) computes.
 
 # %% tags=["hide-input"]
 figure = plots.learning_curves(scores[scores["method"].isin({"alf", *methods} - {*partly_true})])
@@ -257,8 +257,6 @@ page.figure(
     "Learning from scratch, beside ALF (the paper's Figures 3 and 10). Shading spans all seeds.",
     alt="The return of each learned memory, and of ALF, against PPO's updates.",
 )
-
-# %% tags=["hide-input"]
 page.figure(
     learned_memories.starts(fullest, [*partly_true, "deep_alf_random"]),
     "Deep ALF from each of its five starts, beside ALF, as in the paper's Figure 9.",
@@ -390,11 +388,29 @@ if eigenvalues:
 # (learned-protocol)=
 # ## On the published protocol
 #
-# The paper keeps its learning rate constant, so a run that we stop early is the same as the start
-# of a whole run. We recorded the first tenth, updates 0 to 45, from one seed, for Deep ALF from
-# scratch and for the small S5 with one layer and with four. We could not find the beacons' angles
-# in the paper, so [we chose](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) the parameter
-# `beacon_turn` to fit the early return of its S5. So only Deep ALF is a test of the paper here.
+# We recorded one **whole run**, of all the protocol's 457 updates, for the small S5, for Deep ALF
+# from scratch and for ALF. We could not find the beacons' angles in the paper, so
+# [we chose](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) `beacon_turn` to fit its S5's
+# return at update 45. That point is no test of the paper, but the rest of each curve is.
+
+# %% tags=["hide-input"]
+whole = page.recorded("paper", tasks, {"alf": fixed["alf"]} | methods)
+if len(whole):
+    page.figure(
+        learning.whole_runs(whole),
+        "One seed of each agent. Squares are the paper's means of eight seeds, in its Figure 10.",
+        alt="The recorded and the published learning curves, with the last 100 updates enlarged.",
+    )
+    both = pd.concat([tables.published(tasks, whole["method"]), whole])
+    page.table(learning.final_returns(both, fixed | methods), "Returns after those whole runs.")
+
+# %% [markdown] tags=["finding"]
+# The agents end in the paper's order, with ALF and S5 near its returns. Deep ALF ends above its
+# published mean. One seed may be lucky, but eight on our short schedule are above it too. The
+# likely cause, which we have not tested, is that our random $\Lambda$ and $V$ are an easier start.
+
+# %% [markdown]
+# Does S5's depth matter? We recorded updates 0 to 45 with one layer and with four, beside Deep ALF.
 
 # %% tags=["record"]
 same_game = {"ringworld.start": game}  # Under another name, so that its records are kept apart.
@@ -409,26 +425,10 @@ early = early.drop_duplicates("method", keep="last")
 if len(early):
     page.figure(
         plots.beside_published(early),
-        "Our returns while training. Squares are the paper's means of eight seeds at update 45, "
-        "the first point that can be read off its Figure 10.",
+        "One seed of each agent, which is too few to decide. Squares are the paper's first points.",
+        finding="Our S5 is level with the paper's with four layers, and a little behind with one.",
         alt="The returns of Deep ALF and of S5 at two depths, beside the published points.",
     )
-
-# %% [markdown] tags=["finding"]
-# Our Deep ALF is ahead of the paper's. Our S5 is level with the paper's with four layers, and a
-# little behind with one. But one seed of each agent decides none of these comparisons.
-
-# %%
-whole = page.recorded("paper", tasks, methods)  # Whole runs appear below, if any were recorded.
-
-# %% tags=["hide-input"]
-if len(whole):
-    page.figure(
-        learning.whole_runs(whole),
-        "Whole runs on the published protocol. Squares are the paper's means of eight seeds.",
-        alt="The recorded and the published learning curves, with the last 100 updates enlarged.",
-    )
-    page.table(learning.final_returns(pd.concat([published, whole]), methods), "Their returns.")
 
 # %% [markdown]
 # ## Verdict

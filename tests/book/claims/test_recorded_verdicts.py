@@ -8,7 +8,7 @@ import pytest
 from linmem import Estimate
 from linmem_book import claims, page, tables
 from linmem_book.claims import noise
-from linmem_book.claims.rules import judge
+from linmem_book.claims.rules import judge, published_curve
 from linmem_book.records import files as records
 from linmem_book.records import summaries
 
@@ -40,6 +40,7 @@ def test_updates_count_from_0():
     ("key", "verdict"),
     [
         ("raw-lof", "undecided"),  # One seed of eight hardly learned.
+        ("raw-lof-on-protocol", "undecided"),  # Its two seeds end far apart.
         ("learned-curves", "undecided"),  # It has one seed.
         ("lstm-kls", "undecided"),  # It was trained too briefly.
         ("weight-decays", "cannot be judged"),
@@ -47,6 +48,24 @@ def test_updates_count_from_0():
 )
 def test_what_the_records_cannot_decide(key, verdict):
     assert judge(CLAIMS[key], ROWS).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("agent", "least", "most"),
+    [
+        ("softmax_lof", -0.01, 0.01),
+        ("alf", -0.01, 0.01),
+        ("s5_12", -0.02, 0.02),
+        ("deep_alf_random", 0.02, np.inf),
+        ("lof", 0.02, np.inf),
+    ],
+)
+def test_the_whole_runs_follow_or_lead_the_published_curves_as_the_text_says(agent, least, most):
+    """Chapters 8 and 9, the errata and the README describe these runs in words."""
+    record = records.under(records.folder(), "paper")[f"ringworld.{agent}"]
+    ours = record.curves["returns"].mean(axis=0)
+    for update, published in published_curve(agent).loc[135:].items():
+        assert least < ours[update - 5 : update + 6].mean() - published < most
 
 
 def without_seed(record, seed):
