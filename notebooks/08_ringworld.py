@@ -312,9 +312,9 @@ page.table(
 # Does our game give the paper's learning curves under the paper's own settings? The paper's
 # learning rate is constant, so a run that we stop early is the same as the start of a
 # **whole run**, one of all 30 million steps. We recorded updates 0 to 45 (the paper counts from 0)
-# from three seeds. The agent on the Bayes filter's raw logits is left out. Its logits fall further
-# in a longer episode, so its curve depends on $K$. We chose $K$ to make the start of that curve
-# match the paper's, so the match would test nothing.
+# from three seeds. The agent on the Bayes filter's raw logits is left out of these starts. Its
+# logits grow more negative in a longer episode, so its curve depends on $K$. We chose $K$ to make
+# the start of that curve match the paper's, so the match would test nothing.
 
 # %% tags=["record"]
 same_game = {"ringworld.start": game}  # Under another name, so that its records are kept apart.
@@ -335,8 +335,8 @@ if len(starts):
 
 # %% [markdown]
 # Those runs are only starts. A whole run is ten times as long, and only whole runs can test whether
-# raw logits stay as far behind as the paper finds. We recorded four: two seeds of the agent on the
-# Bayes filter's raw logits, and one seed each of the agents on its belief and on ALF.
+# raw logits stay as far behind as the paper finds. We recorded whole runs of three agents: two
+# seeds on the Bayes filter's raw logits, one on its belief (their softmax), and one on ALF.
 
 # %%
 whole = page.recorded("paper", tasks, methods)
@@ -346,19 +346,24 @@ if len(whole):
     page.figure(
         learning.whole_runs(whole),
         "Whole runs on the published protocol. Squares are the paper's means of eight seeds. "
-        "The shading spans our two seeds on raw logits.",
+        "“Bayes filter” alone is the agent on raw logits, shaded from one of its seeds to the "
+        "other. The right panel enlarges the gray strip of the left.",
         alt="The recorded and the published learning curves, with the last 100 updates enlarged.",
     )
     both = pd.concat([tables.published(tasks, methods), whole])
-    page.table(learning.final_returns(both, methods), "Returns after those whole runs.")
+    page.table(
+        learning.final_returns(both, methods),
+        "Returns after those whole runs, ± the standard deviation over seeds, with the standard "
+        "error in brackets (over episodes, for one seed).",
+    )
 
 # %% [markdown] tags=["finding"]
-# The agents on the belief and on ALF follow the paper's curves to the end. On raw logits, both of
-# our runs learn slowly, as the paper's do, but both end above its mean: one stays far below the
-# belief, and the other nearly catches up. Two seeds that differ this much cannot decide how large
-# the gap is. If ours is really smaller, the likely cause is our choice of $K$, which we fitted to
-# the start of the curve alone. This agent learns sooner in shorter episodes, as
-# [Appendix C](a3_reconstructing_ringworld.ipynb#how-long-is-an-episode) shows.
+# Our runs on the belief and on ALF end where the paper's do. On raw logits, both of our runs end
+# above the paper's mean: one stays well below the belief, and the other nearly catches up. The
+# first would pass the test in the verdict below, and the second would fail it, so these two seeds
+# cannot decide the claim. If our gap to the belief really is smaller than the paper's, one possible
+# cause is our choice of $K$, which we fitted to the start of the curve alone.
+# [Appendix C](a3_reconstructing_ringworld.ipynb#how-long-is-an-episode) shows how much $K$ matters.
 
 # %% [markdown]
 # (ring-limits)=

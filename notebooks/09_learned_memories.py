@@ -18,9 +18,9 @@
 #
 # An agent that cannot see where it is needs a **memory**, a summary of what it has observed. Our
 # recorded runs show that a memory that is linear in its own state can be learned from rewards
-# alone, and that its form matters more than its size. A small memory, whose state each action
+# alone, and that the right form can stand in for size. A small memory, whose state each action
 # rotates by learned angles, earns nearly as much as one of the same form that is given the game's
-# true probabilities. A general-purpose linear memory earns less, even with far more parameters.
+# true probabilities. A general-purpose linear memory earns no more, even with far more parameters.
 #
 # Both memories are compared in the paper of Zhao et al. {cite}`zhao2026`, which this book calls
 # Paper B. Our numbers have three sources: **published** by that paper, **recorded** in an earlier
@@ -390,24 +390,24 @@ if eigenvalues:
 #
 # We recorded one **whole run**, of all the protocol's 457 updates, for the small S5, for Deep ALF
 # from scratch and for ALF. We could not find the beacons' angles in the paper, so
-# [we chose](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) `beacon_turn` to fit its S5's
-# return at update 45. That point is no test of the paper, but the rest of each curve is.
+# [we chose them](a3_reconstructing_ringworld.ipynb#where-are-the-beacons) by the return at which
+# the paper's S5 first levels off, near update 45. The later points played no part in that choice.
 
 # %% tags=["hide-input"]
 whole = page.recorded("paper", tasks, {"alf": fixed["alf"]} | methods)
 if len(whole):
     page.figure(
         learning.whole_runs(whole),
-        "One seed of each agent. Squares are the paper's means of eight seeds, in its Figure 10.",
+        "One seed each, beside the paper's means of eight (its Figure 10), with the end enlarged.",
         alt="The recorded and the published learning curves, with the last 100 updates enlarged.",
     )
     both = pd.concat([tables.published(tasks, whole["method"]), whole])
-    page.table(learning.final_returns(both, fixed | methods), "Returns after those whole runs.")
+    page.table(learning.final_returns(both, fixed | methods), "Final return (standard error).")
 
 # %% [markdown] tags=["finding"]
-# The agents end in the paper's order, with ALF and S5 near its returns. Deep ALF ends above its
-# published mean. One seed may be lucky, but eight on our short schedule are above it too. The
-# likely cause, which we have not tested, is that our random $\Lambda$ and $V$ are an easier start.
+# The agents end in the paper's order, with ALF and S5 near its returns. Our Deep ALF is ahead of
+# the paper's at every published point. This one seed may be lucky, or the random $\Lambda$ and $V$
+# that we chose may be an easier start than the paper's. We have tested neither explanation.
 
 # %% [markdown]
 # Does S5's depth matter? We recorded updates 0 to 45 with one layer and with four, beside Deep ALF.
@@ -426,7 +426,7 @@ if len(early):
     page.figure(
         plots.beside_published(early),
         "One seed of each agent, which is too few to decide. Squares are the paper's first points.",
-        finding="Our S5 is level with the paper's with four layers, and a little behind with one.",
+        finding="With four layers our S5 reaches the published point. With one it is just below.",
         alt="The returns of Deep ALF and of S5 at two depths, beside the published points.",
     )
 

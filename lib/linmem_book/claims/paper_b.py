@@ -375,8 +375,8 @@ def filter_curves(ours: Evidence) -> Ruling:
 )
 def learned_curves(ours: Evidence) -> Ruling:
     """On the published protocol, the claim would fail if our return at update 45 were off by more
-    than 0.03 plus one standard deviation between our seeds. S5's curve is no test, since we chose
-    the beacons' angles by it."""
+    than 0.03 plus one standard deviation between our seeds. S5's early return is no test, since we
+    chose the beacons' angles by it."""
     return _starts(ours, "deep_alf_random")
 
 
