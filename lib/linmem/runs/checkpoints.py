@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from linmem import files
-from linmem.runs import entries
+from linmem.runs import entries, programs
 from linmem.runs.entries import Entry
 from linmem.train.loops import Resumable
 
@@ -60,6 +60,7 @@ def _from_bits(saved: Any, like: Any) -> Any:
 
 def finish(compute: Compute, key: str, saved: bytes | None, keep: Keep) -> bytes:
     """Compute an entry from the last checkpoint, if there is one, and hand later ones to `keep`."""
+    programs.make_room()
     checkpoints = Checkpoints(key, saved, keep)
     return checkpoints.encode(compute(checkpoints))
 
