@@ -33,6 +33,7 @@ KINDS = [("long", "ringworld.alf")] + [
         ("long", "ringworld.deep_alf_random"),
         ("long", "random_square.h1.fit_two_steps"),
         ("long", "ladder.swap.dense"),
+        ("long", "horizons.s3_16.complex_2x8"),  # Rounding moves its first steps by a fifth.
         ("paper", "ringworld.k300.lof"),
         ("paper", "ringworld.k512.centered_lof"),
     ]
@@ -69,6 +70,16 @@ def test_so_does_a_change_to_the_task_the_model_or_the_protocol():
     assert "model has" in fault("long", "ringworld.alf", method=forgetful)
     assert "in updates" in fault("long", "ringworld.alf", training=linmem.PPOConfig.short(151))
     assert "task has" in fault("long", "casino.n1.lstm", length=511)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "factor"), [("casino.n1.linear_rnn", 1.05), ("horizons.s3_16.complex_2x8", 3.0)]
+)
+def test_rounding_excuses_no_more_than_it_can_cause(name, factor):
+    record = COMMITTED["long"][name]
+    record = dataclasses.replace(record, first_steps=[factor * x for x in record.first_steps])
+    assert "first steps differ" in replay.fault(record, defined("long")[name])
 
 
 def generous(game, bonus):

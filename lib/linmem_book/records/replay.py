@@ -12,17 +12,21 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 import linmem
 from linmem import HMM, Agent, Environment, PPOConfig, Predictor, Run, TrainingConfig, key_for
+from linmem.runs import programs
 from linmem.runs.fingerprint import describe, holds_readers_code
 from linmem.runs.plans import Experiment
 from linmem.train import ppo
 from linmem.train.evaluation import batch_size
+from linmem.train.loops import learnable
 from linmem_book.records import signatures, summaries
 from linmem_book.records.files import Record
 
 TOLERANCE = 0.02  # How far a replay may be from the record, as a share of its length as a vector.
+MOST_TOLERATED = 0.5  # However much a run's first steps amplify rounding.
 
 
 def difference(record: Record, experiment: Experiment, fitted: bool = False) -> str | None:
@@ -90,13 +94,30 @@ def _after_replaying(record: Record, run: Run) -> str | None:
         replayed = np.array(first_steps(run))
     if len(recorded := record.first_steps) != len(replayed):
         return "its first steps are of another kind"
-    apart = np.linalg.norm(replayed - recorded) / (np.linalg.norm(recorded) or 1)
-    return None if apart <= TOLERANCE else f"its first steps differ by {apart:.1%}"
+    size = np.linalg.norm(recorded) or 1
+    apart, allowed = np.linalg.norm(replayed - recorded) / size, TOLERANCE
+    if run.training and TOLERANCE < apart <= MOST_TOLERATED:
+        # Another machine rounds differently, and some models amplify that within a few steps.
+        moved = [np.linalg.norm(first_steps(_nudged(run, seed)) - replayed) for seed in range(4)]
+        allowed += 2 * max(moved) / size
+    return None if apart <= allowed else f"its first steps differ by {apart:.1%}"
+
+
+def _nudged(run: Run, seed: int) -> Run:
+    """The run with each starting weight off by about a millionth of itself, as if by rounding."""
+    random = np.random.default_rng(seed)
+
+    def nudge(weights: Array) -> Array:
+        return weights * (1 + 1e-6 * random.standard_normal(weights.shape)).astype(weights.dtype)
+
+    weights = jax.tree.map(nudge, learnable(run.untrained))
+    return dataclasses.replace(run, untrained=eqx.combine(weights, run.untrained))
 
 
 @jax.default_matmul_precision("highest")  # In training too, so that devices agree.
 def first_steps(run: Run) -> list[float]:
     """How seed 0's first steps move a model; or a small test of one that is not trained."""
+    programs.make_room()
     task: Any = run.task
     model, key = run.untrained, key_for(0, "test")
     if isinstance(task, Environment):
