@@ -257,6 +257,8 @@ page.figure(
     "Learning from scratch, beside ALF (the paper's Figures 3 and 10). Shading spans all seeds.",
     alt="The return of each learned memory, and of ALF, against PPO's updates.",
 )
+
+# %% tags=["hide-input"]
 page.figure(
     learned_memories.starts(fullest, [*partly_true, "deep_alf_random"]),
     "Deep ALF from each of its five starts, beside ALF, as in the paper's Figure 9.",
@@ -409,10 +411,8 @@ if len(whole):
 # the paper's at every published point. This one seed may be lucky, or the random $\Lambda$ and $V$
 # that we chose may be an easier start than the paper's. We have tested neither explanation.
 
-# %% [markdown]
-# Does S5's depth matter? We recorded updates 0 to 45 with one layer and with four, beside Deep ALF.
-
 # %% tags=["record"]
+# Does S5's depth matter? We recorded updates 0 to 45 with one layer and with four, beside Deep ALF.
 same_game = {"ringworld.start": game}  # Under another name, so that its records are kept apart.
 tested = {"deep_alf_random": deep_alf(*all_parts), "s5_12": s5(12, 1), "s5_12_deep": s5(12, 4)}
 wanted = tested if sizes.published_protocols else {}

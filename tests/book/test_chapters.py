@@ -69,6 +69,13 @@ def test_hidden_cells_neither_train_nor_score(name):
         work |= {function.name for function in functions if names(function) & work}
 
 
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_cell_shows_at_most_one_figure(name):
+    """In print, a cell's figures would all get the last one's alternative text."""
+    for source, _ in code(name):
+        assert source.count("page.figure(") <= 1, source
+
+
 # Our own findings that rest on no training and on no estimate, or that are a test of noise.
 WITHOUT_NOISE = "Unrolled, the paper's", "The sampled and the sampling-free", "With the best δ, ALF"
 
