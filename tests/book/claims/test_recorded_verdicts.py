@@ -62,7 +62,7 @@ def test_what_the_records_cannot_decide(key, verdict):
 )
 def test_the_whole_runs_follow_or_lead_the_published_curves_as_the_text_says(agent, least, most):
     """Chapters 8 and 9, the errata and the README describe these runs in words."""
-    record = records.under(records.folder(), "paper")[f"ringworld.{agent}"]
+    record = next(r for r in RECORDS if (r.profile, r.name) == ("paper", f"ringworld.{agent}"))
     ours = record.curves["returns"].mean(axis=0)
     for update, published in published_curve(agent).loc[135:].items():
         assert least < ours[update - 5 : update + 6].mean() - published < most
